@@ -1,0 +1,3 @@
+# 4096 features of torchvision's ImageNet AlexNet.
+features: alexnet
+preprocess: []

@@ -1,0 +1,3 @@
+# 384 CLS features of facebook/dinov2-small.
+features: dinov2-small
+preprocess: []

@@ -1,0 +1,3 @@
+# The rows are used as they are.
+features: null
+preprocess: []

@@ -1,0 +1,9 @@
+# @package _global_
+# The settings that all benchmarks share.
+data:
+  _target_: lightning_da.Benchmark
+  _convert_: all
+  backbone: ${backbone}
+  source: null  # a domain, a list to use together, or others; by default each in turn
+  target: null  # a domain, or a list to take in turn; by default each that is not a source
+  root: null    # by default LIGHTNING_DA_DATA

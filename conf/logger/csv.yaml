@@ -1,0 +1,2 @@
+_target_: lightning_da.FileTracker
+plots: true

@@ -1,0 +1,5 @@
+defaults:
+  - dwmd
+  - _self_
+
+_target_: lightning_da.metrics.SMD

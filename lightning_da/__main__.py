@@ -1,0 +1,8 @@
+"""``python -m lightning_da``: run an experiment."""
+
+import sys
+
+from lightning_da.experiment.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""What watches or joins a fit: progress, curves, restarts, trackers and plug-in matching."""

@@ -1,0 +1,1 @@
+"""Domains, preprocessing, paired batches, and the sets of tasks that a job runs."""

@@ -1,0 +1,37 @@
+"""A domain's rows as a model sees them in training."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_da.data.domain import Rows, chunk_indices, take
+from lightning_da.data.preprocessing import Preprocessor
+
+
+class PreparedRows:
+    """Preprocessed rows by index. Arrays are converted once; memory maps and Datasets as they are read."""
+
+    def __init__(self, rows: Rows, preprocessor: Preprocessor, domain: int, dtype: torch.dtype) -> None:
+        self.rows, self.preprocessor, self.domain, self.dtype = rows, preprocessor, domain, dtype
+        self._converted: Tensor | None = None
+        if isinstance(rows, np.ndarray) and not isinstance(rows, np.memmap):
+            self._converted = self.all()
+
+    def __len__(self) -> int:
+        return len(self.rows)  # type: ignore[arg-type]
+
+    def take(self, indices: np.ndarray, seeds: np.ndarray | None = None) -> Tensor:
+        if self._converted is not None:
+            return self._converted.index_select(0, torch.from_numpy(indices))
+        return self.preprocessor(take(self.rows, indices, seeds), self.domain).to(self.dtype)
+
+    def chunks(self) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """All rows in order, as pairs of row numbers and rows."""
+        for indices in chunk_indices(self.rows):
+            yield indices, self.take(indices, seeds=indices)
+
+    def all(self) -> Tensor:
+        """Every row in one tensor, which the caller must not change."""
+        return self._converted if self._converted is not None else torch.cat([rows for _, rows in self.chunks()])

@@ -1,0 +1,99 @@
+"""Row and column scaling, fitted on the data and stored in the model."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from lightning_da.data.domain import Rows, chunk_indices, take
+from lightning_da.errors import InputError, check_choice
+
+STEPS = {
+    "l2": "each row scaled to length 1",
+    "row_sum": "each row divided by its sum",
+    "zscore": "each column z-scored per domain",
+    "standardize": "each column z-scored with the source's mean and deviation",
+}
+
+
+def as_steps(preprocess: str | Sequence[str] | None) -> list[str]:
+    if preprocess is None or preprocess == "none":
+        return []
+    steps = list(preprocess) if isinstance(preprocess, Sequence) and not isinstance(preprocess, str) else [preprocess]
+    for step in steps:
+        check_choice("preprocess", step, STEPS)
+    return steps
+
+
+class _RowScaling(nn.Module):
+    """Divides by the L2 norm, or by the sum of absolute values, which for counts is the sum."""
+
+    def __init__(self, order: int) -> None:
+        super().__init__()
+        self.order = order
+
+    def forward(self, rows: Tensor, domain: int) -> Tensor:
+        norms = torch.linalg.vector_norm(rows, self.order, dim=1, keepdim=True)
+        return rows / torch.where(norms > 0, norms, 1)
+
+
+class _ColumnScaling(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, n_domains: int, n_features: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(n_domains, n_features, dtype=torch.float64))
+        self.register_buffer("deviation", torch.ones(n_domains, n_features, dtype=torch.float64))
+
+    def forward(self, rows: Tensor, domain: int) -> Tensor:
+        return (rows - self.mean[domain].to(rows.dtype)) / self.deviation[domain].to(rows.dtype)
+
+
+class Preprocessor(nn.Module):
+    """Applies ``steps`` in order. Domains are numbered with the sources first and the target last."""
+
+    def __init__(self, steps: Sequence[str], n_sources: int, row_shape: Sequence[int]) -> None:
+        super().__init__()
+        if steps and len(row_shape) != 1:
+            raise InputError(f"Preprocessing needs rows that are vectors, not {tuple(row_shape)}. Turn it off.")
+        self.names = list(steps)
+        self.steps = nn.ModuleList(
+            _RowScaling(2 if name == "l2" else 1)
+            if name in ("l2", "row_sum")
+            else _ColumnScaling(n_sources + 1, row_shape[0])
+            for name in steps
+        )
+
+    def forward(self, rows: Tensor, domain: int, until: int | None = None) -> Tensor:
+        for step in list(self.steps)[:until]:
+            rows = step(rows, domain)
+        return rows
+
+    def fit(self, domains: Sequence[Rows]) -> "Preprocessor":
+        sources = range(len(domains) - 1)
+        for position, (name, step) in enumerate(zip(self.names, self.steps, strict=True)):
+            if not isinstance(step, _ColumnScaling):
+                continue
+            pools = [(index, [index]) for index in range(len(domains))] if name == "zscore" else [(..., sources)]
+            for served, members in pools:
+                step.mean[served], step.deviation[served] = _mean_and_deviation(
+                    self(take(domains[member], indices, seeds=indices).double(), member, until=position)
+                    for member in members
+                    for indices in chunk_indices(domains[member])
+                )
+        return self
+
+
+def _mean_and_deviation(chunks: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+    """The population deviation, with 1 for a constant column."""
+    count, origin, sums = 0, torch.zeros(()), torch.zeros(())
+    for chunk in chunks:
+        if count == 0:
+            origin = chunk[0].clone()  # sums about a real row lose nothing to a large offset
+        shifted = chunk - origin
+        sums = sums + torch.stack([shifted.sum(0), shifted.square().sum(0)])
+        count += len(chunk)
+    offset, square = sums / count
+    mean, deviation = origin + offset, (square - offset.square()).clamp(min=0).sqrt()
+    return mean, torch.where(deviation > 1e-12 * mean.abs(), deviation, 1)

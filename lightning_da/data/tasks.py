@@ -1,0 +1,71 @@
+"""What a ``data=`` option builds: transfer tasks, and a DataModule for each."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from lightning_da.data.datamodule import PairedDataModule
+from lightning_da.data.domain import Domain
+from lightning_da.data.preprocessing import STEPS, as_steps
+
+
+@dataclass(frozen=True)
+class Task:
+    sources: tuple[str, ...]
+    target: str
+
+    @property
+    def name(self) -> str:
+        """Safe as a folder name and as a logging key."""
+        return re.sub(r"[^\w+.-]", "_", f"{'+'.join(self.sources)}-{self.target}").lstrip(".")
+
+
+class TaskSet:
+    """Subclasses supply ``tasks`` and ``read``. The arguments are those of :class:`PairedDataModule`."""
+
+    def __init__(
+        self, batch_size: int | None, balanced: bool, preprocess: str | list[str] | None, num_workers: int
+    ) -> None:
+        self.batch_size, self.balanced, self.num_workers = batch_size, balanced, num_workers
+        self.preprocess = as_steps(preprocess)
+        self._domains: dict[str, Domain] = {}
+
+    def tasks(self) -> list[Task]:
+        raise NotImplementedError
+
+    def read(self, name: str) -> Domain:
+        """Load a domain. In a distributed job every rank calls this for the same names in the same order."""
+        raise NotImplementedError
+
+    def origin(self) -> dict[str, Any]:
+        """Plain data that a checkpoint needs in order to turn new files into rows."""
+        return {}
+
+    def notes(self) -> list[str]:
+        """What a reader of the results should know about the data."""
+        steps = ", then ".join(STEPS[step] for step in self.preprocess)
+        return [f"Preprocessing, for the baseline too: {steps}."] if steps else []
+
+    def domain(self, name: str) -> Domain:
+        if name not in self._domains:
+            self._domains[name] = self.read(name)
+        return self._domains[name]
+
+    def datamodule(
+        self, task: Task | None = None, seed: int | None = None, dtype: torch.dtype = torch.float32
+    ) -> PairedDataModule:
+        """The DataModule for ``task``, by default the first."""
+        task = task or self.tasks()[0]
+        return PairedDataModule(
+            [self.domain(name) for name in task.sources],
+            target=self.domain(task.target),
+            batch_size=self.batch_size,
+            balanced=self.balanced,
+            preprocess=self.preprocess,
+            num_workers=self.num_workers,
+            seed=seed,
+            dtype=dtype,
+            origin=self.origin(),
+        )

@@ -1,0 +1,1 @@
+"""Scores, label-free validators and plots for a fitted model."""

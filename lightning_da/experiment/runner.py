@@ -1,0 +1,123 @@
+"""A job on one rank: load the data, run each task that is not done, and keep the results."""
+
+import dataclasses
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from pytorch_lightning.utilities.warnings import PossibleUserWarning
+
+from lightning_da.data.tasks import TaskSet
+from lightning_da.errors import InputError
+from lightning_da.experiment.building import build
+from lightning_da.experiment.cluster import Cluster
+from lightning_da.experiment.failures import explain
+from lightning_da.experiment.ranks import Ranks
+from lightning_da.experiment.results import ResultsFile
+from lightning_da.experiment.spec import ORACLE_OBJECTIVE, JobSpec
+from lightning_da.experiment.summary import print_stopped, print_summary
+from lightning_da.experiment.transfer import TaskRunner
+from lightning_da.termination import Terminated, on_sigterm, stop_now
+
+_NOISE = (
+    "GPU available but not used",
+    ".*configure_optimizers.* returned `None`",
+    "You're resuming from a checkpoint that ended before the epoch ended",
+    ".*isinstance\\(treespec, LeafSpec\\)",
+    "Be aware that when using `ckpt_path`",
+    "You passed `Trainer\\(accelerator='cpu', precision='16-mixed'\\)`",
+    "Detected call of `lr_scheduler.step\\(\\)` before",  # the gradient scaler may skip a step
+)
+
+
+def run_tasks(spec: JobSpec, ranks: Ranks | None, on_start: Callable[[], None] = lambda: None) -> float:
+    """Run the job and return its objective. ``on_start`` is called once results.json is this job's."""
+    with _quiet(), on_sigterm(stop_now), ExitStack() as cleanup:
+        cluster = Cluster(ranks, spec.config["trainer"], spec.config["strategy"])
+        # Ranks that torchrun started have each put their own clock in the folder's name.
+        job = _Job(dataclasses.replace(spec, output_dir=cluster.on_first(lambda: spec.output_dir)), cluster, cleanup)
+        cluster.on_first(job.claim_folder)
+        try:
+            return job.run(on_start)
+        except BaseException as error:
+            if cluster.is_first:
+                job.record(error)
+            raise
+
+
+class _Job:
+    file: ResultsFile  # on the first rank only
+
+    def __init__(self, spec: JobSpec, cluster: Cluster, cleanup: ExitStack) -> None:
+        self.spec, self.cluster, self.cleanup = spec, cluster, cleanup
+
+    def claim_folder(self) -> None:
+        self.file = ResultsFile(self.spec)
+        self.cleanup.callback(self.file.close)
+
+    def run(self, on_start: Callable[[], None]) -> float:
+        config, cluster = self.spec.config, self.cluster
+        build(config, "metric")  # on its own first, so that its errors are not blamed on the model
+        task_set: TaskSet = build(config, "data")
+        runner = TaskRunner(self.spec, task_set, cluster, build(config, "logger"))
+        model, tasks = runner.new_model(), task_set.tasks()
+        domains = [task_set.domain(name) for task in tasks for name in (*task.sources, task.target)]
+        for task in tasks:
+            if config["objective"] == ORACLE_OBJECTIVE and task_set.domain(task.target).labels is None:
+                raise InputError(f"objective={ORACLE_OBJECTIVE} needs labels, and {task.target} has none.")
+        data = runner.datamodule(tasks[0])
+        model.default_steps(data)  # refuses settings that do not suit the data, before anything is replaced
+
+        def begin() -> list[str]:
+            fingerprints = {domain.name: domain.fingerprint() for domain in dict.fromkeys(domains)}
+            self.file.begin([task.name for task in tasks], fingerprints, {"hardware": cluster.describe()})
+            on_start()
+            self.file.note(task_set.notes())
+            self.cleanup.callback(lambda: runner.tracker.finish(self.file.results))
+            runner.tracker.start(self.file.results, self.spec.folder)
+            self.file.save()
+            return [run["task"] for run in self.file.results["runs"]]
+
+        done = cluster.on_first(begin)
+        with on_sigterm(runner.stop.request):
+            for task in (task for task in tasks if task.name not in done):
+                run, notes = runner.run(task, data if task is tasks[0] else runner.datamodule(task))
+                cluster.on_first(lambda: self.file.add(run, notes))  # noqa: B023 - called at once
+            objective = cluster.on_first(self._finish)
+        if cluster.any(runner.stop.requested):
+            raise Terminated  # the job is whole, but a sweep must not go on
+        return objective
+
+    def _finish(self) -> float:
+        self.file.finish()
+        print_summary(self.file.results, self.spec.folder)
+        return self.file.results["objective"]["value"]
+
+    def record(self, error: BaseException) -> None:
+        if self.file.results["status"] == "finished":
+            return
+        if isinstance(error, Terminated | KeyboardInterrupt):
+            self.file.stop("interrupted", None)
+            print_stopped(self.spec.folder.parent if self.spec.in_sweep else self.spec.folder)
+        else:
+            self.file.stop("failed", explain(error) or repr(error))
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide Lightning's banners, and its advice about things that this package does on purpose."""
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric", "lightning.pytorch")]
+    loggers += [logging.getLogger(f"{name}.utilities.rank_zero") for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=PossibleUserWarning)
+        for message in _NOISE:
+            warnings.filterwarnings("ignore", message)
+        try:
+            for logger in loggers:
+                logger.setLevel(logging.WARNING)
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)

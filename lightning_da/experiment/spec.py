@@ -1,0 +1,65 @@
+"""Everything that defines a job, as plain data that can be handed to a worker."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lightning_da.errors import InputError, check_choice, check_flag, check_integer, check_number
+
+ORACLE_OBJECTIVE = "target_accuracy"
+OBJECTIVES = ("nuclear_norm", ORACLE_OBJECTIVE)
+PRECISIONS = {
+    "32": "32-true",
+    "64": "64-true",
+    "16": "16-mixed",
+    "bf16": "bf16-mixed",
+    **{name: name for name in ("32-true", "64-true", "16-mixed", "bf16-mixed")},
+}
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    config: dict[str, Any]
+    """The resolved config."""
+    choices: dict[str, str | None]
+    """The option chosen in each config group."""
+    overrides: list[str]
+    output_dir: str
+    named_folder: bool
+    """Whether the user chose the folder, rather than getting a new one with the time in its name."""
+    in_sweep: bool
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.output_dir)
+
+
+def check_config(spec: JobSpec) -> None:
+    """The checks that need no torch. Each model, metric and data set checks its own arguments."""
+    config, trainer = spec.config, spec.config["trainer"]
+    check_integer("seed", config["seed"], at_least=0)
+    for flag in ("baseline", "resume", "overwrite"):
+        check_flag(flag, config[flag])
+    if config["resume"] and config["overwrite"]:
+        raise InputError("resume=true keeps earlier results and overwrite=true replaces them. Choose one.")
+    if config["resume"] and not spec.named_folder:
+        raise InputError("resume=true needs the folder of the run to continue: add output_dir=<that folder>.")
+    check_number("checkpoint_seconds", config["checkpoint_seconds"], at_least=0)
+    check_choice("objective", config["objective"], OBJECTIVES)
+    check_choice("trainer.accelerator", trainer["accelerator"], ("auto", "cpu", "gpu", "cuda"))
+    check_choice("trainer.precision", str(trainer["precision"]), PRECISIONS)
+    check_choice("strategy.backend", config["strategy"]["backend"], ("auto", "nccl", "gloo"))
+    check_number("strategy.timeout_minutes", config["strategy"]["timeout_minutes"], above=0)
+    for key in ("max_steps", "log_every_n_steps"):
+        if trainer[key] is not None:
+            check_integer(f"trainer.{key}", trainer[key])
+    if spec.choices.get("metric") != "none" and not _uses_metric(config["model"]):
+        raise InputError(
+            f"metric={spec.choices.get('metric')} would do nothing with model={spec.choices.get('model')}. "
+            "Leave it out, or choose a model that matches features, such as dwmd or dsf."
+        )
+
+
+def _uses_metric(model: dict[str, Any]) -> bool:
+    metric = model.get("metric")
+    return metric is not None and metric.get("_target_") != "lightning_da.metrics.NoDiscrepancy"

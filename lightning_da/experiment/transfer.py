@@ -1,0 +1,129 @@
+"""One transfer task: its baseline, its model, their scores and their files."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback
+
+from lightning_da.callbacks.curves import CurveRecorder
+from lightning_da.callbacks.tracking import FileTracker, FinishedTask
+from lightning_da.data.datamodule import PairedDataModule
+from lightning_da.data.prediction_files import write_predictions
+from lightning_da.data.tasks import Task, TaskSet
+from lightning_da.evaluation.scoring import accuracy, confusion_matrix
+from lightning_da.evaluation.validators import nuclear_norm
+from lightning_da.experiment.building import build
+from lightning_da.experiment.cluster import Cluster
+from lightning_da.experiment.fitting import fit
+from lightning_da.experiment.results import PROGRESS
+from lightning_da.experiment.spec import ORACLE_OBJECTIVE, PRECISIONS, JobSpec
+from lightning_da.models.base import AdaptationModule, Predictions
+from lightning_da.termination import StopFlag, Terminated
+
+
+class TaskRunner:
+    """Every rank calls ``run`` for the same tasks in the same order. The first writes the files."""
+
+    def __init__(self, spec: JobSpec, task_set: TaskSet, cluster: Cluster, tracker: FileTracker) -> None:
+        self.spec, self.config, self.task_set, self.cluster = spec, spec.config, task_set, cluster
+        self.tracker, self.stop = tracker, StopFlag()
+        # A baseline sees no target row, so tasks with the same sources share one.
+        self._baselines: dict[tuple[str, ...], AdaptationModule] = {}
+
+    def datamodule(self, task: Task) -> PairedDataModule:
+        double = PRECISIONS[str(self.config["trainer"]["precision"])] == "64-true"
+        return self.task_set.datamodule(task, self.config["seed"], torch.float64 if double else torch.float32)
+
+    def new_model(self) -> AdaptationModule:
+        torch.manual_seed(self.config["seed"])
+        return build(self.config, "model")
+
+    def run(self, task: Task, data: PairedDataModule) -> tuple[dict[str, Any], list[str]]:
+        """The task's entry for results.json, and notes for its reader."""
+        model = self.new_model()
+        baseline = model.baseline() if self.config["baseline"] else None
+        if baseline is not None:
+            baseline = self._fitted_baseline(baseline, task, data)
+
+        listener = partial(self.tracker.log_step, task.name) if self.cluster.is_first else None
+        curves = CurveRecorder(self.config["trainer"]["log_every_n_steps"], listener)
+        steps = self._fit(model, data, task, "model", [curves])
+        seconds = curves.seconds
+
+        predictions = self._predict(model, data)
+        unadapted = predictions if baseline is None else self._predict(baseline, data)
+        confusion, baseline_confusion = (self._confusion(data, each.labels) for each in (predictions, unadapted))
+        score = confusion and accuracy(confusion[1])
+        oracle = self.config["objective"] == ORACLE_OBJECTIVE
+        run = {
+            "task": task.name,
+            "source": list(task.sources),
+            "target": task.target,
+            "seed": self.config["seed"],
+            "accuracy": score,
+            "baseline_accuracy": baseline_confusion and accuracy(baseline_confusion[1]),
+            "objective": score if oracle else nuclear_norm(predictions.probabilities),
+            "steps": steps,
+            "fit_seconds": round(seconds, 2),
+            "predictions": f"{task.name}/predictions.csv",
+            "checkpoint": f"{task.name}/model.ckpt",
+        }
+        if not self.config["baseline"]:
+            run["baseline_accuracy"] = None
+        title = f"{' + '.join(task.sources)} → {task.target}"
+        finished = FinishedTask(
+            task.name, title, self.spec.folder / task.name, model, data, run, curves.rows, confusion
+        )
+        self.cluster.on_first(partial(self._write, finished, predictions))
+        return run, self._notes(finished)
+
+    def _progress_file(self, task: Task, name: str) -> Path:
+        return self.spec.folder / PROGRESS / task.name / f"{name}.ckpt"
+
+    def _fit(
+        self, model: AdaptationModule, data: PairedDataModule, task: Task, role: str, callbacks: list[Callback]
+    ) -> int:
+        if self.cluster.any(self.stop.requested):
+            raise Terminated
+        label = f"{task.name} {self.spec.choices.get('model') if role == 'model' else role}"
+        width = max(len(each.name) for each in self.task_set.tasks()) + 13
+        checkpoint = self._progress_file(task, role)
+        return fit(model, data, self.config, self.cluster, self.stop, checkpoint, label.ljust(width), callbacks)
+
+    def _fitted_baseline(self, baseline: AdaptationModule, task: Task, data: PairedDataModule) -> AdaptationModule:
+        if task.sources not in self._baselines:
+            self._fit(baseline, data, task, "baseline", [])
+            self._baselines[task.sources] = baseline
+        baseline = self._baselines[task.sources]
+        baseline.attach(data)  # for this target's own preprocessing statistics
+        return baseline
+
+    def _predict(self, model: AdaptationModule, data: PairedDataModule) -> Predictions:
+        return model.predict(data.target_domain, group=self.cluster.group)
+
+    @staticmethod
+    def _confusion(data: PairedDataModule, predicted: np.ndarray) -> tuple[list[str], np.ndarray] | None:
+        truth = data.target_domain.labels
+        return None if truth is None else confusion_matrix(truth, predicted, data.schema.classes)
+
+    def _write(self, task: FinishedTask, predictions: Predictions) -> None:
+        ids = task.data.target_domain.ids
+        write_predictions(task.folder / "predictions.csv", ids, predictions.labels, predictions.confidence)
+        task.model.save(task.folder / "model.ckpt")
+        self.tracker.log_task(task)
+
+    def _notes(self, task: FinishedTask) -> list[str]:
+        notes, schema = [], task.data.schema
+        if task.confusion is not None and (unknown := task.confusion[0][schema.n_classes :]):
+            rows = task.confusion[1][schema.n_classes :].sum()
+            notes.append(
+                f"{schema.target_name} has classes that {' + '.join(schema.source_names)} lacks "
+                f"({', '.join(unknown[:10])}); their {rows} rows are scored as wrong."
+            )
+        mixed = "mixed" in PRECISIONS[str(self.config["trainer"]["precision"])]
+        if mixed and not task.model.allows_mixed_precision(task.data):
+            notes.append("This model's solver needs full precision, so it ran in float32.")
+        return notes

@@ -1,0 +1,41 @@
+"""One rank of a job that ``launcher`` started: ``python -m lightning_da.experiment.worker FOLDER RANK SIZE``."""
+
+import json
+import os
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+from lightning_da.atomic import write_atomically
+from lightning_da.experiment.failures import FAILED, INTERRUPTED, explain
+from lightning_da.experiment.ranks import Ranks
+from lightning_da.experiment.spec import JobSpec
+
+
+def _exit_with_launcher() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(FAILED)
+
+
+def main(exchange: Path, rank: int, size: int) -> int:
+    threading.Thread(target=_exit_with_launcher, daemon=True).start()
+    spec = JobSpec(**json.loads((exchange / "job.json").read_text()))
+    ranks = Ranks(rank, size, rank, 1, f"file://{exchange / 'store'}")
+    report: dict[str, Any]
+    try:
+        from lightning_da.experiment.runner import run_tasks
+
+        report = {"objective": run_tasks(spec, ranks, on_start=(exchange / "started").touch)}
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except Exception as error:
+        report = {"message": explain(error), "traceback": traceback.format_exc(), "time": time.time()}
+    write_atomically(exchange / f"report-{rank}.json", json.dumps(report))
+    return 0 if "objective" in report else FAILED
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])))

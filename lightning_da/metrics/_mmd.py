@@ -1,0 +1,79 @@
+"""Maximum mean discrepancy with a mixture of Gaussian kernels (Gretton et al. 2012, Long et al. 2015)."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from lightning_da.distributed import Group, gather_rows
+from lightning_da.errors import InputError, check_number
+from lightning_da.metrics.base import Discrepancy, discrepancy
+
+SCALES = (0.25, 0.5, 1.0, 2.0, 4.0)
+
+
+def _check(scales: Sequence[float], bandwidth: float | None) -> None:
+    if not isinstance(scales, Sequence) or not scales:
+        raise InputError(f"scales must be a list of positive numbers, such as [0.5,1,2]; got {scales!r}.")
+    for scale in scales:
+        check_number("Each of scales", scale, above=0)
+    if bandwidth is not None:
+        check_number("bandwidth", bandwidth, above=0)
+
+
+def mmd_from_gram(
+    gram: Tensor, n_source: int, scales: Sequence[float] = SCALES, bandwidth: float | None = None
+) -> Tensor:
+    """:func:`mmd` from the inner products of the stacked rows, source first."""
+    n = len(gram)
+    norms = gram.diagonal()
+    distances = (norms[:, None] + norms[None] - 2 * gram).clamp(min=0)
+    if bandwidth is None:
+        mean_distance = distances.sum() / (n * (n - 1))
+        distances = distances / torch.where(mean_distance > 0, mean_distance, 1)
+    else:
+        distances = distances / bandwidth
+    signs = torch.cat([gram.new_full((n_source,), 1 / n_source), gram.new_full((n - n_source,), -1 / (n - n_source))])
+    per_kernel = [signs @ torch.exp(distances * (-1 / scale)) @ signs for scale in scales]
+    return torch.stack(per_kernel).sum().clamp(min=0)
+
+
+@discrepancy
+def mmd(
+    source: Tensor,
+    target: Tensor,
+    group: Group = None,
+    *,
+    scales: Sequence[float] = SCALES,
+    bandwidth: float | None = None,
+) -> Tensor:
+    """The biased estimate of the squared MMD under ``k(x, y) = sum_s exp(-||x - y||^2 / (s * bandwidth))``.
+
+    Args:
+        source: Features of shape (n_source, d).
+        target: Features of shape (n_target, d).
+        group: The ranks whose rows together form the batch; by default, this process alone.
+        scales: One kernel is used for each.
+        bandwidth: By default the mean squared distance between two different rows of both domains.
+            The gradient passes through it, so shrinking all features gains nothing.
+    """
+    _check(scales, bandwidth)
+    source, target = gather_rows(source, group), gather_rows(target, group)
+    rows = torch.cat([source, target])
+    rows = rows - rows.detach().mean(0)  # keeps the distances accurate far from the origin
+    return mmd_from_gram(rows @ rows.T, len(source), scales, bandwidth)
+
+
+class MMD(Discrepancy):
+    """Module form of :func:`mmd`."""
+
+    default_weight = 1.0
+
+    def __init__(self, scales: Sequence[float] = SCALES, bandwidth: float | None = None) -> None:
+        super().__init__()
+        _check(scales, bandwidth)
+        self.scales = list(scales)
+        self.bandwidth = bandwidth
+
+    def forward(self, source: Tensor, target: Tensor, group: Group = None) -> Tensor:
+        return mmd(source, target, group, scales=self.scales, bandwidth=self.bandwidth)

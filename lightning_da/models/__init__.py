@@ -1,0 +1,1 @@
+"""LightningModules that learn a classifier for the target from paired batches."""

@@ -1,0 +1,48 @@
+"""The 1-nearest-neighbour classifier that the projection methods end in."""
+
+import itertools
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_BANK_CHUNK = 2048
+
+
+class NeighbourBank(nn.Module):
+    """Logits are minus the Euclidean distance to each class's nearest stored row."""
+
+    rows: Tensor
+    centre: Tensor
+    squared_norms: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in ("rows", "centre", "squared_norms"):
+            self.register_buffer(name, torch.zeros(0))
+        self.class_sizes: list[int] = []
+
+    def fill(self, features: Tensor, labels: Tensor) -> None:
+        """Store ``features``. Every class index from 0 up to the largest must occur in ``labels``."""
+        self.centre = features.mean(0)  # distances from inner products are accurate only near the origin
+        self.rows = features[labels.argsort(stable=True).to(features.device)].sub_(self.centre)
+        self.squared_norms = self.rows.square().sum(1)
+        self.class_sizes = labels.bincount().tolist()
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = features - self.centre
+        ends = itertools.accumulate(self.class_sizes, initial=0)
+        nearest = [self._least(features, start, stop) for start, stop in itertools.pairwise(ends)]
+        return -(torch.stack(nearest, dim=1) + features.square().sum(1, keepdim=True)).clamp(min=0).sqrt()
+
+    def _least(self, features: Tensor, start: int, stop: int) -> Tensor:
+        """``min ||row||^2 - 2 <feature, row>`` over the stored rows from ``start`` to ``stop``."""
+        parts = [slice(first, min(first + _BANK_CHUNK, stop)) for first in range(start, stop, _BANK_CHUNK)]
+        least = [torch.addmm(self.squared_norms[part], features, self.rows[part].T, alpha=-2).amin(1) for part in parts]
+        return torch.stack(least).amin(0)
+
+    def get_extra_state(self) -> dict[str, Any]:
+        return {"class_sizes": self.class_sizes}
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        self.class_sizes = list(state["class_sizes"])

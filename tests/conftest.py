@@ -1,0 +1,63 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+os.environ.update(LIGHTNING_DA_OFFLINE="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
+
+
+@pytest.fixture(autouse=True)
+def _private_folders(tmp_path, monkeypatch):
+    """No test writes into the checkout or the user's cache."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LIGHTNING_DA_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("PL_GLOBAL_SEED", raising=False)
+
+
+_DATA_ROOT = Path(os.environ["LIGHTNING_DA_DATA"]).resolve() if os.environ.get("LIGHTNING_DA_DATA") else None
+if _DATA_ROOT is not None:
+    os.environ["LIGHTNING_DA_DATA"] = str(_DATA_ROOT)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """``real_data("office31/resnet50")`` is that path under the data root; the test skips without it."""
+
+    def find(relative):
+        if _DATA_ROOT is None:
+            pytest.skip("needs real data: set LIGHTNING_DA_DATA")
+        if not (_DATA_ROOT / relative).exists():
+            pytest.skip(f"needs {relative} under LIGHTNING_DA_DATA")
+        return _DATA_ROOT / relative
+
+    return find
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+    folder: Path
+
+    @property
+    def results(self):
+        return json.loads((self.folder / "results.json").read_text())
+
+
+@pytest.fixture
+def cli(tmp_path, capfd):
+    """Runs the main command in this process, on the CPU and without plots unless the arguments say otherwise."""
+    from lightning_da.experiment.cli import main
+
+    def run(*arguments, folder="out", check=True):
+        defaults = [f"output_dir={tmp_path / folder}", "logger.plots=false", "trainer.accelerator=cpu"]
+        given = {str(argument).partition("=")[0] for argument in arguments}
+        status = main([*(item for item in defaults if item.partition("=")[0] not in given), *map(str, arguments)])
+        outcome = Outcome(status, *capfd.readouterr(), tmp_path / folder)
+        assert (status == 0) == check, outcome.err
+        return outcome
+
+    return run
