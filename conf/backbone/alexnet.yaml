@@ -1,3 +1,6 @@
 # 4096 features of torchvision's ImageNet AlexNet.
+defaults:
+  - _images
+  - _self_
+
 features: alexnet
-preprocess: []

@@ -1,3 +1,6 @@
 # 384 CLS features of facebook/dinov2-small.
+defaults:
+  - _images
+  - _self_
+
 features: dinov2-small
-preprocess: []

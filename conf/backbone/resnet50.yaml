@@ -1,3 +1,6 @@
 # 2048 pooled features of torchvision's first ImageNet ResNet-50.
+defaults:
+  - _images
+  - _self_
+
 features: resnet50
-preprocess: []

@@ -1,0 +1,1 @@
+"""From image files to features: pretrained networks, decoding, and the feature cache."""
