@@ -8,7 +8,7 @@ model:
   _convert_: all
   n_components: 100
   alpha: 1.0                  # target sparsity
-  beta: 10.0                  # source regression (ADO)
+  beta: 30.0                  # source regression (ADO)
   gamma: null                 # the metric; by default a weight that suits it
   metric: ${metric}
   use_sparsity: true

@@ -22,6 +22,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         mock.patch.object(sys, "argv", argv),
         mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),  # Hydra then leaves errors to us
         # Python 3.14's argparse rejects the help text of Hydra 1.3.
-        mock.patch.object(argparse.ArgumentParser, "_check_help", lambda *_: None, create=True),
+        mock.patch.object(argparse.ArgumentParser, "_check_help", create=True),
     ):
         return run_command(app)

@@ -118,6 +118,8 @@ class ResultsFile:
     def _read_earlier(self, spec: JobSpec) -> dict[str, Any] | None:
         path = self.folder / RESULTS
         if not path.exists():
+            if (model := next(self.folder.glob("*/model.ckpt"), None)) and not spec.config["overwrite"]:
+                raise InputError(f"{model} exists. Choose another output_dir, or add overwrite=true to replace it.")
             return None
         earlier = read_results(path)
         if not earlier["runs"] and not any(self.folder.glob(f"{PROGRESS}/*/*.ckpt")):
@@ -147,10 +149,7 @@ class ResultsFile:
             if changed := [name for name in fingerprints if earlier["fingerprints"].get(name) != fingerprints[name]]:
                 raise self._cannot_resume(f"the data of {' and '.join(changed)} has changed")
             self.results |= {key: earlier[key] for key in ("runs", "notes", "wandb") if key in earlier}
-        elif not earlier and (found := [name for name in tasks if (self.folder / name / "model.ckpt").exists()]):
-            if not (self.folder / RESULTS).exists() and not self.results["config"]["overwrite"]:
-                raise InputError(f"{self.folder / found[0]} holds a model. Add overwrite=true to replace it.")
-        if not resuming:
+        else:
             shutil.rmtree(self.folder / PROGRESS, ignore_errors=True)
         self.results |= {"tasks": tasks, "fingerprints": fingerprints, **details}
         self.save()

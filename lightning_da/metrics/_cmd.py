@@ -31,7 +31,7 @@ def cmd(source: Tensor, target: Tensor, group: Group = None, *, order: int = 5) 
 class CMD(Discrepancy):
     """Module form of :func:`cmd`."""
 
-    default_weight = 0.1
+    default_weight = 0.4
 
     def __init__(self, order: int = 5) -> None:
         super().__init__()

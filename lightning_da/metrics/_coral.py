@@ -26,7 +26,7 @@ def coral(source: Tensor, target: Tensor, group: Group = None) -> Tensor:
 class CORAL(Discrepancy):
     """Module form of :func:`coral`."""
 
-    default_weight = 1000.0
+    default_weight = 7000.0
 
     def forward(self, source: Tensor, target: Tensor, group: Group = None) -> Tensor:
         return coral(source, target, group)

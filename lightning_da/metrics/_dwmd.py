@@ -138,7 +138,7 @@ class DWMD(Discrepancy):
     its own instance. In evaluation mode every call computes its own and leaves the kept ones alone.
     """
 
-    default_weight = 3.0
+    default_weight = 0.5
 
     def __init__(
         self,

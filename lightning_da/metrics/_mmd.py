@@ -67,7 +67,7 @@ def mmd(
 class MMD(Discrepancy):
     """Module form of :func:`mmd`."""
 
-    default_weight = 1.0
+    default_weight = 4.0
 
     def __init__(self, scales: Sequence[float] = SCALES, bandwidth: float | None = None) -> None:
         super().__init__()

@@ -18,11 +18,11 @@ from lightning_da.models.nearest_neighbour import NearestNeighbourModule
 from lightning_da.models.neighbours import NeighbourBank
 from lightning_da.models.trained import TrainedModule
 
-_DEFAULT_LR = {"lbfgs": 1.0, "adam": 1e-3, "sgd": 0.1}
+_DEFAULT_LR = {"lbfgs": 1.0, "adam": 3e-3, "sgd": 0.1}
 _DEFAULT_STEPS = {"lbfgs": 8, "adam": 400, "sgd": 200}
 _LBFGS_ITERATIONS_PER_STEP = 10
 _WEIGHT_SIZE = 0.03
-_GAMMA_PER_DEFAULT_WEIGHT = 100.0
+_LINEAR_MMD_GAMMA = 3.0  # the other metrics keep the weight they have in the network
 
 
 class DSFModule(TrainedModule):
@@ -50,7 +50,7 @@ class DSFModule(TrainedModule):
             ``auto`` splits for ``soft_abs`` if the source has negative values.
         optimizer: ``lbfgs`` (ten iterations a step), ``adam`` or ``sgd``. ``auto`` is L-BFGS for a full
             batch and Adam otherwise.
-        lr: By default 1 for L-BFGS, 0.001 for Adam and 0.1 for SGD.
+        lr: By default 1 for L-BFGS, 0.003 for Adam and 0.1 for SGD.
     """
 
     gain: Tensor
@@ -60,7 +60,7 @@ class DSFModule(TrainedModule):
         self,
         n_components: int = 100,
         alpha: float = 1.0,
-        beta: float = 10.0,
+        beta: float = 30.0,
         gamma: float | None = None,
         metric: MetricLike | None = None,
         use_sparsity: bool = True,
@@ -95,7 +95,9 @@ class DSFModule(TrainedModule):
         if not (use_sparsity or use_ado or (use_metric and not self.matching.is_off)):
             raise InputError("All three of DSF's losses are off. Switch one on, or use model=nn.")
         self.n_components, self.alpha, self.beta = n_components, alpha, beta
-        self.gamma = self.weight_for_metric("gamma", gamma, _GAMMA_PER_DEFAULT_WEIGHT)
+        if gamma is None and isinstance(self.matching.metric, LinearMMD):
+            gamma = _LINEAR_MMD_GAMMA
+        self.gamma = self.weight_for_metric("gamma", gamma)
         self.use_sparsity, self.use_ado, self.use_metric = use_sparsity, use_ado, use_metric
         self.activation, self.reduction, self.regression_target = activation, reduction, regression_target
         self.ridge, self.gradient, self.init, self.signed = ridge, gradient, init, signed

@@ -20,6 +20,7 @@ from lightning_da.models.matching import MetricLike, by_source
 from lightning_da.models.ramps import RAMPS, ramp_value
 from lightning_da.models.trained import TrainedModule
 
+OUTPUT = "output"
 _ACTIVATIONS = {"sigmoid": torch.sigmoid, "relu": torch.relu}
 
 
@@ -31,7 +32,8 @@ class HiddenMatchingModule(TrainedModule):
         activation: ``sigmoid`` or ``relu``.
         metric: A ``Discrepancy``, or any ``metric(source, target)``. By default ``DWMD()``.
         metric_weight: The paper's lambda; by default the metric's own ``default_weight``.
-        matched_layers: Which hidden layers to match, counting from 0; by default all.
+        matched_layers: Which hidden layers to match, counting from 0; by default all. ``"output"`` stands
+            for the class probabilities, and presumes that the target has the class shares of the source batches.
         ramp: How the metric's weight rises from 0: ``linear``, ``sigmoid`` or ``none``.
         ramp_steps: The ramp's length; by default the whole of training.
         dropout: The rate after each hidden layer. A layer is matched before its dropout.
@@ -46,12 +48,12 @@ class HiddenMatchingModule(TrainedModule):
         activation: str = "sigmoid",
         metric: MetricLike | None = None,
         metric_weight: float | None = None,
-        matched_layers: Sequence[int] | None = None,
+        matched_layers: Sequence[int | str] | None = None,
         ramp: str = "sigmoid",
         ramp_steps: int | None = None,
         dropout: float = 0.5,
         lr: float = 1e-3,
-        weight_decay: float = 0.0,
+        weight_decay: float = 1e-4,
         schedule: str = "cosine",
     ) -> None:
         super().__init__(DWMD() if metric is None else metric)
@@ -65,7 +67,7 @@ class HiddenMatchingModule(TrainedModule):
             if not isinstance(matched_layers, Sequence) or not matched_layers:
                 raise InputError(f"matched_layers must be a list of layers, such as [0]; got {matched_layers!r}.")
             for layer in matched_layers:
-                check_choice("Each of matched_layers", layer, range(len(self.hidden)))
+                check_choice("Each of matched_layers", layer, [*range(len(self.hidden)), OUTPUT])
         check_choice("activation", activation, _ACTIVATIONS)
         check_choice("ramp", ramp, RAMPS)
         if ramp_steps is not None:
@@ -75,7 +77,7 @@ class HiddenMatchingModule(TrainedModule):
         check_number("weight_decay", weight_decay, at_least=0)
         check_choice("schedule", schedule, ("cosine", "constant"))
         self.metric_weight = self.weight_for_metric("metric_weight", metric_weight)
-        self.matched_layers = sorted(set(matched_layers or range(len(self.hidden))))
+        self.matched_layers = list(dict.fromkeys(matched_layers or range(len(self.hidden))))
         self.activation, self.ramp, self.ramp_steps, self.dropout = activation, ramp, ramp_steps, dropout
         self.lr, self.weight_decay, self.schedule = lr, weight_decay, schedule
         self._total_steps = math.inf
@@ -116,6 +118,13 @@ class HiddenMatchingModule(TrainedModule):
             outputs.append(_ACTIVATIONS[self.activation](layer(inputs)))
         return outputs
 
+    def matched(self, activations: list[Tensor]) -> list[Tensor]:
+        """What the metric compares, for each of ``matched_layers``."""
+        return [
+            self.classifier(activations[-1]).to(self.dtype).softmax(1) if layer == OUTPUT else activations[int(layer)]
+            for layer in self.matched_layers
+        ]
+
     def source_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         return mean_over(cross_entropy(logits.to(self.dtype), labels, reduction="none"), self.group)
 
@@ -130,8 +139,8 @@ class HiddenMatchingModule(TrainedModule):
             return {"loss": classification, "classification": classification}
         target = self.activations(batch.target, side=1)
         discrepancy = self.matching(
-            [by_source(source[layer], batch.domains, self.schema.n_sources) for layer in self.matched_layers],
-            [target[layer] for layer in self.matched_layers],
+            [by_source(layer, batch.domains, self.schema.n_sources) for layer in self.matched(source)],
+            self.matched(target),
             self.group,
         )
         ramp = self.ramp_factor()

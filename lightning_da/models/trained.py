@@ -28,9 +28,9 @@ class TrainedModule(AdaptationModule):
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"metric": self.matching.describe()}
 
-    def weight_for_metric(self, name: str, given: float | None, scale: float = 1.0) -> float:
+    def weight_for_metric(self, name: str, given: float | None) -> float:
         """``given``, or by default the weight that suits the metric."""
-        weight = scale * self.matching.metric.default_weight if given is None else given
+        weight = self.matching.metric.default_weight if given is None else given
         check_number(name, weight, at_least=0)
         return weight
 
