@@ -1,5 +1,6 @@
 """A pretrained network together with its input's normalisation."""
 
+import dataclasses
 import functools
 import hashlib
 import json
@@ -108,6 +109,12 @@ def load_network(part: Part) -> Network:
                 "Restore them, or train again."
             )
     return network
+
+
+def pinned(part: Part) -> Part:
+    """``part`` with the size and the weights that it has today."""
+    network = load_network(part)
+    return dataclasses.replace(part, image_size=network.image_size, probe=network.probe)
 
 
 @functools.lru_cache(maxsize=4)

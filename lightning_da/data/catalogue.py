@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 _CDEM = "https://raw.githubusercontent.com/yuntaodu/CDEM/dffff61511c39b7315cc995798318c2fd60afa14/data"
 _CMMS = "https://raw.githubusercontent.com/LeiTian-qj/CMMS/1c7c45b858bd400b25c132d178c8e2f603074afc/data"
+_PYKALE = "https://raw.githubusercontent.com/pykale/data/f5bb59f4d837a0acd17aa9ba51b9634f194f4095/images/office"
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,18 @@ class RemoteFile:
 
 
 @dataclass(frozen=True)
+class ImageSource:
+    """Where one domain's images are."""
+
+    folders: tuple[str, ...]
+    """They lie in ``<data root>/<one of these>/images/``. A download goes under the last."""
+    remote: RemoteFile | None = None
+    list_file: str | None = None
+    classes: tuple[str, ...] = ()
+    """The class folders to keep; by default all."""
+
+
+@dataclass(frozen=True)
 class BenchmarkEntry:
     folder: str
     """Files lie in ``<data root>/<folder>/<features>/``."""
@@ -26,6 +39,7 @@ class BenchmarkEntry:
     """The published files, by features and then by domain."""
     task_order: tuple[tuple[str, str], ...] = field(default=())
     """The order of the literature's tables, where it is not every source with every target in turn."""
+    images: dict[str, ImageSource] = field(default_factory=dict)
 
 
 def _files(pattern: str, **parts: tuple[str, str]) -> dict[str, RemoteFile]:
@@ -56,6 +70,24 @@ _OFFICE_CALTECH_FILES = {
         webcam=("webcam", "8a97157cd79b2dc35d998ad332cdd34f4f856d14"),
     ),
 }
+_OFFICE_ARCHIVES = _files(
+    _PYKALE + "/{}.zip",
+    amazon=("amazon", "9ab7adf9e31478fab0b2e675cf627ab7e2e55f2b"),
+    dslr=("dslr", "5f0453108d866c083fc36bc69491f01cc6fa3d6b"),
+    webcam=("webcam", "1da96979eb196c0aacb416b8a2902fb0ec8a504f"),
+)
+_CALTECH_ARCHIVE = RemoteFile(_PYKALE + "/caltech.zip", "5512b08469d3ba6255581b7904caa987492bdf27")
+_TEN_CLASSES = (
+    *("back_pack", "bike", "calculator", "headphones", "keyboard"),
+    *("laptop_computer", "monitor", "mouse", "mug", "projector"),
+)
+_OFFICE_CALTECH_IMAGES = {
+    "caltech": ImageSource(("office_caltech10",), _CALTECH_ARCHIVE, classes=_TEN_CLASSES),
+    **{
+        domain: ImageSource(("office_caltech10", "office31"), archive, classes=_TEN_CLASSES)
+        for domain, archive in _OFFICE_ARCHIVES.items()
+    },
+}
 
 BENCHMARKS = {
     "office31": BenchmarkEntry(
@@ -70,10 +102,16 @@ BENCHMARKS = {
             )
         },
         _OFFICE_ORDER,
+        {domain: ImageSource(("office31",), archive) for domain, archive in _OFFICE_ARCHIVES.items()},
     ),
-    "office10": BenchmarkEntry("office_caltech10", ("amazon", "dslr", "webcam"), _OFFICE_CALTECH_FILES, _OFFICE_ORDER),
+    "office10": BenchmarkEntry(
+        "office_caltech10", ("amazon", "dslr", "webcam"), _OFFICE_CALTECH_FILES, _OFFICE_ORDER, _OFFICE_CALTECH_IMAGES
+    ),
     "office_caltech10": BenchmarkEntry(
-        "office_caltech10", ("caltech", "amazon", "webcam", "dslr"), _OFFICE_CALTECH_FILES
+        "office_caltech10",
+        ("caltech", "amazon", "webcam", "dslr"),
+        _OFFICE_CALTECH_FILES,
+        images=_OFFICE_CALTECH_IMAGES,
     ),
     "imageclef": BenchmarkEntry(
         "imageclef",
@@ -85,6 +123,10 @@ BENCHMARKS = {
                 imagenet=("i", "70f3893e19e35d1bf0adc95dd8dad1f8f2f3d246"),
                 pascal=("p", "31e0f7bf95a3692e108671dbc9f1c24cc8618e2c"),
             )
+        },
+        images={
+            domain: ImageSource(("imageclef",), list_file=f"{domain[0]}List.txt")
+            for domain in ("caltech", "imagenet", "pascal")
         },
     ),
 }

@@ -11,7 +11,7 @@ from torch.utils.data import Dataset
 
 from lightning_da.backbones.decoding import SUFFIXES, content_key, decode, read_bytes
 from lightning_da.backbones.extraction import extract_features
-from lightning_da.backbones.network import load_network
+from lightning_da.backbones.network import load_network, pinned
 from lightning_da.backbones.parallel import map_shared
 from lightning_da.backbones.spec import Backbone, parse_backbone
 from lightning_da.data.domain import Domain
@@ -95,12 +95,7 @@ def image_rows(paths: Sequence[Path], backbone: Backbone, name: str) -> Any:
 def image_origin(backbone: str | Mapping[str, Any]) -> dict[str, Any]:
     """What a checkpoint needs in order to read new images as these were read, and to notice other weights."""
     parsed = _with_network(backbone)
-    networks = [load_network(part) for part in parsed.parts]
-    parts = tuple(
-        dataclasses.replace(part, image_size=network.image_size, probe=network.probe)
-        for part, network in zip(parsed.parts, networks, strict=True)
-    )
-    return dataclasses.replace(parsed, parts=parts).describe()
+    return dataclasses.replace(parsed, parts=tuple(map(pinned, parsed.parts))).describe()
 
 
 def _with_network(config: str | Mapping[str, Any]) -> Backbone:
