@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from lightning_da.data.columns import ColumnIndex, listed
+from lightning_da.data.readers.limits import check_values
 from lightning_da.errors import InputError
 
 Rows: TypeAlias = np.ndarray | Dataset[Any]
@@ -48,6 +50,8 @@ class Domain:
         if self.labels is not None:
             self.labels = _as_labels(self.labels, self.name)
         self.ids = np.arange(len(self)) if self.ids is None else np.asarray(self.ids)
+        if self.columns is not None and self.row_shape != (len(self.columns),):
+            raise InputError(f"{self.name} has {len(self.columns)} column names for rows of shape {self.row_shape}.")
         for what, values in (("labels", self.labels), ("ids", self.ids)):
             if values is not None and len(values) != len(self):
                 raise InputError(f"{self.name} has {len(self)} rows but {len(values)} {what}. Give one for each row.")
@@ -77,10 +81,7 @@ class Domain:
     def with_columns(self, columns: Sequence[str] | None, row_shape: Sequence[int], owner: str) -> "Domain":
         """This domain with the columns that ``owner`` has, matched by name if both have names."""
         if columns is not None and self.columns is not None and list(columns) != self.columns:
-            position = {name: index for index, name in enumerate(self.columns)}
-            if missing := [name for name in columns if name not in position]:
-                raise InputError(f"{self.name} lacks columns that {owner} has: {', '.join(missing[:8])}. Add them.")
-            rows = self.rows[:, [position[name] for name in columns]]
+            rows = self.rows[:, ColumnIndex(self.columns, self.name).find_all(columns, owner)]
             return Domain(self.name, rows, self.labels, self.ids, list(columns))
         if self.row_shape != tuple(row_shape):
             own, wanted = (" x ".join(map(str, shape)) for shape in (self.row_shape, row_shape))
@@ -109,7 +110,7 @@ def take(rows: Rows, indices: np.ndarray, seeds: np.ndarray | None = None) -> Te
     not depend on the worker or rank that loads it.
     """
     if isinstance(rows, np.ndarray):
-        return torch.from_numpy(np.asarray(rows[indices], np.float64 if rows.dtype == np.float64 else np.float32))
+        return torch.from_numpy(np.asarray(rows[indices], np.float64 if rows.dtype.char == "d" else np.float32))
     if len(indices) == 0:
         return take(rows, np.arange(1))[:0]
     items = []
@@ -138,12 +139,15 @@ def _as_rows(rows: Any, name: str) -> Rows:
     if isinstance(rows, Tensor):
         rows = (rows.float() if rows.dtype == torch.bfloat16 else rows).detach().cpu().numpy()
     elif hasattr(rows, "toarray"):
+        check_values(name, rows.shape)
         rows = rows.toarray()
     try:
         array = np.asanyarray(rows)
         if array.dtype.kind in "OUS":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
+        if texts := [str(column) for column, kind in getattr(rows, "dtypes", {}).items() if kind.kind not in "biuf"]:
+            raise InputError(f"{name} must hold numbers only. Encode or drop its columns {listed(texts)}.") from None
         raise InputError(f"{name} must hold numbers only, in rows of one length ({error}).") from None
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers; got {array.dtype}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -14,6 +15,8 @@ STEPS = {
     "zscore": "each column z-scored per domain",
     "standardize": "each column z-scored with the source's mean and deviation",
 }
+_AUTO_STEP = "standardize"
+_SCALE_RATIO = 20
 
 
 def as_steps(preprocess: str | Sequence[str] | None) -> list[str]:
@@ -23,6 +26,32 @@ def as_steps(preprocess: str | Sequence[str] | None) -> list[str]:
     for step in steps:
         check_choice("preprocess", step, STEPS)
     return steps
+
+
+def scaling_for(sources: Sequence[Rows]) -> tuple[list[str], str | None]:
+    """What ``preprocess=auto`` stands for, and why if that is anything. Only the sources decide."""
+    if not all(isinstance(rows, np.ndarray) for rows in sources):
+        return [], None
+    extremes = torch.cat(
+        [
+            torch.stack(take(rows, indices).double().aminmax(dim=0))
+            for rows in sources
+            for indices in chunk_indices(rows)
+        ]
+    )
+    low, high = extremes.aminmax(dim=0)
+    varies = high > low
+    if not varies.any():
+        return [], None
+    spans, sizes = (high - low)[varies], extremes.abs().amax(0)
+    narrow = spans.quantile(0.1, interpolation="lower").item()  # a few near-constant columns prove nothing
+    if spans.max() > _SCALE_RATIO * narrow:
+        return [_AUTO_STEP], f"the columns' ranges run from {spans.min():.3g} to {spans.max():.3g}"
+    if sizes.max() > _SCALE_RATIO * spans.max():
+        return [_AUTO_STEP], f"the values reach {sizes.max():.3g} but vary by at most {spans.max():.3g}"
+    if not 1 / _SCALE_RATIO <= spans.median() <= _SCALE_RATIO:
+        return [_AUTO_STEP], f"a typical column's range is {spans.median():.3g}, far from 1"
+    return [], None
 
 
 class _RowScaling(nn.Module):

@@ -1,0 +1,25 @@
+# @package _global_
+# Your own tables, arrays or images.
+defaults:
+  - override /model: dwmd  # the estimator's default too
+
+data:
+  _target_: lightning_da.Files
+  _convert_: all
+  source: null         # the labelled file or folder, or a list to use together
+  target: null         # the file or folder to adapt to, or a list to take in turn
+  label: null          # the label's column or variable
+  id: null             # the column that names each row in the predictions
+  exclude: []          # columns that are not features
+  missing: refuse      # or median, mean
+  preprocess: auto     # z-scores columns whose scales call for it; or none, l2, row_sum, zscore, standardize
+  backbone: ${backbone}
+  # Needed only where a file does not tell; an error then names the option.
+  source_labels: null  # a file of labels, for .npy features
+  target_labels: null
+  variable: null       # the features' variable in a MATLAB or .npz file
+  header: null         # true or false
+  sheet: null
+  encoding: null       # of text that is not Unicode, such as cp1252
+  decimal: null        # point or comma
+  samples_in: null     # rows or columns

@@ -1,0 +1,1 @@
+"""Tables and arrays from users' files. Nothing here imports torch or unpickles."""

@@ -1,0 +1,56 @@
+"""Excel workbooks."""
+
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+
+from lightning_da.data.columns import listed, name_key
+from lightning_da.data.readers import limits
+from lightning_da.data.readers.contents import Request, parsing
+from lightning_da.data.readers.table import Record, Table, gather
+from lightning_da.errors import InputError
+
+_EXCEL_ROWS = 2**20
+
+
+def read_workbook(path: Path, request: Request) -> Table:
+    """Formulas give the values that were saved with them."""
+    with parsing(path, "an Excel workbook"), path.open("rb") as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+        with zipfile.ZipFile(file) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        limits.check_bytes(f"{path}, unpacked,", size, limits.MAX_WORKBOOK_BYTES)
+        with closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
+            return gather(path, _records(path, _choose_sheet(path, book.worksheets, request)), request, None)
+
+
+def _records(path: Path, sheet: Any) -> Iterator[Record]:
+    sheet.reset_dimensions()  # some programs declare too few rows
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        if number > _EXCEL_ROWS:
+            raise InputError(f"{path} has more than Excel's {_EXCEL_ROWS:,} rows. Save it as CSV or Parquet.")
+        yield number, ["" if value is None else str(value) for value in values]
+
+
+def _choose_sheet(path: Path, sheets: list[Any], request: Request) -> Any:
+    used = [
+        sheet
+        for sheet in sheets
+        if sheet.sheet_state == "visible" and any(any(row) for _, row in _records(path, sheet))
+    ]
+    option = request.option("sheet")
+    if request.sheet is not None:
+        if named := [sheet for sheet in sheets if name_key(sheet.title) == name_key(request.sheet)]:
+            return named[0]
+        if request.like is None or len(used) > 1:  # a later file's only sheet may be called anything
+            titles = listed(sheet.title for sheet in sheets)
+            raise InputError(f'{path} has no sheet "{request.sheet}". Set {option} to one of {titles}.')
+    if len(used) > 1:
+        titles = listed(sheet.title for sheet in used)
+        raise InputError(f"{path} has several sheets: {titles}. Choose one with {option}=NAME.")
+    return (used or sheets)[0]
