@@ -50,9 +50,9 @@ class CAPLSModule(ClosedFormModule):
         labels, n_classes = torch.cat(data.source_labels).to(self.device), self.schema.n_classes
         rows = torch.cat(whole_domains(data, self.device))
         unit, reduces = normalize(rows), self.pca_components is not None
+        check_varies(unit, "Once scaled to unit length, the rows")
         # Without PCA this is only a change of basis, to the space that the rows span.
-        axes = principal_axes(unit, self.pca_components, centre=reduces)
-        self.basis = check_varies(axes, "Once scaled to unit length, the rows").directions
+        self.basis = principal_axes(unit, self.pca_components, centre=reduces).directions
         self.mean = unit.mean(0) if reduces else torch.zeros_like(unit[0])
         rows = self._reduce(rows)
 

@@ -9,7 +9,8 @@ from lightning_da.data.datamodule import PairedDataModule
 from lightning_da.errors import InputError
 
 _RANK_TOLERANCE = 1e-12
-"""An eigenvalue below this share of the rows' squared norm is rounding: the input is only float32."""
+"""An eigenvalue below this share of their sum is rounding."""
+_SAME_TOLERANCE = torch.finfo(torch.float32).eps ** 2
 
 
 class Axes(NamedTuple):
@@ -26,23 +27,19 @@ def whole_domains(data: PairedDataModule, device: torch.device) -> list[Tensor]:
 
 def principal_axes(rows: Tensor, at_most: int | None = None, centre: bool = True) -> Axes:
     """The directions in which ``rows`` vary, from the smaller of ``X'X`` and ``XX'``. There may be none."""
-    least = _RANK_TOLERANCE * rows.square().sum()
-    if centre:
-        least = _RANK_TOLERANCE * torch.maximum((rows - rows.mean(0)).square().sum(), least)
-        rows = rows - rows.mean(0)
+    rows = rows - rows.mean(0) if centre else rows
     is_wide = rows.shape[1] > len(rows)
     scatters, vectors = torch.linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows)
-    kept = (scatters > least).nonzero().ravel().flip(0)[:at_most]
+    kept = (scatters > _RANK_TOLERANCE * scatters.sum()).nonzero().ravel().flip(0)[:at_most]
     scatters, vectors = scatters[kept], vectors[:, kept]
     return Axes(rows.T @ (vectors / scatters.sqrt()) if is_wide else vectors, scatters)
 
 
-def check_varies(axes: Axes, rows: str) -> Axes:
-    if len(axes.scatters) == 0:
+def check_varies(rows: Tensor, name: str) -> None:
+    if (rows - rows.mean(0)).square().sum() <= _SAME_TOLERANCE * rows.square().sum():
         raise InputError(
-            f"{rows} are all alike, so there is no subspace to learn. Check the features, or use model=nn."
+            f"{name} are all alike, so there is no subspace to learn. Check the features, or use model=nn."
         )
-    return axes
 
 
 def leading_solutions(gain: Tensor, cost: Tensor, count: int) -> Tensor:

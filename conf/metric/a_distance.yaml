@@ -1,0 +1,3 @@
+# A reconstruction of MASF's modified A-distance.
+_target_: lightning_da.metrics.ADistance
+ridge: 1.0  # in units of the columns' mean variance

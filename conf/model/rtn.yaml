@@ -1,0 +1,19 @@
+# @package _global_
+# Residual transfer network (Long et al. 2016).
+defaults:
+  - override /metric: mmd
+
+model:
+  _target_: lightning_da.RTNModule
+  _convert_: all
+  hidden: [256]
+  activation: sigmoid
+  metric: ${metric}    # on the outer product of the last hidden layer and the logits
+  metric_weight: null  # by default the metric's own
+  entropy_weight: 0.1
+  ramp: sigmoid
+  ramp_steps: null
+  dropout: 0.5
+  lr: 0.001
+  weight_decay: 0.0001
+  schedule: cosine
