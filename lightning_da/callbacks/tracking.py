@@ -83,7 +83,7 @@ class FileTracker:
 
 
 def _draw(task: FinishedTask) -> None:
-    from lightning_da.evaluation import embedding, plots  # matplotlib is slow to import
+    from lightning_da.evaluation import embedding, figure_files, plots  # matplotlib is slow to import
 
     figures = {"tsne": plots.plot_domains(embedding.map_domains(task.model, task.data), task.title)}
     if task.curves:
@@ -93,4 +93,4 @@ def _draw(task: FinishedTask) -> None:
     if task.column_weights:
         figures["column_weights"] = plots.plot_column_weights(task.column_weights, task.title)
     for name, figure in figures.items():
-        plots.save_figure(figure, task.folder / f"{name}.png")
+        figure_files.save_figure(figure, task.folder / f"{name}.png")

@@ -1,29 +1,16 @@
 """A task's figures. They are drawn without pyplot, so need no display and touch no global state."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from lightning_da.atomic import atomic_path
 from lightning_da.evaluation.embedding import DomainMap
+from lightning_da.evaluation.figure_files import literal
 from lightning_da.evaluation.scoring import class_accuracies
 
 _MOST_NAMED_CLASSES = 60
-
-
-def literal(text: str) -> str:
-    """Keep matplotlib from reading a user's dollar signs as mathematics."""
-    return text.replace("$", r"\$")
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    with atomic_path(path) as partial, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(partial, format="png", dpi=100)
 
 
 def plot_curves(curves: Sequence[Mapping[str, float]], title: str) -> Figure:

@@ -28,6 +28,7 @@ _TASK_FILES += ("column_weights.*",)
 OPERATIONAL_KEYS = (
     *("output_dir", "resume", "overwrite", "checkpoint_seconds", "logger", "strategy", "data.num_workers"),
     *("data.root", "trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.log_every_n_steps"),
+    *("backbone.device", "backbone.batch_size", "data.backbone.device", "data.backbone.batch_size"),
 )
 """Settings that say how a job runs and not what it computes."""
 

@@ -8,7 +8,7 @@ from lightning_da.distributed import Group, gather_rows, global_sum, mean_over
 # The grid, in standard deviations. The odd spacing keeps round numbers off the cell edges.
 _SPACING = 0.1237
 _HALF_CELLS = 48
-_MAX_ITERATIONS = 200
+_MAX_ITERATIONS = 30  # later rounds shuffle mass within flat stretches and hardly move the means
 _TOLERANCE = 1e-3
 
 
