@@ -150,6 +150,10 @@ class Files(TaskSet):
             self._notes.append("The backbone is not used, as these files hold no images.")
         if self._chooses_scaling:
             self._choose_scaling(domains[:count], any(images))
+        for target, is_images in zip(domains[count:], images[count:], strict=False):
+            if is_images and target.labels is not None and not any(_share_a_class(target, s) for s in domains[:count]):
+                target.labels = None  # its folders are dates or cameras
+                self._notes.append(f"{target.name} is not scored, as none of its labels is a class of the source.")
         self._notes += _lookalike_classes(domains)
         self._domains = {domain.name: domain for domain in domains}
         self._tasks = [Task(tuple(names[:count]), name) for name in names[count:]]
@@ -224,6 +228,10 @@ def _names(paths: list[Path], n_sources: int) -> list[str]:
             return names
     sides = {"source": n_sources, "target": len(paths) - n_sources}
     return [f"{side}{number + 1 if size > 1 else ''}" for side, size in sides.items() for number in range(size)]
+
+
+def _share_a_class(first: Domain, second: Domain) -> bool:
+    return bool(np.isin(first.labels.astype(str), second.labels.astype(str)).any())
 
 
 def _lookalike_classes(domains: list[Domain]) -> list[str]:

@@ -11,7 +11,7 @@ from lightning_da.data.readers.contents import Request
 from lightning_da.data.readers.table import MISSING
 from lightning_da.errors import InputError
 
-_WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})([.,]0*)?")
+_WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})(\.0*|,00?)?")
 _REAL = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _EXPONENT = re.compile(r"[-+]?[0-9]\.[0-9]+[eE][-+][0-9]{2}")  # as numpy.savetxt writes whole numbers too
 
@@ -60,9 +60,14 @@ def _classes(cells: Sequence[str], where: Callable[[int], str], required: bool) 
         raise refuse(distinct[limits.MAX_CLASSES], fault)
 
     wholes = list(map(_whole, distinct))
-    classes = [unicodedata.normalize("NFC", text) for text in distinct] if None in wholes else wholes
+    classes = list(map(_plain, distinct)) if None in wholes else wholes
     position = {text: index for index, text in enumerate(distinct)}
     return np.array(classes)[[position[text] for text in cells]]
+
+
+def _plain(text: str) -> str:
+    """Without the differences that cannot be seen: decomposed accents and no-break spaces."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def _whole(text: str) -> int | None:

@@ -106,8 +106,9 @@ def _parse(table: Table, position: int, style: str | None, request: Request) -> 
         row, value = bad[0], given[bad[0]].as_py()
         if missing[row]:
             fix = request.missing_fix
-        elif style is not None and any(re.match(pattern, value) for pattern in _PATTERNS.values()):
-            fix = f"This file is read with a decimal {style}: use one decimal mark throughout."
+        elif any(re.match(pattern, value) for pattern in _PATTERNS.values()):
+            mixed = f"This file is read with a decimal {style}: use one decimal mark throughout."
+            fix = "It is stored as text: store it as a number." if style is None else mixed
         elif not valid.any() and len(valid) > 1:
             fix = _leave_out(table, position, request)
         else:

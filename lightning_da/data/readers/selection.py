@@ -11,10 +11,9 @@ from lightning_da.data.readers import limits
 from lightning_da.data.readers.contents import Contents, Layout, Request
 from lightning_da.data.readers.labels import as_classes
 from lightning_da.data.readers.numbers import as_numbers
-from lightning_da.data.readers.table import Table
+from lightning_da.data.readers.table import LABEL_NAMES, Table
 from lightning_da.errors import InputError, suggestion
 
-_LABEL_NAMES = ("label", "labels", "class")
 _INDEX_NAMES = ("", "unnamed: 0")
 _TOTALS = ("total", "totals", "total:", "grand total", "sum")
 
@@ -115,7 +114,7 @@ def _first_layout(table: Table, request: Request) -> Layout:
         raise InputError(f'data.label and data.id are both "{names[label]}". Give each its own column.')
     if label is None and request.labels == "required":
         last = None if table.has_header else len(names) - 1
-        label = by_convention(_LABEL_NAMES, "label", {*excluded, identifier}) if table.has_header else last
+        label = by_convention(LABEL_NAMES, "label", {*excluded, identifier}) if table.has_header else last
         if label is None:
             raise InputError(f"Name the label column of {table.path} with data.label=NAME: {listed(names, 20)}.")
     if not table.has_header:
@@ -161,7 +160,7 @@ def _names_by_position(table: Table, layout: Layout, request: Request) -> list[s
         table.notes.append(f"{table.path.name}: columns are matched by position, as {lacking} has no column names.")
     if table.has_header:
         given = {name_key(name) for name in (request.label, request.id, *request.exclude) if name}
-        given |= {*_LABEL_NAMES, "id", "index"}
+        given |= {*LABEL_NAMES, "id", "index"}
         others = [name_key(name) in given for name in table.names]
         if count - sum(others) == layout.width:
             remaining = iter(features)

@@ -19,6 +19,9 @@ from lightning_da.errors import InputError
 MISSING = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "?", "-"))
 """How a missing number is spelled, in lower case."""
 
+LABEL_NAMES = ("label", "labels", "class")
+"""A column of such a name is the label unless another is named."""
+
 HEAD_ROWS = 100
 _CHUNK_CELLS = 2**20
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
@@ -135,6 +138,8 @@ def _row_with_names(rows: list[list[str]], candidates: list[int], request: Reque
 
 
 def _looks_like_header(row: list[str], below: list[list[str]]) -> bool:
+    if any(name_key(value) in LABEL_NAMES and all(value not in other for other in below) for value in row):
+        return True
     counting = [str(number) for number in range(len(row))]
     if len(row) > 2 and below and row in (counting, ["", *counting[:-1]]):  # what pandas writes for unnamed columns
         return True

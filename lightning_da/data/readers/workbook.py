@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import itertools
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import openpyxl
 from lightning_da.data.columns import listed, name_key
 from lightning_da.data.readers import limits
 from lightning_da.data.readers.contents import Request, parsing
-from lightning_da.data.readers.table import Record, Table, gather
+from lightning_da.data.readers.table import HEAD_ROWS, Record, Table, gather
 from lightning_da.errors import InputError
 
 _EXCEL_ROWS = 2**20
@@ -26,7 +27,11 @@ def read_workbook(path: Path, request: Request) -> Table:
             size = sum(member.file_size for member in archive.infolist())
         limits.check_bytes(f"{path}, unpacked,", size, limits.MAX_WORKBOOK_BYTES)
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
-            return gather(path, _records(path, _choose_sheet(path, book.worksheets, request)), request, None)
+            sheet = _choose_sheet(path, book.worksheets, request)
+            table = gather(path, _records(path, sheet), request, None)
+            if len(book.worksheets) > 1:
+                table.notes.append(f'{path.name}: only the sheet "{sheet.title}" is read.')
+            return table
 
 
 def _records(path: Path, sheet: Any) -> Iterator[Record]:
@@ -37,20 +42,20 @@ def _records(path: Path, sheet: Any) -> Iterator[Record]:
         yield number, ["" if value is None else str(value) for value in values]
 
 
+def _holds_table(path: Path, sheet: Any) -> bool:
+    """As opposed to nothing, or a column of remarks."""
+    head = itertools.islice(_records(path, sheet), HEAD_ROWS)
+    return sheet.sheet_state == "visible" and any(sum(map(bool, cells)) > 1 for _, cells in head)
+
+
 def _choose_sheet(path: Path, sheets: list[Any], request: Request) -> Any:
-    used = [
-        sheet
-        for sheet in sheets
-        if sheet.sheet_state == "visible" and any(any(row) for _, row in _records(path, sheet))
-    ]
-    option = request.option("sheet")
-    if request.sheet is not None:
-        if named := [sheet for sheet in sheets if name_key(sheet.title) == name_key(request.sheet)]:
-            return named[0]
-        if request.like is None or len(used) > 1:  # a later file's only sheet may be called anything
-            titles = listed(sheet.title for sheet in sheets)
-            raise InputError(f'{path} has no sheet "{request.sheet}". Set {option} to one of {titles}.')
-    if len(used) > 1:
-        titles = listed(sheet.title for sheet in used)
+    if named := [sheet for sheet in sheets if name_key(sheet.title) == name_key(request.sheet or "")]:
+        return named[0]
+    tables, option = [sheet for sheet in sheets if _holds_table(path, sheet)], request.option("sheet")
+    if request.sheet is not None and request.like is None:  # a later file's only table may be called anything
+        titles = listed(sheet.title for sheet in sheets)
+        raise InputError(f'{path} has no sheet "{request.sheet}". Set {option} to one of {titles}.')
+    if len(tables) > 1:
+        titles = listed(sheet.title for sheet in tables)
         raise InputError(f"{path} has several sheets: {titles}. Choose one with {option}=NAME.")
-    return (used or sheets)[0]
+    return (tables or sheets)[0]
