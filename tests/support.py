@@ -1,7 +1,10 @@
-"""Small problems and a quiet Trainer, for any test."""
+"""Small problems, configs and a quiet Trainer, for any test."""
 
+import hydra
 import numpy as np
 from pytorch_lightning import Trainer
+
+from lightning_da import config_dir
 
 
 def shifted_blobs(n_source=60, n_target=45, width=8, classes=3, seed=0):
@@ -22,3 +25,35 @@ def quiet_trainer(**options):
 def fit(model, data, steps=None, **options):
     quiet_trainer(max_steps=steps or model.default_steps(data), **options).fit(model, data)
     return model
+
+
+def options(group):
+    """The options of a config group, so that a new YAML file is tested without further ado."""
+    return sorted(path.stem for path in (config_dir() / group).glob("[!_]*.yaml"))
+
+
+def compose(*overrides):
+    with hydra.initialize_config_dir(str(config_dir()), version_base="1.3"):
+        return hydra.compose("config", list(overrides))
+
+
+def instantiate(group, *overrides):
+    return hydra.utils.instantiate(compose(*overrides)[group])
+
+
+def feature_models():
+    """The presets that train on feature vectors; ``finetune`` needs images."""
+    return [name for name in options("model") if name != "finetune"]
+
+
+def write_small_benchmark(root, width=8):
+    """Three made-up domains in the place of Office-31's features. Returns the overrides that select them."""
+    folder = root / "office31" / "resnet50"
+    folder.mkdir(parents=True)
+    rows, labels, _, _ = shifted_blobs(n_source=150, width=width)
+    noise = np.random.default_rng(1).normal(0, 0.9, rows.shape)
+    for shift, (name, part) in enumerate(
+        {"amazon": slice(66), "dslr": slice(66, 99), "webcam": slice(99, 150)}.items()
+    ):
+        np.savez(folder / f"{name}.npz", X=(rows + noise)[part] + 0.5 * shift, y=labels[part])
+    return ["+experiment=office31", f"data.root={root}"]

@@ -193,7 +193,9 @@ class AdaptationModule(pl.LightningModule):
         for name, buffer in self.named_buffers():
             if name in state_dict and state_dict[name].shape != buffer.shape:
                 owner, _, attribute = name.rpartition(".")
-                setattr(self.get_submodule(owner), attribute, buffer.new_empty(state_dict[name].shape))
+                # With the saved memory layout too, so that products round as they did before saving.
+                resized = torch.empty_like(state_dict[name], dtype=buffer.dtype, device=buffer.device)
+                setattr(self.get_submodule(owner), attribute, resized)
         return super().load_state_dict(state_dict, strict, assign)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
