@@ -4,6 +4,7 @@
 
 The two are timed in turn on each slice of the images, so a change in the machine's load affects both alike.
 Extraction includes hashing, decoding, resizing and writing the cache. Loading the weights is in neither.
+On a busy machine trust the ratio of processor times, which also counts the decoding threads in full.
 """
 
 import argparse
@@ -21,16 +22,21 @@ from lightning_da.backbones.spec import Backbone, parse_backbone
 from lightning_da.data.images import list_images
 
 
-def bare_seconds(backbone: Backbone, count: int, memory_format: torch.memory_format) -> float:
+def clocks() -> np.ndarray:
+    """Seconds on the wall, and of this process on all cores."""
+    return np.array([time.perf_counter(), time.process_time()])
+
+
+def bare_seconds(backbone: Backbone, count: int, memory_format: torch.memory_format) -> np.ndarray:
     device, network = choose_device(backbone.device), load_network(backbone.parts[0])
     pixels = torch.randn(backbone.batch_size, 3, network.image_size, network.image_size, device=device)
     pixels, model = pixels.contiguous(memory_format=memory_format), network.to(device).model
     with torch.inference_mode():
-        start = time.perf_counter()
+        start = clocks()
         for first in range(0, count, len(pixels)):
             features = model(pixels[: count - first])
         features.cpu()  # waits for a GPU
-        return time.perf_counter() - start
+        return clocks() - start
 
 
 def lowest_cosine(rows: np.ndarray, ids: list[str], reference: Path) -> float:
@@ -55,24 +61,26 @@ def main() -> None:
     paths, ids = listing.paths[: arguments.limit], listing.ids[: arguments.limit]
     layouts = (torch.contiguous_format, torch.channels_last)
     # The first two warm up; the bare model then gets whichever layout suits it.
-    layout = min([(bare_seconds(backbone, backbone.batch_size, each), each) for each in layouts * 2][2:])[1]
-    bare = extraction = 0.0
+    layout = layouts[np.argmin([bare_seconds(backbone, 8, each)[1] for each in layouts * 2][2:])]
+    bare, extraction = np.zeros(2), np.zeros(2)
     with tempfile.TemporaryDirectory() as cache:
         os.environ["LIGHTNING_DA_CACHE"] = cache
         for first in range(0, len(paths), arguments.slice):
             part = paths[first : first + arguments.slice]
             bare += bare_seconds(backbone, len(part), layout)
-            start = time.perf_counter()
+            start = clocks()
             extract_features(part, backbone, "benchmark")
-            extraction += time.perf_counter() - start
-        shards, start = set(Path(cache).rglob("*.npz")), time.perf_counter()
+            extraction += clocks() - start
+        shards, start = set(Path(cache).rglob("*.npz")), clocks()
         rows = extract_features(paths, backbone, "benchmark")
-        again, written = time.perf_counter() - start, set(Path(cache).rglob("*.npz")) - shards
+        again, written = clocks() - start, set(Path(cache).rglob("*.npz")) - shards
 
     print(f"{len(paths)} images, {choose_device(backbone.device)}, {torch.get_num_threads()} threads")
-    print(f"bare model  {len(paths) / bare:8.2f} images/s")
-    print(f"extraction  {len(paths) / extraction:8.2f} images/s, {bare / extraction:.1%} of the bare model")
-    print(f"second run  {len(paths) / again:8.2f} images/s, {len(written)} new cache files")
+    print(f"{'images a second':24}{'wall':>10}{'processor':>10}")
+    for name, seconds in {"bare model": bare, "extraction": extraction, "second run": again}.items():
+        print(f"{name:24}" + "".join(f"{len(paths) / each:10.2f}" for each in seconds))
+    print(f"{'extraction / bare model':24}" + "".join(f"{ratio:10.1%}" for ratio in bare / extraction))
+    print(f"the second run wrote {len(written)} cache files")
     if arguments.reference:
         print(f"lowest cosine with the reference: {lowest_cosine(rows, ids, arguments.reference):.6f}")
 

@@ -14,11 +14,11 @@ model:
   activation: sigmoid   # or relu
   metric: ${metric}
   metric_weight: null   # by default the metric's own
-  matched_layers: null  # by default all
+  matched_layers: null  # by default all hidden layers; output is the class probabilities
   ramp: sigmoid         # or linear, none
   ramp_steps: null      # by default the whole of training
   dropout: 0.5
-  weight_decay: 0.0
+  weight_decay: 0.0001  # for the new layers
   schedule: cosine      # or constant
 
 backbone:

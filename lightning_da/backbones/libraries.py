@@ -44,7 +44,8 @@ def _normalisation(mean: Any, deviation: Any) -> tuple[list[float], list[float],
 def _load_timm(part: Part) -> tuple[nn.Module, Blueprint]:
     import timm
 
-    name, arguments = part.name.removeprefix("hf-hub:"), {}
+    name = part.name.removeprefix("hf-hub:")
+    arguments: dict[str, Any] = {}
     if Path(name).is_absolute():
         arguments = json.loads((Path(name) / "config.json").read_text()).get("model_args") or {}
         name = f"local-dir:{name}"
@@ -125,12 +126,12 @@ def _load_hf(part: Part) -> tuple[nn.Module, Blueprint]:
         )
         if "pixel_values" not in inspect.signature(model.forward).parameters:
             raise ValueError(f"it is a {config.model_type} model, which takes no images")
-        own_size, *normalisation = _hf_preprocessing(part.name, config)
+        own_size, scale, offset, channels = _hf_preprocessing(part.name, config)
     missing = sorted(key for key in report["missing_keys"] if not key.endswith(("mask_token", "num_batches_tracked")))
     if needed := [key for key in missing if "pooler" not in key]:
         raise ValueError(f"its file lacks {len(needed)} of the model's weights, such as {needed[0]}")
     architecture = {"config": json.loads(config.to_json_string(use_diff=False)), "use_pooler": not missing}
-    blueprint = Blueprint("hf", architecture, part.image_size or own_size, *normalisation)
+    blueprint = Blueprint("hf", architecture, part.image_size or own_size, scale, offset, channels)
     return _Pooled(model.float(), use_pooler=not missing), blueprint
 
 

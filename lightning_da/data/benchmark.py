@@ -152,7 +152,7 @@ class Benchmark(TaskSet):
     def _join(self, name: str) -> Domain:
         """Ready features serve only if they list the same images as the rest, in the same order."""
         paths = [self._find(name, part.features) if part.features else None for part in self.backbone.parts]
-        ready = [path and read_feature_file(path, name) for path in paths]
+        ready = [read_feature_file(path, name) if path else None for path in paths]
         first = ready[0]
         if first and _names_its_classes(first) and all(_lists(each, first.ids) for each in ready):
             return Domain(name, np.hstack([each.rows for each in ready if each]), first.labels, first.ids)
@@ -215,4 +215,4 @@ def _names_its_classes(domain: Domain) -> bool:
 
 def _lists(domain: Domain | None, ids: Any) -> bool:
     """Whether the domain's rows are of exactly these image files."""
-    return domain is not None and domain.ids.dtype.kind == "U" and np.array_equal(domain.ids, ids)
+    return domain is not None and isinstance(domain.ids[0], str) and list(domain.ids) == list(ids)

@@ -21,7 +21,9 @@ def find_images(source: ImageSource, domain: str, root: Path | None) -> Path | N
 
 def download_images(source: ImageSource, domain: str) -> Path | None:
     """The archive, or ``None`` if none is published."""
-    return source.remote and download(source.remote, cache_dir() / source.folders[-1] / "images" / f"{domain}.zip")
+    if source.remote is None:
+        return None
+    return download(source.remote, cache_dir() / source.folders[-1] / "images" / f"{domain}.zip")
 
 
 def describe_images(source: ImageSource, domain: str) -> str:

@@ -26,6 +26,7 @@ ALWAYS_ALLOWED_BYTES = 2**30
 
 _SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _GLANCE_BYTES = 2**26
+_BLOCK_BYTES = 4096  # what even an empty file is counted as, since millions of them compress to nothing
 _MAX_TAR_HEADER_BYTES = 2**20
 # zipfile raises RuntimeError for a password, and its subclass NotImplementedError for an unknown compression.
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError, UnicodeError)
@@ -59,7 +60,7 @@ class _StrictHeader(tarfile.TarInfo):
             raise tarfile.ReadError(str(error)) from None
 
     def _proc_member(self, archive: tarfile.TarFile) -> "_StrictHeader":
-        if not self.isreg() and self.size > _MAX_TAR_HEADER_BYTES:
+        if not self.isreg() and not 0 <= self.size <= _MAX_TAR_HEADER_BYTES:
             raise tarfile.ReadError("an oversized header")
         return super()._proc_member(archive)  # type: ignore[misc]
 
@@ -74,6 +75,8 @@ def _members(path: Path) -> Generator[_Member, None, None]:
     else:
         with tarfile.open(path, tarinfo=_StrictHeader) as tarred:
             for item in tarred:
+                if item.size < 0:  # some versions of tarfile would go round in a circle
+                    raise tarfile.ReadError("a negative size")
                 yield _Member(item.name, item.size, item.isreg() or item.isdir(), partial(tarred.extractfile, item))
 
 
@@ -97,7 +100,7 @@ def holds_images(path: Path) -> bool:
             for member in members:
                 if member.is_wanted:
                     return True
-                passed += member.size + 512
+                passed += member.size + _BLOCK_BYTES
                 if passed > _GLANCE_BYTES and path.suffix.lower() != ".zip":
                     break
     except (*_DAMAGE, OSError):
@@ -144,7 +147,7 @@ def _check(path: Path, free_bytes: int) -> None:
                 raise InputError(f"{path} holds {member.name}, which is a link or a device. Pack the files themselves.")
             if member.is_wanted and member.size > MAX_FILE_BYTES:
                 raise InputError(f"{path} holds {member.name}, which is beyond {MAX_FILE_BYTES:,} bytes. Remove it.")
-            total, needed = total + member.size, needed + member.size * member.is_wanted
+            total, needed = total + member.size + _BLOCK_BYTES, needed + member.size * member.is_wanted
             if total > allowed:
                 raise InputError(
                     f"{path} unpacks to more than {allowed:,} bytes, the limit for an archive of its size. "

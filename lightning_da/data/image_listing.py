@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -16,6 +17,7 @@ UNREADABLE_SUFFIXES = frozenset({".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef
 """Pictures that Pillow cannot decode. They are refused, because ignoring them would drop rows silently."""
 
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_SPLITS = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
 _ENDINGS = "|".join(re.escape(suffix) for suffix in sorted(SUFFIXES | UNREADABLE_SUFFIXES))
 _LIST_LINE = re.compile(rf'"?(?P<path>.+(?:{_ENDINGS}))"?(?:\s+(?P<label>.+))?', re.IGNORECASE)
 _TABLE_CELLS = re.compile(r"[-+.,\deE]+(\s+[-+.,\deE]+)+")
@@ -61,22 +63,34 @@ def list_folder(folder: Path, shown: Path, need_labels: bool) -> Listing:
     """
     found = {}
     for path in pictures_in(folder):
-        found[path.relative_to(folder).as_posix()] = path
+        # A name that is not valid text could not be written to predictions.csv.
+        found[os.fsencode(path.relative_to(folder).as_posix()).decode(errors="backslashreplace")] = path
         check_count(len(found), shown)
     ids = _readable(sorted(found), shown)
     if not ids:
         raise InputError(f"{shown} holds no images. They are known by their endings: {', '.join(sorted(SUFFIXES))}.")
-    folders = [PurePosixPath(name).parts[:-1] for name in ids]
     depth = shared_depth(ids)
-    loose = [name for name, parts in zip(ids, folders, strict=True) if len(parts) == depth]
-    if need_labels and len(loose) == len(ids):
-        raise InputError(
-            f"{shown} has all its images in one folder, so they have no labels. Put them in one folder for each "
+    below = [PurePosixPath(name).parts[depth:] for name in ids]
+    if (problem := _why_unlabelled(ids, below)) and need_labels:
+        raise InputError(f"{shown}{problem}")
+    # macOS spells an accent as two characters, which would make one class into two.
+    labels = None if problem else [unicodedata.normalize("NFC", parts[0]) for parts in below]
+    return Listing([found[name] for name in ids], ids, labels)
+
+
+def _why_unlabelled(ids: list[str], below: list[tuple[str, ...]]) -> str | None:
+    loose = [name for name, parts in zip(ids, below, strict=True) if len(parts) == 1]
+    if len(loose) == len(ids):
+        return (
+            " has all its images in one folder, so they have no labels. Put them in one folder for each "
             "class (at least two), or give a text file with a path and a label on each line."
         )
-    if need_labels and loose:
-        raise InputError(f"{shown}: {loose[0]} lies beside the class folders, so has no label. Move it into one.")
-    return Listing([found[name] for name in ids], ids, None if loose else [parts[depth] for parts in folders])
+    if loose:
+        return f": {loose[0]} lies beside the class folders, so has no label. Move it into one."
+    names = sorted({parts[0] for parts in below})
+    if all(name.lower() in _SPLITS for name in names) and any(len(parts) > 2 for parts in below):
+        return f" holds the splits {', '.join(names)}, which are not classes. Give the folder of one of them."
+    return None
 
 
 def shared_depth(ids: list[str]) -> int:
@@ -124,7 +138,8 @@ def is_list_file(path: Path) -> bool:
         match is None
         or re.search(r"\t|[,;].*[,;]", match["path"])
         or _TABLE_CELLS.match(match["path"])
-        or _TABLE_CELLS.fullmatch(match["label"] or "")
+        or _TABLE_CELLS.match(match["label"] or "")
+        or "\t" in (match["label"] or "")
     )
 
 

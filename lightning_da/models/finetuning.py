@@ -26,7 +26,7 @@ class FineTuningModule(HiddenMatchingModule):
     Args:
         backbone: ``resnet50``, ``alexnet``, ``dinov2_small``, ``timm:NAME``, ``hf:NAME`` or a ``backbone``
             config. By default the one that the images were read for.
-        backbone_lr: Adam's learning rate for the backbone; ``lr`` is for the new layers.
+        backbone_lr: Adam's learning rate for the backbone; ``lr`` and ``weight_decay`` are for the new layers.
         min_crop: The smallest share of an image's area that a random crop keeps; 1 turns cropping off.
         flip: Mirror half of the training images.
 
@@ -44,12 +44,12 @@ class FineTuningModule(HiddenMatchingModule):
         activation: str = "sigmoid",
         metric: MetricLike | None = None,
         metric_weight: float | None = None,
-        matched_layers: Sequence[int] | None = None,
+        matched_layers: Sequence[int | str] | None = None,
         ramp: str = "sigmoid",
         ramp_steps: int | None = None,
         dropout: float = 0.5,
         lr: float = 1e-3,
-        weight_decay: float = 0.0,
+        weight_decay: float = 1e-4,
         schedule: str = "cosine",
     ) -> None:
         super().__init__(
@@ -115,7 +115,7 @@ class FineTuningModule(HiddenMatchingModule):
         trained = [(name, parameter) for name, parameter in self.named_parameters() if parameter.requires_grad]
         new = [parameter for name, parameter in trained if not name.startswith("encoder.")]
         pretrained = [parameter for name, parameter in trained if name.startswith("encoder.")]
-        return [{"params": new}, {"params": pretrained, "lr": self.backbone_lr}]
+        return [{"params": new}, {"params": pretrained, "lr": self.backbone_lr, "weight_decay": 0.0}]
 
     def default_steps(self, data: PairedDataModule) -> int:
         _check_images(data.schema)
