@@ -10,7 +10,7 @@ from lightning_da.atomic import write_atomically
 from lightning_da.errors import InputError
 from lightning_da.experiment.failures import run_command
 from lightning_da.experiment.reporting.jobs import find_jobs
-from lightning_da.experiment.reporting.settings import compare
+from lightning_da.experiment.reporting.settings import Comparison, compare
 from lightning_da.experiment.reporting.tables import FORMATS, VALUES
 
 _FORMAT_OF_SUFFIX = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
@@ -24,9 +24,27 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("folders", metavar="DIR", nargs="+", type=Path, help="searched at any depth for results.json")
     parser.add_argument("--format", choices=FORMATS, help="by default from the output's ending, or text")
     parser.add_argument("--value", choices=VALUES, default="accuracy", help="what to tabulate or plot")
-    parser.add_argument("--plot", metavar="KEY", nargs="+", help="draw the mean against one or two config keys")
+    picture = parser.add_mutually_exclusive_group()
+    picture.add_argument("--plot", metavar="KEY", nargs="+", help="draw the mean against one or two config keys")
+    picture.add_argument("--features", action="store_true", help="draw each setting's learned features, side by side")
     parser.add_argument("-o", "--output", type=Path, help="the file to write; by default the table is printed")
     return parser
+
+
+def _draw(comparisons: Sequence[Comparison], options: argparse.Namespace) -> None:
+    if options.output is None:
+        flag = "--features" if options.features else "--plot"
+        raise InputError(f"{flag} needs a file to draw in, such as --output figure.png.")
+    from lightning_da.evaluation.figure_files import save_figure  # matplotlib is slow to import, and torch slower
+
+    if options.features:
+        from lightning_da.experiment.reporting.feature_plots import plot_features
+
+        save_figure(plot_features(comparisons), options.output)
+    else:
+        from lightning_da.experiment.reporting.sweep_plots import plot_sweep
+
+        save_figure(plot_sweep(comparisons, options.plot, options.value), options.output)
 
 
 def _report(options: argparse.Namespace) -> None:
@@ -35,13 +53,8 @@ def _report(options: argparse.Namespace) -> None:
     if options.output is not None and options.output.name == "results.json":
         raise InputError(f"The report would replace {options.output}. Choose another --output.")
     kind = options.format or _FORMAT_OF_SUFFIX.get(options.output.suffix if options.output else "", "text")
-    if options.plot:
-        if options.output is None:
-            raise InputError("--plot needs a file to draw in, such as --output sweep.png.")
-        from lightning_da.evaluation.figure_files import save_figure  # matplotlib is slow to import
-        from lightning_da.experiment.reporting.sweep_plots import plot_sweep
-
-        save_figure(plot_sweep(comparisons, options.plot, options.value), options.output)
+    if options.plot or options.features:
+        _draw(comparisons, options)
     elif options.output is None:
         print(FORMATS[kind](comparisons, problems, options.value), end="")
     else:

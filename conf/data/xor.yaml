@@ -1,0 +1,3 @@
+# Four points that no line separates.
+_target_: lightning_da.XOR
+_convert_: all
