@@ -55,8 +55,9 @@ def _run(arguments: Sequence[str]) -> None:
 
     onnx = destination("onnx", options.pop("onnx", None), (".onnx",), [])
     if "input" in options:
-        count = len(predict_file(**{"output": "predictions.csv"} | options))
-        print(f"Wrote {count} prediction{'s' * (count != 1)} to {options.get('output', 'predictions.csv')}")
+        output = options.setdefault("output", "predictions.csv")
+        count = len(predict_file(**options))
+        print(f"Wrote {count} prediction{'s' * (count != 1)} to {output}")
         if "features" in options:
             print(f"Wrote the adapted features to {options['features']}")
     if onnx is not None:

@@ -13,6 +13,7 @@ data:
   exclude: []          # columns that are not features
   missing: refuse      # or median, mean
   preprocess: auto     # z-scores columns whose scales call for it; or none, l2, row_sum, zscore, standardize
+  balanced: false      # true draws the source's classes equally often, which favours rare ones
   backbone: ${backbone}
   # Needed only where a file does not tell; an error then names the option.
   source_labels: null  # a file of labels, for .npy features

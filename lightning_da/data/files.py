@@ -65,7 +65,7 @@ class Files(TaskSet):
         samples_in: str | None = None,
         backbone: str | dict[str, Any] = "none",
         batch_size: int | None = 256,
-        balanced: bool = True,
+        balanced: bool = False,
         preprocess: str | list[str] | None = "auto",
         num_workers: int = 0,
     ) -> None:

@@ -1,7 +1,7 @@
 """Values that stand in for missing ones. Each domain has its own, since its scale may be its own."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from lightning_da.data.readers.limits import check_values
 from lightning_da.data.schema import TARGET, Schema
 from lightning_da.errors import InputError
 
-STRATEGIES = {"median": np.nanmedian, "mean": np.nanmean}
+STRATEGIES: dict[str, Callable[..., np.ndarray]] = {"median": np.nanmedian, "mean": np.nanmean}
 _ORIGIN_KEY = "imputation"
 _BLOCK_VALUES = 2**24
 

@@ -14,7 +14,7 @@ PATH_KEYS = (
     *LIST_KEYS,
 )
 """Paths and names, which are taken as typed."""
-_MULTIRUN_FLAGS = ("-m", "--multirun")
+_MULTIRUN_FLAGS = ("-m", "--multirun", "hydra.mode=MULTIRUN")
 _FLAGS_WITH_A_VALUE = (
     *("-c", "--cfg", "-p", "--package", "-cp", "--config-path", "-cn", "--config-name"),
     *("-cd", "--config-dir", "-i", "--info", "--experimental-rerun"),

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from PIL import Image
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -17,6 +18,7 @@ from lightning_da.data.preprocessing import scaling_for
 from lightning_da.experiment.arguments import prepare
 from tests.files.conftest import COLUMNS
 from tests.files.support import read_output
+from tests.vision.parts import TINY, tiny_networks
 
 
 def nearest_neighbour(source, target, label):
@@ -97,6 +99,18 @@ def test_the_users_own_preprocessing_wins():
         assert (
             Files("lab.csv", "field.csv", "species", "sample", preprocess=given).datamodule().schema.preprocess == steps
         )
+
+
+def test_image_features_are_not_scaled_and_folders_of_dates_are_not_classes():
+    for shade, folder in enumerate(("studio/dark", "studio/light", "field/2024-03", "field/2024-04")):
+        Path(folder).mkdir(parents=True)
+        Image.new("L", (8, 8), 100 + shade).save(f"{folder}/1.png")
+    with tiny_networks():
+        files = Files("studio", "field", backbone=dict(TINY))
+        data = files.datamodule()
+    assert scaling_for([data.source_domains[0].rows])[0]  # as a table, it would be
+    assert (data.schema.preprocess, data.schema.classes, data.target_domain.labels) == ([], ["dark", "light"], None)
+    assert "field is not scored" in files.notes()[0]
 
 
 def test_files_of_one_name_get_their_own_domains(frames):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from lightning_da.data.readers.table import MISSING, Table
 from lightning_da.errors import InputError
 
 _GROUP_MARKS = " '\u00a0\u202f\u2009\u2019"
+_BLOCK_CELLS = 2**20
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 
 
@@ -70,14 +72,16 @@ def _matches(text: pa.Array, pattern: str) -> np.ndarray:
 def _decimal_style(table: Table, positions: Sequence[int], request: Request) -> str:
     """The style that most of the cells which fit only one style have. The others are then bad cells."""
     votes, unclear = dict.fromkeys(_MARKS, 0), None
-    for position in positions:
-        text = table.text(position)
+    step = max(1, _BLOCK_CELLS // len(table.row_numbers))  # a pattern is compiled anew for each call
+    for start in range(0, len(positions), step):
+        text = pa.concat_arrays([table.text(position) for position in positions[start : start + step]])
         point, comma = (_matches(text, pattern) for pattern in _PATTERNS.values())
         votes["point"] += int((point & ~comma).sum())
         votes["comma"] += int((comma & ~point).sum())
         either = np.flatnonzero(point & comma & _matches(text, "[.,]" if table.separator == ";" else ","))
         if unclear is None and len(either):
-            unclear = f'{table.cell(either[0], position)}: "{text[either[0]]}"'
+            column, row = divmod(int(either[0]), len(table.row_numbers))
+            unclear = f'{table.cell(row, positions[start + column])}: "{text[either[0]]}"'
     if request.decimal is not None and votes["point"] == votes["comma"]:
         return request.decimal
     if unclear is not None and not any(votes.values()):
@@ -90,8 +94,13 @@ def _decimal_style(table: Table, positions: Sequence[int], request: Request) -> 
 
 
 def _parse(table: Table, position: int, style: str | None, request: Request) -> np.ndarray:
-    """The careful way, cell by cell. Without a ``style`` numbers must be plain."""
+    """A column of text. Without a ``style`` numbers must be plain."""
     given = table.text(position)
+    decimal, group = _MARKS[style or "point"]
+    with suppress(pa.ArrowInvalid):  # the usual column needs no patterns
+        simple = pc.replace_substring(pc.replace_substring(given, group, "!"), decimal, ".")
+        if np.isfinite(values := simple.cast(pa.float64()).to_numpy()).all():
+            return values
     text = pc.replace_substring(pc.utf8_lower(given), "\u2212", "-")
     missing = pc.is_in(text, pa.array(sorted(MISSING), text.type)).to_numpy(zero_copy_only=False)
     flags = _matches(text, "^(true|false)$")
@@ -115,6 +124,5 @@ def _parse(table: Table, position: int, style: str | None, request: Request) -> 
             fix = "Fix the cell, or delete the row if it is not a sample."
         fault = f'"{value[:60]}" is not a number' if value else "the cell is empty"
         raise InputError(f"{table.cell(row, position)}: {fault}. {fix}")
-    decimal, group = _MARKS[style or "point"]
     text = pc.replace_substring(pc.replace_substring_regex(text, f"[{group}{_GROUP_MARKS}]", ""), decimal, ".")
     return pc.if_else(pa.array(valid), text, "nan").cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -48,7 +48,7 @@ def read_npy(path: Path, request: Request) -> Contents:
     if labelled:
         rows, labels = (matrix[:, 1:], matrix[:, 0]) if label == "1" else (matrix[:, :-1], matrix[:, -1])
     else:
-        rows = oriented(matrix, like and like.width, None, request, None)
+        rows = oriented(matrix, like.width if like else None, None, request, None)
     contents = Contents(rows, like or Layout(rows.shape[1], label=label if labelled else None))
     if labelled and request.labels != "ignored":
         contents.labels = array_labels(labels, len(rows), str(path), request, contents.notes)

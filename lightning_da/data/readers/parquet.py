@@ -25,7 +25,8 @@ def read_parquet(path: Path) -> Table:
         stored = file.read()
     if stored.num_rows == 0:
         raise InputError(f"{path} has no rows. Give a table with one row for each sample.")
-    names, columns = [], []
+    names: list[str] = []
+    columns = []
     for name, column in zip(stored.column_names, stored.columns, strict=True):
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
