@@ -19,6 +19,7 @@ __all__, __getattr__ = lazy_exports(
         "data.domain": ["Domain"],
         "data.files": ["Files"],
         "data.loaders": ["PairedBatch"],
+        "data.xor": ["XOR"],
         "errors": ["DivergenceError", "InputError"],
         "estimator": ["DomainAdaptationClassifier", "adaptation_pipeline"],
         "experiment.search_path": ["register_configs"],
