@@ -23,7 +23,7 @@ from lightning_da.data.preprocessing import scaling_for
 from lightning_da.errors import InputError, check_integer
 from lightning_da.experiment.building import build
 from lightning_da.experiment.presets import compose_for_files, preset_names
-from lightning_da.experiment.runner import _quiet
+from lightning_da.experiment.quiet import quiet_lightning
 from lightning_da.models.base import AdaptationModule
 from lightning_da.models.matching import MetricLike
 
@@ -129,7 +129,7 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
         if self.max_steps is not None:
             check_integer("max_steps", self.max_steps)
         data.steps_per_epoch = self.max_steps or model.default_steps(data)
-        with _quiet():
+        with quiet_lightning():
             Trainer(
                 accelerator=self.accelerator,
                 devices=1,

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import socket
 import sys
 import time
 from pathlib import Path
@@ -18,6 +19,11 @@ def environment(**extra):
     loopback = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
     path = os.pathsep.join(filter(None, [str(REPOSITORY), os.environ.get("PYTHONPATH")]))
     return dict(os.environ) | loopback | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1"} | extra
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def _child(function, arguments, variables, folder):

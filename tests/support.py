@@ -1,5 +1,8 @@
 """Small problems, configs and a quiet Trainer, for any test."""
 
+import copy
+import functools
+
 import hydra
 import numpy as np
 from pytorch_lightning import Trainer
@@ -32,9 +35,14 @@ def options(group):
     return sorted(path.stem for path in (config_dir() / group).glob("[!_]*.yaml"))
 
 
-def compose(*overrides):
+@functools.cache
+def _composed(overrides):
     with hydra.initialize_config_dir(str(config_dir()), version_base="1.3"):
         return hydra.compose("config", list(overrides))
+
+
+def compose(*overrides):
+    return copy.deepcopy(_composed(overrides))
 
 
 def instantiate(group, *overrides):

@@ -16,6 +16,10 @@ FAILED = 1
 INTERRUPTED = 130
 
 
+class JobFailed(BaseException):
+    """Carries an error past Hydra, which would put its own lines above the message."""
+
+
 def explain(error: BaseException) -> str | None:
     """A short message for a fault of the input or the machine, or ``None`` for what looks like a bug."""
     if isinstance(error, InputError):
@@ -45,10 +49,11 @@ def run_command(command: Callable[[], object]) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return INTERRUPTED
-    except Exception as error:
+    except (Exception, JobFailed) as caught:
+        error = caught.args[0] if isinstance(caught, JobFailed) else caught
         message = explain(error)
         if message is None or os.environ.get("LIGHTNING_DA_DEBUG"):
-            raise
+            raise error from error.__cause__
         print(f"Error: {message}", file=sys.stderr)
         return FAILED
     return 0

@@ -14,7 +14,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from lightning_da.errors import InputError
-from lightning_da.experiment.failures import explain
+from lightning_da.experiment.failures import JobFailed, explain
 from lightning_da.experiment.launcher import run_workers
 from lightning_da.experiment.ranks import Ranks, count_devices, ranks_from_environment
 from lightning_da.experiment.spec import JobSpec, check_config
@@ -28,7 +28,8 @@ def run_job(cfg: DictConfig) -> float:
     except Exception as error:
         if hydra.mode == RunMode.MULTIRUN:  # the sweep goes on, and ends on its first error only
             print(f"Job {hydra.job.num} failed: {explain(error) or repr(error)}", file=sys.stderr)
-        raise
+            raise
+        raise JobFailed(error) from None
     finally:
         if hydra.mode == RunMode.RUN:
             with suppress(OSError):

@@ -1,18 +1,15 @@
 """A job on one rank: load the data, run each task that is not done, and keep the results."""
 
 import dataclasses
-import logging
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-
-from pytorch_lightning.utilities.warnings import PossibleUserWarning
+from collections.abc import Callable
+from contextlib import ExitStack
 
 from lightning_da.data.tasks import TaskSet
 from lightning_da.errors import InputError
 from lightning_da.experiment.building import build
 from lightning_da.experiment.cluster import Cluster
 from lightning_da.experiment.failures import explain
+from lightning_da.experiment.quiet import quiet_lightning
 from lightning_da.experiment.ranks import Ranks
 from lightning_da.experiment.results import ResultsFile
 from lightning_da.experiment.spec import ORACLE_OBJECTIVE, JobSpec
@@ -20,20 +17,10 @@ from lightning_da.experiment.summary import print_stopped, print_summary
 from lightning_da.experiment.transfer import TaskRunner
 from lightning_da.termination import Terminated, on_sigterm, stop_now
 
-_NOISE = (
-    "GPU available but not used",
-    ".*configure_optimizers.* returned `None`",
-    "You're resuming from a checkpoint that ended before the epoch ended",
-    ".*isinstance\\(treespec, LeafSpec\\)",
-    "Be aware that when using `ckpt_path`",
-    "You passed `Trainer\\(accelerator='cpu', precision='16-mixed'\\)`",
-    "Detected call of `lr_scheduler.step\\(\\)` before",  # the gradient scaler may skip a step
-)
-
 
 def run_tasks(spec: JobSpec, ranks: Ranks | None, on_start: Callable[[], None] = lambda: None) -> float:
     """Run the job and return its objective. ``on_start`` is called once results.json is this job's."""
-    with _quiet(), on_sigterm(stop_now), ExitStack() as cleanup:
+    with quiet_lightning(), on_sigterm(stop_now), ExitStack() as cleanup:
         cluster = Cluster(ranks, spec.config["trainer"], spec.config["strategy"])
         # Ranks that torchrun started have each put their own clock in the folder's name.
         job = _Job(dataclasses.replace(spec, output_dir=cluster.on_first(lambda: spec.output_dir)), cluster, cleanup)
@@ -102,22 +89,3 @@ class _Job:
             print_stopped(self.spec.folder.parent if self.spec.in_sweep else self.spec.folder)
         else:
             self.file.stop("failed", explain(error) or repr(error))
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hide Lightning's banners, and its advice about things that this package does on purpose."""
-    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric", "lightning.pytorch")]
-    loggers += [logging.getLogger(f"{name}.utilities.rank_zero") for name in ("pytorch_lightning", "lightning_fabric")]
-    levels = [logger.level for logger in loggers]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", category=PossibleUserWarning)
-        for message in _NOISE:
-            warnings.filterwarnings("ignore", message)
-        try:
-            for logger in loggers:
-                logger.setLevel(logging.WARNING)
-            yield
-        finally:
-            for logger, level in zip(loggers, levels, strict=True):
-                logger.setLevel(level)

@@ -1,12 +1,14 @@
 """Maximum mean discrepancy with a mixture of Gaussian kernels (Gretton et al. 2012, Long et al. 2015)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from lightning_da.distributed import Group, gather_rows
 from lightning_da.errors import InputError, check_number
+from lightning_da.memory import check_memory
 from lightning_da.metrics.base import Discrepancy, discrepancy
 
 SCALES = (0.25, 0.5, 1.0, 2.0, 4.0)
@@ -19,6 +21,19 @@ def _check(scales: Sequence[float], bandwidth: float | None) -> None:
         check_number("Each of scales", scale, above=0)
     if bandwidth is not None:
         check_number("bandwidth", bandwidth, above=0)
+
+
+class _Gram(torch.autograd.Function):
+    """``rows @ rows.T``, with one product in the backward pass where autograd would take two."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        ctx.save_for_backward(rows)
+        return rows @ rows.T
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+        return (gradient + gradient.T) @ ctx.saved_tensors[0]
 
 
 def mmd_from_gram(
@@ -60,8 +75,11 @@ def mmd(
     _check(scales, bandwidth)
     source, target = gather_rows(source, group), gather_rows(target, group)
     rows = torch.cat([source, target])
+    needed = len(rows) ** 2 * (len(scales) + 6) * rows.element_size()
+    remedy = "Use a smaller batch, such as data.batch_size=256, or a metric made of sums, such as dwmd."
+    check_memory(needed, f"Gaussian MMD on {len(rows):,} rows", remedy, rows.device)
     rows = rows - rows.detach().mean(0)  # keeps the distances accurate far from the origin
-    return mmd_from_gram(rows @ rows.T, len(source), scales, bandwidth)
+    return mmd_from_gram(_Gram.apply(rows), len(source), scales, bandwidth)
 
 
 class MMD(Discrepancy):

@@ -1,9 +1,31 @@
 """Column moments of any order."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from lightning_da.distributed import Group, global_mean
+
+
+class _PowerSums(torch.autograd.Function):
+    """The gradient is one polynomial in each entry, so no power need be kept for the backward pass."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, order: int) -> Tensor:
+        ctx.save_for_backward(rows)
+        power, sums = rows.clone(), [rows.sum(0)]
+        for _ in range(order - 1):
+            sums.append(power.mul_(rows).sum(0))
+        return torch.stack(sums)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        (rows,) = ctx.saved_tensors
+        result = (len(gradient) * gradient[-1]).expand_as(rows)
+        for n in range(len(gradient) - 1, 0, -1):  # Horner's rule
+            result = torch.addcmul(n * gradient[n - 1], result, rows)
+        return result, None
 
 
 def power_sums(rows: Tensor, order: int) -> Tensor:
@@ -13,12 +35,8 @@ def power_sums(rows: Tensor, order: int) -> Tensor:
     float64 too (with room to square it) are clamped, so the result is always finite.
     """
     limit = 1e150 ** (1 / order)
-    power = base = rows.double() if limit > torch.finfo(rows.dtype).max else rows.double().clamp(-limit, limit)
-    sums = [power.sum(0)]
-    for _ in range(order - 1):
-        power = power * base
-        sums.append(power.sum(0))
-    return torch.stack(sums)
+    bounded = rows if limit > torch.finfo(rows.dtype).max else rows.clamp(-limit, limit)
+    return _PowerSums.apply(bounded.double(), order)
 
 
 def raw_moments(rows: Tensor, order: int, group: Group = None) -> Tensor:

@@ -178,7 +178,7 @@ class DSFModule(TrainedModule):
         lr = self.lr or _DEFAULT_LR[kind]
         self._full_precision = kind == "lbfgs"
         if kind != "lbfgs":
-            return (torch.optim.Adam if kind == "adam" else torch.optim.SGD)(self.parameters(), lr=lr)
+            return self.adam(self.parameters(), lr) if kind == "adam" else torch.optim.SGD(self.parameters(), lr=lr)
         return torch.optim.LBFGS(
             self.parameters(), lr, max_iter=_LBFGS_ITERATIONS_PER_STEP, history_size=20, line_search_fn="strong_wolfe"
         )

@@ -160,7 +160,7 @@ class HiddenMatchingModule(TrainedModule):
     def configure_optimizers(self) -> Any:
         steps = self.trainer.estimated_stepping_batches
         self._total_steps = steps if steps > 0 else math.inf
-        optimizer = torch.optim.Adam(self.parameter_groups(), lr=self.lr, weight_decay=self.weight_decay)
+        optimizer = self.adam(self.parameter_groups(), self.lr, self.weight_decay)
         # A lambda, because the scheduler would put a bound method's whole object into checkpoints.
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: self._lr_factor(step))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}

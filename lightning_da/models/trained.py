@@ -1,8 +1,10 @@
 """Models that are fitted by gradient steps."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from lightning_da.data.loaders import PairedBatch
@@ -33,6 +35,10 @@ class TrainedModule(AdaptationModule):
         weight = self.matching.metric.default_weight if given is None else given
         check_number(name, weight, at_least=0)
         return weight
+
+    def adam(self, parameters: Iterable[Any], lr: float, weight_decay: float = 0.0) -> torch.optim.Adam:
+        fused = not self.trainer.gradient_clip_val  # Lightning cannot clip for a fused optimiser in mixed precision
+        return torch.optim.Adam(parameters, lr=lr, weight_decay=weight_decay, fused=fused)
 
     def training_step(self, batch: PairedBatch, batch_idx: int) -> Tensor:
         terms = self.objective(batch)

@@ -116,5 +116,5 @@ def test_a_model_refuses_data_of_another_shape():
 
 @pytest.mark.parametrize("lr", [1e6, 1e30])
 def test_divergence_is_an_error(lr):
-    with pytest.raises(DivergenceError, match="Lower model.lr"):
+    with pytest.raises(DivergenceError, match=r"Lower model\.lr"):
         fit(HiddenMatchingModule([8, 8], "relu", lr=lr), data(), steps=5)

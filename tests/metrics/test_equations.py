@@ -6,6 +6,8 @@ import torch
 
 from lightning_da import InputError
 from lightning_da.metrics import CMD, DWMD, MMD, cmd, coral, dwmd, dwmd_weights, linear_mmd, mmd, smd
+from lightning_da.metrics._mmd import mmd_from_gram
+from lightning_da.metrics.moments import power_sums
 from tests.metrics import references
 from tests.metrics.test_contract import SEEDS, pair
 
@@ -122,3 +124,18 @@ def test_dwmd_keeps_its_weights_between_refreshes_and_in_its_state():
 def test_bad_settings_are_named(kind, settings, message):
     with pytest.raises(InputError, match=message):
         kind(**settings)
+
+
+@pytest.mark.parametrize("order", [1, 2, 7])
+def test_the_hand_written_backward_of_the_power_sums_against_autograd(order):
+    rows = (pair(0)[0] - 0.5).requires_grad_()
+    cotangent = torch.linspace(-1, 2, order * 4, dtype=torch.float64).reshape(order, 4)
+    plain, fused = torch.stack([(rows**n).sum(0) for n in range(1, order + 1)]), power_sums(rows, order)
+    torch.testing.assert_close(*((sums, *torch.autograd.grad(sums, rows, cotangent)) for sums in (fused, plain)))
+    assert torch.autograd.gradgradcheck(lambda rows: power_sums(rows, order).square(), rows)
+
+
+def test_the_hand_written_backward_of_mmd_against_autograd():
+    rows = torch.cat(pair(0)).requires_grad_()
+    values = mmd(rows[:20], rows[20:]), mmd_from_gram(rows @ rows.T, 20)
+    torch.testing.assert_close(*(torch.autograd.grad(value, rows) for value in values))

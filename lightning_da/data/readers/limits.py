@@ -1,12 +1,10 @@
 """Limits on the size of an input, checked from its declared size before it is loaded."""
 
 import math
-import os
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
 from lightning_da.errors import InputError
+from lightning_da.memory import total_memory
 
 MAX_VALUES = 10**9
 MAX_COLUMNS = 100_000
@@ -17,22 +15,11 @@ MAX_TEXT_BYTES = 8 * 2**30
 MAX_WORKBOOK_BYTES = 2**30
 
 _BYTES_PER_VALUE = 16  # the values as read, the copy that training converts them to, and working room
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-
-
-def _memory() -> float:
-    """The bytes that this machine or container has, where the system tells."""
-    sizes = [math.inf]
-    with suppress(AttributeError, OSError, ValueError):
-        sizes.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    with suppress(OSError, ValueError):
-        sizes.append(int(_CONTAINER_LIMIT.read_text()))
-    return min(sizes)
 
 
 def check_values(place: object, shape: Sequence[int]) -> None:
     """Refuse a matrix that is too large to hold as a dense one."""
-    count, memory = math.prod(map(int, shape)), _memory()
+    count, memory = math.prod(map(int, shape)), total_memory()
     if count > MAX_VALUES:
         reason = f"the limit is {MAX_VALUES:,}"
     elif count * _BYTES_PER_VALUE > memory:

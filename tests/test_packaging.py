@@ -1,0 +1,63 @@
+"""The package as users install it: from a wheel and from a git URL, and run far from the checkout."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests import processes
+from tests.support import feature_models, options, write_small_benchmark
+
+SOURCES = ("lightning_da", "conf", "pyproject.toml", "README.md", "LICENSE")
+PIP_INSTALL = (sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation", "--no-compile")
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    """A git repository of the sources, which is subject to .gitignore as the real one is."""
+    if shutil.which("git") is None:
+        pytest.skip("needs git")
+    folder = tmp_path_factory.mktemp("checkout")
+    for name in (*SOURCES, ".gitignore"):
+        path = processes.REPOSITORY / name
+        (shutil.copytree if path.is_dir() else shutil.copy)(path, folder / name)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Sources"]):
+        subprocess.run(["git", *command], cwd=folder, check=True)
+    return folder
+
+
+def files_under(folder, prefix=""):
+    return {
+        prefix + path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.suffix in (".py", ".yaml")
+    }
+
+
+def run_installed(site, *jobs):
+    for name in [name for name in sys.modules if name.partition(".")[0] == "lightning_da"]:
+        del sys.modules[name]
+    sys.path.insert(0, str(site))
+    import lightning_da
+
+    assert lightning_da.config_dir() == site / "lightning_da" / "conf"
+    for job in jobs:
+        assert processes.run_main(*job, "trainer.max_steps=1", "baseline=false", "logger.plots=false") == 0, job
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_copy_is_whole_and_runs_with_every_config_group(checkout, tmp_path, origin):
+    requirement = f"git+{checkout.as_uri()}"
+    if origin == "wheel":  # built through the source archive, as a release is
+        subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", "dist", checkout], check=True)
+        (requirement,) = (tmp_path / "dist").glob("*.whl")
+    site = tmp_path / "site"
+    subprocess.run([*PIP_INSTALL, "--target", site, requirement], check=True)
+    expected = files_under(checkout / "lightning_da") | files_under(checkout / "conf", "conf/")
+    assert files_under(site / "lightning_da") == expected
+
+    task = [*write_small_benchmark(tmp_path / "data"), "data.source=dslr", "data.target=webcam"]
+    jobs = [[*task, "model=dsf", "metric=cmd", "backbone=resnet50", "strategy=ddp", "logger=wandb", "trainer=default"]]
+    if origin == "wheel":
+        jobs += [[*task, "-m", f"model={','.join(feature_models())}"], ["-m", f"metric={','.join(options('metric'))}"]]
+    assert processes.exit_code(processes.start(run_installed, site, *jobs)) == 0
