@@ -23,6 +23,7 @@ model:
   signed: auto                # or split, keep
   optimizer: auto             # L-BFGS for a full batch, else Adam; or lbfgs, adam, sgd
   lr: null
+  max_bank_rows: 10000        # 1-NN samples a larger source; null keeps all
 
 data:
   batch_size: null

@@ -16,7 +16,9 @@ STEP = "fit_step"
 """The x axis of every task's curves."""
 
 _RESULT_COLUMNS = ["task", "seed", "accuracy", "baseline_accuracy", "objective", "fit_seconds"]
-_NOT_IN_A_NAME = re.compile(r"\+*(seed|model|metric|experiment|logger.*|output_dir|resume|overwrite|strategy.*)=")
+_NOT_IN_A_NAME = re.compile(
+    r"\+*(seed|model|metric|experiment|logger.*|output_dir|resume|overwrite|strategy.*|data\.root|.*accelerator)="
+)
 
 
 class WandbTracker(FileTracker):
@@ -65,7 +67,7 @@ class WandbTracker(FileTracker):
                 entity=self.entity,
                 id=results["wandb"]["id"],
                 resume="allow" if resumed and mode == "online" else None,
-                name=str(self.name or f"{setting} seed={config['seed']}")[:128],
+                name=str(self.name or f"{setting[:110]} seed={config['seed']}"),
                 group=str(self.group or sweep or choices.get("data"))[:128],
                 job_type=str(results["model"]),
                 tags=[*self.tags, *(f"{key}:{value}"[:64] for key, value in choices.items() if key != "trainer")],

@@ -18,6 +18,7 @@ from lightning_da.data.sampling import PairedSampler
 from lightning_da.data.schema import TARGET, Schema
 from lightning_da.distributed import Group, world_group
 from lightning_da.errors import InputError, check_flag, check_integer
+from lightning_da.memory import check_memory
 
 
 class PairedDataModule(LightningDataModule):
@@ -105,6 +106,10 @@ class PairedDataModule(LightningDataModule):
 
     def train_dataloader(self) -> Loader:
         schema = self.schema
+        if self.batch_size is None:
+            rows = sum(schema.source_sizes) + schema.target_size
+            needed = 2 * rows * math.prod(schema.row_shape) * self.target.dtype.itemsize
+            check_memory(needed, f"A full batch of {rows:,} rows", "Set data.batch_size=256.")
         labels = [labels.numpy() for labels in self.source_labels]
         sampler = PairedSampler(labels, schema.target_size, self.batch_size, self.balanced, schema.seed)
         group = trainer_group(self.trainer)

@@ -27,10 +27,16 @@ class PreparedRows:
             return self._converted.index_select(0, torch.from_numpy(indices))
         return self.preprocessor(take(self.rows, indices, seeds), self.domain).to(self.dtype)
 
-    def chunks(self) -> Iterator[tuple[np.ndarray, Tensor]]:
-        """All rows in order, as pairs of row numbers and rows."""
-        for indices in chunk_indices(self.rows):
-            yield indices, self.take(indices, seeds=indices)
+    def chunks(self, chosen: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """All rows, or those ``chosen``, as pairs of row numbers and rows. The caller must not change them."""
+        for positions in chunk_indices(self.rows):
+            indices = positions if chosen is None else chosen[positions[0] : positions[-1] + 1]
+            if len(indices) == 0:
+                return
+            if chosen is None and self._converted is not None:
+                yield indices, self._converted[indices[0] : indices[-1] + 1]
+            else:
+                yield indices, self.take(indices, seeds=indices)
 
     def all(self) -> Tensor:
         """Every row in one tensor, which the caller must not change."""

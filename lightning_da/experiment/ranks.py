@@ -29,16 +29,25 @@ def ranks_from_environment() -> Ranks | None:
         nodes = size // int(env.get("LOCAL_WORLD_SIZE", size))
         return Ranks(int(env["RANK"]), size, int(env["LOCAL_RANK"]), nodes, "env://")
     if (size := int(env.get("SUBMITIT_LOCAL_NTASKS", 1))) > 1:
-        rank, port = int(env["SUBMITIT_LOCAL_GLOBALRANK"]), 15000 + int(env["SUBMITIT_LOCAL_JOB_ID"]) % 10000
-        return Ranks(rank, size, rank, 1, f"tcp://127.0.0.1:{port}")
+        rank = int(env["SUBMITIT_LOCAL_GLOBALID"])
+        return Ranks(rank, size, rank, 1, _meeting_point("127.0.0.1", env["SUBMITIT_LOCAL_JOB_ID"]))
     # Only srun sets the step's variables: a batch script that asked for several tasks is still one process.
     if (size := int(env.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
         from pytorch_lightning.plugins.environments import SLURMEnvironment
 
-        slurm = SLURMEnvironment(auto_requeue=False)
-        nodes, address = int(env["SLURM_STEP_NUM_NODES"]), f"tcp://{slurm.main_address}:{slurm.main_port}"
-        return Ranks(slurm.global_rank(), size, slurm.local_rank(), nodes, address)
+        nodes = int(env["SLURM_STEP_NUM_NODES"])
+        if size % nodes:
+            raise InputError(f"srun started {size} tasks on {nodes} nodes. Give each the same --ntasks-per-node.")
+        host = "127.0.0.1" if nodes == 1 else SLURMEnvironment.resolve_root_node_address(env["SLURM_STEP_NODELIST"])
+        address = _meeting_point(host, env["SLURM_JOB_ID"])
+        return Ranks(int(env["SLURM_PROCID"]), size, int(env["SLURM_LOCALID"]), nodes, address)
     return None
+
+
+def _meeting_point(host: str, job_id: str) -> str:
+    """Every rank works out the same port from the job's number, unless the user has named one."""
+    port = os.environ.get("MASTER_PORT") or 15000 + int(job_id) % 10000
+    return f"tcp://{os.environ.get('MASTER_ADDR') or host}:{port}"
 
 
 def count_devices(trainer: dict[str, Any]) -> int:

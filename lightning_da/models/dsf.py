@@ -11,10 +11,11 @@ from lightning_da.data.loaders import PairedBatch
 from lightning_da.data.schema import TARGET
 from lightning_da.distributed import mean_over
 from lightning_da.errors import InputError, check_choice, check_flag, check_integer, check_number
+from lightning_da.memory import check_memory
 from lightning_da.metrics._linear_mmd import LinearMMD
 from lightning_da.models import sparse_filtering
 from lightning_da.models.matching import MetricLike, by_source
-from lightning_da.models.nearest_neighbour import NearestNeighbourModule
+from lightning_da.models.nearest_neighbour import NearestNeighbourModule, source_bank
 from lightning_da.models.neighbours import NeighbourBank
 from lightning_da.models.trained import TrainedModule
 
@@ -51,6 +52,8 @@ class DSFModule(TrainedModule):
         optimizer: ``lbfgs`` (ten iterations a step), ``adam`` or ``sgd``. ``auto`` is L-BFGS for a full
             batch and Adam otherwise.
         lr: By default 1 for L-BFGS, 0.003 for Adam and 0.1 for SGD.
+        max_bank_rows: From a larger source, 1-NN keeps a random sample of about this many rows, so that the time
+            to predict a row is bounded. So does the baseline. ``None`` keeps all.
     """
 
     gain: Tensor
@@ -75,6 +78,7 @@ class DSFModule(TrainedModule):
         signed: str = "auto",
         optimizer: str = "auto",
         lr: float | None = None,
+        max_bank_rows: int | None = 10_000,
     ) -> None:
         super().__init__(LinearMMD() if metric is None else metric)
         check_integer("n_components", n_components, at_least=2)
@@ -92,6 +96,8 @@ class DSFModule(TrainedModule):
         check_choice("optimizer", optimizer, ("auto", *_DEFAULT_LR))
         if lr is not None:
             check_number("lr", lr, above=0, at_most=1e30)
+        if max_bank_rows is not None:
+            check_integer("max_bank_rows", max_bank_rows)
         if not (use_sparsity or use_ado or (use_metric and not self.matching.is_off)):
             raise InputError("All three of DSF's losses are off. Switch one on, or use model=nn.")
         self.n_components, self.alpha, self.beta = n_components, alpha, beta
@@ -101,7 +107,7 @@ class DSFModule(TrainedModule):
         self.use_sparsity, self.use_ado, self.use_metric = use_sparsity, use_ado, use_metric
         self.activation, self.reduction, self.regression_target = activation, reduction, regression_target
         self.ridge, self.gradient, self.init, self.signed = ridge, gradient, init, signed
-        self.optimizer, self.lr = optimizer, lr
+        self.optimizer, self.lr, self.max_bank_rows = optimizer, lr, max_bank_rows
         self._full_precision = False
         self._statistics_are_stale = False
 
@@ -120,6 +126,12 @@ class DSFModule(TrainedModule):
     def attach(self, data: PairedDataModule) -> None:
         is_new = self._schema is None
         super().attach(data)
+        if data.batch_size is None:
+            rows = sum(self.schema.source_sizes) + self.schema.target_size
+            values = self.schema.n_features * (5 if self.splits_signs else 2) + 16 * self.n_components
+            device = self.device if self._trainer is None else self._trainer.strategy.root_device
+            needed = rows * values * self.dtype.itemsize / (1 if self.group is None else self.group.size())
+            check_memory(needed, f"Full-batch DSF on {rows:,} rows", "Set data.batch_size=256.", device)
         if is_new and self.init == "class_means":
             start = sparse_filtering.class_mean_start(
                 data.sources, data.source_labels, self.schema.n_classes, self.weight.cpu(), self.splits_signs
@@ -190,7 +202,7 @@ class DSFModule(TrainedModule):
         return self._optimizer_for(data) != "lbfgs"  # a line search cannot work on a rounded loss
 
     def baseline(self) -> NearestNeighbourModule:
-        return NearestNeighbourModule()
+        return NearestNeighbourModule(self.max_bank_rows)
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         self._statistics_are_stale = True
@@ -213,6 +225,5 @@ class DSFModule(TrainedModule):
             for index, rows in [*enumerate(data.sources), (TARGET, data.target)]:
                 squares = [self._activate(chunk.to(self.device)).double().square().sum(0) for _, chunk in rows.chunks()]
                 self.column_scales[index] = sparse_filtering.column_scales(torch.stack(squares).sum(0) / len(rows))
-            features = torch.cat([self.embed_domain(data, index) for index in range(len(data.sources))])
-            self.bank.fill(features, torch.cat(data.source_labels))
+            self.bank.fill(*source_bank(self, data, self.max_bank_rows))
         self._statistics_are_stale = False

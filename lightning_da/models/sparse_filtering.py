@@ -76,18 +76,19 @@ def class_mean_start(
     def chunks() -> Iterator[tuple[Tensor, Tensor]]:
         for source, classes in zip(sources, labels, strict=True):
             for indices, rows in source.chunks():
-                yield (split_signs(rows) if split else rows).double(), classes[indices]
+                yield split_signs(rows) if split else rows, classes[indices]
 
     counts = torch.cat(list(labels)).bincount(minlength=n_classes)
     sums = torch.zeros(n_classes, len(noise), dtype=torch.float64)
     for rows, classes in chunks():
-        sums.index_add_(0, classes, rows)
+        sums += rows.new_zeros(sums.shape).index_add_(0, classes, rows)
     means = sums / counts[:, None]
     common = torch.nn.functional.normalize(means.mean(0), dim=0)
     distinct = means - (means @ common)[:, None] * common
-    distinct[distinct.norm(dim=1) < 1e-9 * means.norm(dim=1)] = 0
+    distinct[distinct.norm(dim=1) < 1e-6 * means.norm(dim=1)] = 0
 
-    directions = torch.cat([distinct.T, noise.double()], dim=1)
-    squares = torch.stack([(rows @ directions).square().sum(0) for rows, _ in chunks()]).sum(0) / counts.sum()
+    directions = torch.nn.functional.normalize(torch.cat([distinct.T, noise.double()], dim=1), dim=0)
+    outputs = ((rows @ directions.to(rows.dtype)).double() for rows, _ in chunks())
+    squares = torch.stack([part.square().sum(0) for part in outputs]).sum(0) / counts.sum()
     directions = directions * torch.where(squares > 0, squares, 1).rsqrt()
     return directions[:, torch.arange(noise.shape[1]) % n_classes] + _START_NOISE * directions[:, n_classes:]

@@ -7,7 +7,7 @@ from omegaconf import OmegaConf
 from pytorch_lightning import Callback
 from torch.nn.parallel import DistributedDataParallel
 
-from lightning_da import Domain, LayerMatching, PairedDataModule
+from lightning_da import Domain, DSFModule, LayerMatching, PairedDataModule
 from lightning_da.experiment.cluster import Cluster
 from lightning_da.experiment.ranks import Ranks
 from lightning_da.metrics import CMD
@@ -85,6 +85,9 @@ def model_outcome(case, config, batches, cluster):
             batch_size = None  # L-BFGS, for DSF
     sources = [Domain("a", SOURCE[:4], LABELS[:4]), Domain("b", SOURCE[4:], LABELS[4:])]
     size = len(TARGET) if batches == "uneven" or isinstance(model, ClosedFormModule) else 1
+    if batches == "empty" and isinstance(model, DSFModule):
+        # Normalising one row's columns leaves no gradient. With these sizes some ranks still have none of a domain.
+        batch_size, size = 5, 2
     target = Domain("c", TARGET[:size], TARGET_LABELS[:size])
     data = PairedDataModule(sources, target=target, batch_size=batch_size, dtype=torch.float64)
     fit(model, data, steps=1, callbacks=callbacks, precision="64-true", **cluster.trainer_arguments())

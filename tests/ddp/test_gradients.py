@@ -38,6 +38,7 @@ def test_a_metrics_value_and_gradient(results, name, shards):
 @pytest.mark.parametrize("case", gradients.MODELS)
 def test_a_models_gradient_and_predictions(results, case, batches):
     alone, *ranks = (result[case, batches] for result in results)
+    assert not len(alone["gradient"]) or alone["gradient"].abs().max() > 1e-6  # closed-form models have none
     for on_a_rank in ranks:
         assert_same(on_a_rank["gradient"], alone["gradient"])
         # These come after an optimiser step, and ten iterations of L-BFGS amplify rounding.

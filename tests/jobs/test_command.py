@@ -108,6 +108,7 @@ def test_a_bad_option_gets_a_short_message(cli, small, arguments, message):
     outcome = cli(*small, *arguments.split(), check=False)
     assert message in outcome.err
     assert "Traceback" not in outcome.err
+    assert "Error executing job" not in outcome.err
     assert len(outcome.err.splitlines()) < 10
 
 

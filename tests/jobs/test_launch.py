@@ -76,7 +76,7 @@ def test_a_job_on_two_ranks_survives_sigterm_a_dead_rank_and_a_dead_launcher(sma
 def under_srun(*arguments):
     """Two tasks on two nodes, with the variables that srun gives them."""
     common = {"SLURM_STEP_NUM_TASKS": "2", "SLURM_NTASKS": "2", "SLURM_STEP_NUM_NODES": "2", "SLURM_LOCALID": "0"}
-    common |= {"SLURM_NODELIST": "127.0.0.1", "SLURM_JOB_ID": "7", "MASTER_PORT": str(processes.free_port())}
+    common |= {"SLURM_STEP_NODELIST": "127.0.0.1", "SLURM_JOB_ID": "7", "MASTER_PORT": str(processes.free_port())}
     return [processes.start(processes.run_main, *arguments, SLURM_PROCID=rank, **common) for rank in "01"]
 
 

@@ -147,7 +147,7 @@ def as_matrix(array: np.ndarray, place: str) -> np.ndarray:
     if array.dtype.kind not in "biuf":
         raise InputError(f"{place} must hold real numbers, not {array.dtype}. Save the features as a numeric matrix.")
     if array.size == 0 or array.ndim == 0:
-        raise InputError(f"{place} has the shape {array.shape}. Give a matrix with one row for each sample.")
+        raise InputError(f"{place} has no rows: its shape is {array.shape}. Give a matrix with a row for each sample.")
     return array.reshape(len(array), math.prod(array.shape[1:]))
 
 

@@ -1,0 +1,82 @@
+"""Time and private memory of whole jobs on memory-mapped files, and what the bounded 1-NN bank costs."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+from performance_timing import accuracy, fit, processor_seconds
+
+import lightning_da as da
+
+WIDTH, CLASSES = 512, 10
+SIZES = (10_000, 100_000, 1_000_000)
+MODELS = ("model=dsf data.batch_size=256", "model=dwmd", "model=auto")
+
+
+def _write_domains(folder: Path, size: int) -> None:
+    """Overlapping Gaussian classes. The target's columns have other offsets."""
+    random = np.random.default_rng(0)
+    centres = 4 + random.normal(0, 0.13, (CLASSES, WIDTH))
+    for name, offsets in (("source", 0), ("target", random.normal(0, 0.2, WIDTH))):
+        labels = random.integers(CLASSES, size=size)
+        np.save(folder / f"{name}_labels.npy", labels)
+        rows = np.lib.format.open_memmap(folder / f"{name}.npy", "w+", np.float32, (size, WIDTH))
+        for start in range(0, size, 10_000):
+            part = labels[start : start + 10_000]
+            rows[start : start + 10_000] = centres[part] + offsets + random.standard_normal((len(part), WIDTH), "f")
+        rows.flush()
+
+
+def _run_watching_memory(command: list[str]) -> int:
+    """The peak of resident memory that no file backs, in bytes. It needs Linux."""
+    peak = 0
+    with tempfile.TemporaryFile("w+") as log, psutil.Popen(command, stdout=log, stderr=log) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                memory = process.memory_info()
+                peak = max(peak, memory.rss - memory.shared)
+            time.sleep(0.02)
+        if process.returncode:
+            log.seek(0)
+            raise subprocess.SubprocessError(log.read())
+    return peak
+
+
+def scale() -> Iterator[str]:
+    for size in SIZES:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            _write_domains(folder, size)
+            files = [f"data.{key}={folder / key}.npy" for key in ("source", "target", "source_labels", "target_labels")]
+            job = [sys.executable, "-m", "lightning_da", "data=files", *files, "trainer.accelerator=cpu"]
+            job += ["baseline=false", "overwrite=true", f"output_dir={folder / 'out'}"]
+            for model in MODELS:
+                start = processor_seconds()
+                peak = _run_watching_memory(["env", "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1", *job, *model.split()])
+                score = json.loads((folder / "out/results.json").read_text())["mean_accuracy"]
+                seconds = processor_seconds() - start
+                yield f"{model}, {size:,} rows: {seconds:.0f} s, {peak / 1e9:.2f} GB private, accuracy {score:.1f}"
+
+
+def bank_cost() -> Iterator[str]:
+    """One fitted projection with banks of several sizes."""
+    with tempfile.TemporaryDirectory() as name:
+        _write_domains(Path(name), 100_000)
+        source, labels, target, truth = (
+            np.load(f"{name}/{key}.npy") for key in ("source", "source_labels", "target", "target_labels")
+        )
+    synthetic = da.PairedDataModule(source, labels, target[:10_000], truth[:10_000])
+    office = da.Benchmark("office31", source="amazon", target="webcam").datamodule()
+    for title, data, banks in (
+        ("100,000 synthetic rows", synthetic, (10_000, 1000)),
+        ("Office-31 A>W", office, (282,)),
+    ):
+        scores = {bank: accuracy(fit(da.DSFModule(max_bank_rows=bank), data), data) for bank in (None, *banks)}
+        yield f"DSF on {title}: " + ", ".join(f"{bank or 'all'} rows {score:.2f}" for bank, score in scores.items())
