@@ -3,7 +3,7 @@ _target_: lightning_da.DANNModule
 _convert_: all
 hidden: [256]
 activation: sigmoid
-adversarial_weight: 1.0  # scales the reversed gradient
+adversarial_weight: 0.3  # scales the reversed gradient
 discriminator_width: 256
 ramp: sigmoid
 ramp_steps: null

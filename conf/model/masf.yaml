@@ -7,6 +7,6 @@ defaults:
   - override /metric: a_distance
 
 model:
-  gamma: 0.001
+  gamma: 0.1
   use_ado: false
   init: random

@@ -1,5 +1,7 @@
 """Closed-form correlation alignment (Sun et al. 2016)."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -51,11 +53,14 @@ class CORALModule(ProjectionModule):
         super().build()
         self.powers = nn.ModuleList(_CovariancePower() for _ in range(self.schema.n_sources + 1))
 
+    def _power(self, domain: int) -> _CovariancePower:
+        return cast(_CovariancePower, self.powers[domain])
+
     def fit_map(self, sources: list[Tensor], labels: list[Tensor], target: Tensor) -> None:
         for index, rows in [*enumerate(sources), (TARGET, target)]:
-            self.powers[index].fit(self.scaled(rows), self.ridge, 0.5 if index == TARGET else -0.5)
+            self._power(index).fit(self.scaled(rows), self.ridge, 0.5 if index == TARGET else -0.5)
 
     def embed(self, rows: Tensor, domain: int) -> Tensor:
-        own = self.powers[domain]
+        own = self._power(domain)
         rows = self.scaled(rows.flatten(1)) - own.mean
-        return self.scaled(rows if domain == TARGET else self.powers[TARGET](own(rows)))
+        return self.scaled(rows if domain == TARGET else self._power(TARGET)(own(rows)))

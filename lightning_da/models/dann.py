@@ -42,7 +42,7 @@ class DANNModule(HiddenMatchingModule):
         self,
         hidden: int | str | Sequence[int | str] = (256,),
         activation: str = "sigmoid",
-        adversarial_weight: float = 1.0,
+        adversarial_weight: float = 0.3,
         discriminator_width: int = 256,
         ramp: str = "sigmoid",
         ramp_steps: int | None = None,

@@ -1,5 +1,6 @@
 """The linear algebra of the closed-form methods. Rows are samples, and every solver is a symmetric one."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -7,6 +8,7 @@ from torch import Tensor
 
 from lightning_da.data.datamodule import PairedDataModule
 from lightning_da.errors import InputError
+from lightning_da.memory import check_memory
 
 _RANK_TOLERANCE = 1e-12
 """An eigenvalue below this share of their sum is rounding."""
@@ -22,6 +24,13 @@ class Axes(NamedTuple):
 
 def whole_domains(data: PairedDataModule, device: torch.device) -> list[Tensor]:
     """Each source's preprocessed rows and then the target's, as float64 matrices."""
+    n, d = sum(data.schema.source_sizes) + data.schema.target_size, math.prod(data.schema.row_shape)
+    check_memory(
+        8 * 4 * (n * d + min(n, d) ** 2),  # about four float64 copies of the rows, and of their square matrix
+        f"A closed-form solution for {n} rows of {d} features",
+        "Use a model that trains on batches, such as model=dsf data.batch_size=256.",
+        device,
+    )
     return [rows.all().flatten(1).to(device, torch.float64) for rows in (*data.sources, data.target)]
 
 

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from lightning_da.errors import InputError, check_choice, check_integer, check_number
+from lightning_da.memory import check_memory
 from lightning_da.models.mean_matching import TransferProblem, domain_contrasts
 from lightning_da.models.projection import ProjectionModule
 from lightning_da.models.subspaces import distances
@@ -55,6 +56,8 @@ class TCAModule(ProjectionModule):
     def fit_map(self, sources: list[Tensor], labels: list[Tensor], target: Tensor) -> None:
         rows = self.scaled(torch.cat([*sources, target]))
         if self.kernel == "rbf":
+            what = f"The rbf kernel of {len(rows)} rows"
+            check_memory(8 * 6 * len(rows) ** 2, what, "Set model.kernel=linear.", self.device)
             self.anchor_mean = rows.mean(0)
             self.length_scale = rows.new_tensor(self.bandwidth or 2 * rows.var(0).sum().item() or 1.0).sqrt()
             self.anchors = (rows - self.anchor_mean) / self.length_scale

@@ -10,4 +10,5 @@ def unadapted(model: HiddenMatchingModule) -> HiddenMatchingModule:
     """The plain network with ``model``'s layers, initial weights and optimiser, and no target term."""
     known = inspect.signature(HiddenMatchingModule).parameters
     shared = {name: value for name, value in model.settings().items() if name in known}
-    return HiddenMatchingModule(**shared | {"metric": NoDiscrepancy(), "metric_weight": None})
+    shared.update(metric=NoDiscrepancy(), metric_weight=None)
+    return HiddenMatchingModule(**shared)

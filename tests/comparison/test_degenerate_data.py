@@ -73,6 +73,16 @@ def test_constant_rows(make):
             solved(make(), *problem)
 
 
+def test_work_that_cannot_fit_is_refused_with_a_way_out(monkeypatch):
+    problem = shifted_blobs(300, 300)[:3]
+    monkeypatch.setattr("lightning_da.memory.total_memory", lambda device: 2**20)
+    with pytest.raises(InputError, match=r"rbf kernel of 600 rows .* model.kernel=linear"):
+        solved(TCAModule(kernel="rbf"), *problem)
+    solved(TCAModule(kernel="linear"), *problem)
+    with pytest.raises(InputError, match=r"600 rows of 100 features .* data.batch_size"):
+        solved(SPLModule(), *shifted_blobs(300, 300, width=100)[:3])
+
+
 class _LargestTensor(TorchDispatchMode):
     size = 0
 

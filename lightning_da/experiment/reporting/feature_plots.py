@@ -77,7 +77,8 @@ def _draw(model: AdaptationModule, data: PairedDataModule, after: Axes, before: 
         if axes is not None:
             axes.set(xticks=[], yticks=[])
             for name in dict.fromkeys(picture.domains.tolist()):
-                axes.scatter(*points[picture.domains == name].T, s=12, alpha=0.7, linewidths=0, label=literal(name))
+                x, y = points[picture.domains == name].T
+                axes.scatter(x, y, s=12, alpha=0.7, linewidths=0, label=literal(name))
 
 
 def _draw_classes(axes: Axes, points: np.ndarray, labels: np.ndarray) -> None:
@@ -85,7 +86,8 @@ def _draw_classes(axes: Axes, points: np.ndarray, labels: np.ndarray) -> None:
     classes = np.unique(labels)
     for index, name in enumerate(classes):
         marker = _MARKERS[index % len(_MARKERS)]
-        axes.scatter(*points[labels == name].T, s=70, alpha=0.6, marker=marker, label=literal(f"class {name}"))
+        x, y = points[labels == name].T
+        axes.scatter(x, y, s=70, alpha=0.6, marker=marker, label=literal(f"class {name}"))
     axes.margins(0.25)
     if len(classes) == 2:
         signs = np.where(labels == classes[0], -1.0, 1.0)
