@@ -1,12 +1,13 @@
 """The command behind each table of docs/results.md, as arguments of ``python -m lightning_da``."""
 
 _SEEDS = "seed=0,1,2"
+_NETWORKS = f"{_SEEDS} baseline=false"  # source_only is the baseline of them all
 _DECAF6 = "+experiment=dsf_comparison backbone=decaf6"
 _SURF_ROWS = "'data.preprocess=[row_sum,zscore,l2]'"
 
 STUDIES = {
-    "office31_metrics": f"-m +experiment=office31 metric=dwmd,smd,cmd,mmd,coral,a_distance {_SEEDS}",
-    "office31_networks": f"-m +experiment=office31 model=source_only,ddc,dan,rtn,dann,dwmd_output {_SEEDS}",
+    "office31_metrics": f"-m +experiment=office31 metric=dwmd,smd,cmd,mmd,coral,a_distance {_NETWORKS}",
+    "office31_networks": f"-m +experiment=office31 model=source_only,ddc,dan,rtn,dann,dwmd_output {_NETWORKS}",
     "office31_dsf": f"-m +experiment=office31 model=dsf,dsf_paper,masf {_SEEDS}",
     "office31_closed_form": "-m +experiment=office31 model=nn,tca,gfk,jda,coral,capls,spl",
     "surf": "+experiment=dsf_comparison model=nn,tca,gfk,jda,coral,capls,masf,spl,dsf_paper,dsf",
