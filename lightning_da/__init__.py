@@ -24,6 +24,7 @@ __all__, __getattr__ = lazy_exports(
         "estimator": ["DomainAdaptationClassifier", "adaptation_pipeline"],
         "experiment.search_path": ["register_configs"],
         "locations": ["config_dir"],
+        "models.auto.module": ["AutoModule"],
         "models.base": ["Predictions"],
         "models.capls": ["CAPLSModule"],
         "models.coral": ["CORALModule"],

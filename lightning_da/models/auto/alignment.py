@@ -1,0 +1,71 @@
+"""Undoing a shift that gives each column its own offset and gain."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from lightning_da.models.auto.samples import sample_indices
+from lightning_da.models.auto.source_classifier import SourceClassifier
+
+_ROWS = 1000
+_REFINEMENTS = 3
+_VARIANCE_FLOOR = 0.05
+_CONFIDENCE_SLACK = 0.01
+
+
+class Alignment(NamedTuple):
+    """``rows * gain + offset`` lies where the source does."""
+
+    kind: str
+    gain: Tensor
+    offset: Tensor
+    distance: float
+    """From an aligned row to its nearest source row, as a geometric mean."""
+    confidence: float
+    """The source classifier's mean top probability on aligned rows."""
+    shares: Tensor
+    """Its mean probabilities."""
+
+    def apply(self, rows: Tensor) -> Tensor:
+        return rows * self.gain + self.offset
+
+
+def alignments(
+    source: Tensor, labels: Tensor, target: Tensor, classifier: SourceClassifier, seed: int
+) -> tuple[Alignment, Alignment]:
+    """No change, and the closest of that, matched means, and matched means and deviations.
+
+    A change in class shares also moves a domain's moments, and must not be undone. So the source's classes are
+    weighted by the target's predicted shares, and moments and shares are refined in turn. An alignment that
+    leaves the classifier less sure has moved rows between classes, and is dropped.
+    """
+    centre, sizes = source.mean(0), labels.bincount().to(source)
+    bank = source[sample_indices(len(source), _ROWS, seed)] - centre
+    probes = target[sample_indices(len(target), _ROWS // 2, seed)]
+    mean, variance = target.mean(0), target.var(0, correction=0)
+
+    def judge(kind: str, gain: Tensor, offset: Tensor) -> Alignment:
+        rows = probes * gain + offset
+        distances = torch.cdist(rows - centre, bank).amin(1)
+        distance = (distances + 0.01 * distances.mean()).log().mean().exp().item()
+        probabilities = classifier.probabilities(classifier.embed(rows))
+        return Alignment(kind, gain, offset, distance, probabilities.amax(1).mean().item(), probabilities.mean(0))
+
+    def match(kind: str, shares: Tensor) -> Alignment:
+        weights = (shares / sizes)[labels]
+        wanted, gain = weights @ source / weights.sum(), torch.ones_like(mean)
+        if kind == "scale":
+            spread = weights @ (source - wanted).square() / weights.sum()
+            floor = _VARIANCE_FLOOR * spread.mean() + 1e-30  # a nearly constant column must not be blown up
+            gain = ((spread + floor) / (variance + floor)).sqrt()
+        return judge(kind, gain, wanted - mean * gain)
+
+    closest = unchanged = judge("none", torch.ones_like(mean), torch.zeros_like(mean))
+    for kind in ("centre", "scale"):
+        found = min(match(kind, sizes), match(kind, unchanged.shares), key=lambda start: start.distance)
+        for _ in range(_REFINEMENTS):
+            found = match(kind, found.shares)
+        if found.distance < closest.distance and found.confidence >= unchanged.confidence - _CONFIDENCE_SLACK:
+            closest = found
+    return unchanged, closest
