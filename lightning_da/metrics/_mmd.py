@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from lightning_da.distributed import Group, gather_rows
 from lightning_da.errors import InputError, check_number
@@ -36,21 +37,42 @@ class _Gram(torch.autograd.Function):
         return (gradient + gradient.T) @ ctx.saved_tensors[0]
 
 
+class _KernelSums(torch.autograd.Function):
+    """The squared MMD from a symmetric Gram matrix. Its gradient is built in place while the kernels are at hand."""
+
+    @staticmethod
+    def forward(ctx: Any, gram: Tensor, signs: Tensor, scales: Sequence[float], bandwidth: float | None) -> Tensor:
+        norms, pairs = gram.diagonal(), len(gram) * (len(gram) - 1)
+        distances = torch.add(norms, gram, alpha=-2).add_(norms[:, None]).clamp_(min=0)
+        width = distances.sum() / pairs if bandwidth is None else gram.new_tensor(bandwidth)
+        width = torch.where(width > 0, width, 1)
+        distances /= width
+
+        value, kernel, slopes = gram.new_zeros(()), torch.empty_like(gram), torch.zeros_like(gram)
+        for scale in scales:
+            torch.mul(distances, -1 / scale, out=kernel).exp_()
+            value += signs @ kernel @ signs
+            slopes.add_(kernel, alpha=-1 / scale)
+        slopes.mul_(signs).mul_(signs[:, None] / width)  # now the derivative by each squared distance
+        if bandwidth is None:  # each distance also moves the mean distance
+            slopes -= slopes.flatten() @ distances.flatten() / pairs
+        slopes.diagonal().sub_(slopes.sum(1))  # times -2, the derivative by each inner product
+        ctx.save_for_backward(slopes)
+        return value
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        return ctx.saved_tensors[0] * (-2 * gradient), None, None, None
+
+
 def mmd_from_gram(
     gram: Tensor, n_source: int, scales: Sequence[float] = SCALES, bandwidth: float | None = None
 ) -> Tensor:
     """:func:`mmd` from the inner products of the stacked rows, source first."""
-    n = len(gram)
-    norms = gram.diagonal()
-    distances = (norms[:, None] + norms[None] - 2 * gram).clamp(min=0)
-    if bandwidth is None:
-        mean_distance = distances.sum() / (n * (n - 1))
-        distances = distances / torch.where(mean_distance > 0, mean_distance, 1)
-    else:
-        distances = distances / bandwidth
-    signs = torch.cat([gram.new_full((n_source,), 1 / n_source), gram.new_full((n - n_source,), -1 / (n - n_source))])
-    per_kernel = [signs @ torch.exp(distances * (-1 / scale)) @ signs for scale in scales]
-    return torch.stack(per_kernel).sum().clamp(min=0)
+    n_target = len(gram) - n_source
+    signs = torch.cat([gram.new_full((n_source,), 1 / n_source), gram.new_full((n_target,), -1 / n_target)])
+    return _KernelSums.apply(gram, signs, scales, bandwidth).clamp(min=0)
 
 
 @discrepancy
@@ -64,6 +86,8 @@ def mmd(
 ) -> Tensor:
     """The biased estimate of the squared MMD under ``k(x, y) = sum_s exp(-||x - y||^2 / (s * bandwidth))``.
 
+    It can be differentiated once, not twice.
+
     Args:
         source: Features of shape (n_source, d).
         target: Features of shape (n_target, d).
@@ -75,7 +99,7 @@ def mmd(
     _check(scales, bandwidth)
     source, target = gather_rows(source, group), gather_rows(target, group)
     rows = torch.cat([source, target])
-    needed = len(rows) ** 2 * (len(scales) + 6) * rows.element_size()
+    needed = len(rows) ** 2 * 5 * rows.element_size()
     remedy = "Use a smaller batch, such as data.batch_size=256, or a metric made of sums, such as dwmd."
     check_memory(needed, f"Gaussian MMD on {len(rows):,} rows", remedy, rows.device)
     rows = rows - rows.detach().mean(0)  # keeps the distances accurate far from the origin

@@ -6,7 +6,6 @@ import torch
 
 from lightning_da import InputError
 from lightning_da.metrics import CMD, DWMD, MMD, cmd, coral, dwmd, dwmd_weights, linear_mmd, mmd, smd
-from lightning_da.metrics._mmd import mmd_from_gram
 from lightning_da.metrics.moments import power_sums
 from tests.metrics import references
 from tests.metrics.test_contract import SEEDS, pair
@@ -135,7 +134,12 @@ def test_the_hand_written_backward_of_the_power_sums_against_autograd(order):
     assert torch.autograd.gradgradcheck(lambda rows: power_sums(rows, order).square(), rows)
 
 
-def test_the_hand_written_backward_of_mmd_against_autograd():
+@pytest.mark.parametrize("bandwidth", [None, 0.7])
+def test_the_hand_written_backward_of_mmd_against_autograd(bandwidth):
     rows = torch.cat(pair(0)).requires_grad_()
-    values = mmd(rows[:20], rows[20:]), mmd_from_gram(rows @ rows.T, 20)
-    torch.testing.assert_close(*(torch.autograd.grad(value, rows) for value in values))
+    squares = (rows[:, None] - rows).square().sum(2)
+    kernel = sum(torch.exp(-squares / (scale * (bandwidth or squares.sum() / (33 * 32)))) for scale in (0.5, 3))
+    plain = kernel[:20, :20].mean() + kernel[20:, 20:].mean() - 2 * kernel[:20, 20:].mean()
+    fused = mmd(rows[:20], rows[20:], scales=(0.5, 3), bandwidth=bandwidth)
+    gradients = (torch.autograd.grad(3 * value, rows) for value in (fused, plain))
+    torch.testing.assert_close(*gradients, rtol=0, atol=1e-12)
