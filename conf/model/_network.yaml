@@ -14,3 +14,7 @@ model:
   lr: 0.001
   weight_decay: 0.0001
   schedule: cosine      # or constant
+  information_weight: 0.0  # information maximisation on the target
+  confusion_weight: 0.0    # minimum class confusion on the target
+  conditional_weight: 0.0  # matching class by class, from pseudo-labels
+  label_shift: false       # match in the target's estimated class shares

@@ -24,6 +24,8 @@ model:
   optimizer: auto             # L-BFGS for a full batch, else Adam; or lbfgs, adam, sgd
   lr: null
   max_bank_rows: 10000        # 1-NN samples a larger source; null keeps all
+  conditional_weight: 0.0     # matching class by class, from pseudo-labels
+  label_shift: false          # match in the target's estimated class shares
 
 data:
   batch_size: null

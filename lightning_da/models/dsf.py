@@ -14,15 +14,18 @@ from lightning_da.errors import InputError, check_choice, check_flag, check_inte
 from lightning_da.memory import check_memory
 from lightning_da.metrics._linear_mmd import LinearMMD
 from lightning_da.models import sparse_filtering
+from lightning_da.models.label_shift import TargetShares
 from lightning_da.models.matching import MetricLike, by_source
 from lightning_da.models.nearest_neighbour import NearestNeighbourModule, source_bank
 from lightning_da.models.neighbours import NeighbourBank
+from lightning_da.models.target_terms import conditional_gap, prototype_guesses
 from lightning_da.models.trained import TrainedModule
 
 _DEFAULT_LR = {"lbfgs": 1.0, "adam": 3e-3, "sgd": 0.1}
 _DEFAULT_STEPS = {"lbfgs": 8, "adam": 400, "sgd": 200}
 _LBFGS_ITERATIONS_PER_STEP = 10
 _WEIGHT_SIZE = 0.03
+_SHARE_INERTIA = 0.3
 _LINEAR_MMD_GAMMA = 3.0  # the other metrics keep the weight they have in the network
 
 
@@ -54,6 +57,8 @@ class DSFModule(TrainedModule):
         lr: By default 1 for L-BFGS, 0.003 for Adam and 0.1 for SGD.
         max_bank_rows: From a larger source, 1-NN keeps a random sample of about this many rows, so that the time
             to predict a row is bounded. So does the baseline. ``None`` keeps all.
+        conditional_weight: Adds the gap between each class's means, with pseudo-labels from the source's class means.
+        label_shift: Estimate the target's class shares, and give the metric source rows in those shares.
     """
 
     gain: Tensor
@@ -79,6 +84,8 @@ class DSFModule(TrainedModule):
         optimizer: str = "auto",
         lr: float | None = None,
         max_bank_rows: int | None = 10_000,
+        conditional_weight: float = 0.0,
+        label_shift: bool = False,
     ) -> None:
         super().__init__(LinearMMD() if metric is None else metric)
         check_integer("n_components", n_components, at_least=2)
@@ -108,6 +115,12 @@ class DSFModule(TrainedModule):
         self.activation, self.reduction, self.regression_target = activation, reduction, regression_target
         self.ridge, self.gradient, self.init, self.signed = ridge, gradient, init, signed
         self.optimizer, self.lr, self.max_bank_rows = optimizer, lr, max_bank_rows
+        check_number("conditional_weight", conditional_weight, at_least=0)
+        check_flag("label_shift", label_shift)
+        if label_shift and (self.matching.is_off or not use_metric):
+            raise InputError("label_shift would do nothing without a metric. Choose one, or leave label_shift out.")
+        self.conditional_weight, self.label_shift = conditional_weight, label_shift
+        self._guesses: Tensor | None = None
         self._full_precision = False
         self._statistics_are_stale = False
 
@@ -121,6 +134,8 @@ class DSFModule(TrainedModule):
         self.register_buffer("column_scales", torch.ones(schema.n_sources + 1, self.n_components))
         self.bank = NeighbourBank()
         self.matching.expand(1, schema.n_sources)
+        if self.label_shift:
+            self.target_shares = TargetShares(schema.n_classes, _SHARE_INERTIA)
 
     @torch.no_grad()
     def attach(self, data: PairedDataModule) -> None:
@@ -164,21 +179,40 @@ class DSFModule(TrainedModule):
         sources = [sparse_filtering.normalise(part, group, exact) for part in sources]
         target = sparse_filtering.normalise(target, group, exact)
 
-        terms = {}
+        terms, source_labels = {}, by_source(batch.labels, batch.domains, schema.n_sources)
+        labels = torch.cat(source_labels)
         if self.use_sparsity:
             terms["sparsity"] = mean_over(target.abs().sum(1), group) * (schema.target_size if summed else 1)
         if self.use_ado:
-            labels = torch.cat(by_source(batch.labels, batch.domains, schema.n_sources))
             classes = torch.arange(schema.n_classes, device=labels.device)
             wanted = labels[:, None] == classes if self.regression_target == "one_hot" else labels[:, None] + 1
             size = sum(schema.source_sizes) if summed else 1
             terms["ado"] = sparse_filtering.regression_loss(
                 torch.cat(sources), wanted.to(self.dtype), size, self.ridge, group
             )
+        if self.conditional_weight or self.label_shift:
+            guesses = self._pseudo_labels(torch.cat(sources), labels, target)
+        if self.conditional_weight:
+            terms["conditional"] = conditional_gap(torch.cat(sources), labels, target, guesses, group)
+        if self.label_shift:
+            sources = [self.target_shares.resample(*pair, group) for pair in zip(sources, source_labels, strict=True)]
         if self.use_metric and not self.matching.is_off:
             terms["discrepancy"] = self.matching([sources], [target], group)
-        weights = {"sparsity": self.alpha, "ado": self.beta, "discrepancy": self.gamma}
+        weights = {
+            "sparsity": self.alpha,
+            "ado": self.beta,
+            "discrepancy": self.gamma,
+            "conditional": self.conditional_weight,
+        }
         return {"loss": torch.stack([weights[name] * term for name, term in terms.items()]).sum(), **terms}
+
+    def _pseudo_labels(self, source: Tensor, labels: Tensor, target: Tensor) -> Tensor:
+        """Found once a batch, as are the shares, since a line search needs a loss that stays the same function."""
+        if self._guesses is None:
+            known, self._guesses = prototype_guesses(source, labels, target, self.schema.n_classes, self.group)
+            if self.label_shift:
+                self.target_shares.update(known, labels, self._guesses, self.group)
+        return self._guesses
 
     def _optimizer_for(self, data: PairedDataModule) -> str:
         if self.optimizer == "lbfgs" and data.batch_size is not None:
@@ -205,7 +239,7 @@ class DSFModule(TrainedModule):
         return NearestNeighbourModule(self.max_bank_rows)
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
-        self._statistics_are_stale = True
+        self._statistics_are_stale, self._guesses = True, None
 
     def on_train_end(self) -> None:
         super().on_train_end()

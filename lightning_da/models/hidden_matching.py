@@ -12,16 +12,19 @@ from torch.nn.functional import cross_entropy
 from lightning_da.data.datamodule import PairedDataModule
 from lightning_da.data.loaders import PairedBatch
 from lightning_da.distributed import mean_over
-from lightning_da.errors import InputError, check_choice, check_integer, check_number
+from lightning_da.errors import InputError, check_choice, check_flag, check_integer, check_number
 from lightning_da.metrics._dwmd import DWMD
 from lightning_da.metrics._none import NoDiscrepancy
 from lightning_da.models.dropout import global_dropout
+from lightning_da.models.label_shift import TargetShares, batch_shares
 from lightning_da.models.matching import MetricLike, by_source
 from lightning_da.models.ramps import RAMPS, ramp_value
+from lightning_da.models.target_terms import class_confusion, conditional_gap, information_loss
 from lightning_da.models.trained import TrainedModule
 
 OUTPUT = "output"
 _ACTIVATIONS = {"sigmoid": torch.sigmoid, "relu": torch.relu}
+_SHARE_INERTIA = 5.0
 
 
 class HiddenMatchingModule(TrainedModule):
@@ -40,6 +43,10 @@ class HiddenMatchingModule(TrainedModule):
         lr: Adam's learning rate.
         weight_decay: Adam's L2 penalty.
         schedule: ``cosine`` takes the learning rate to 0 at the last step; ``constant`` keeps it.
+        information_weight: Adds information maximisation on the target. This and the next two follow the ramp.
+        confusion_weight: Adds minimum class confusion on the target.
+        conditional_weight: Adds the gap between each class's means in the last hidden layer, from pseudo-labels.
+        label_shift: Estimate the target's class shares, and give the metric source rows in those shares.
     """
 
     def __init__(
@@ -55,6 +62,10 @@ class HiddenMatchingModule(TrainedModule):
         lr: float = 1e-3,
         weight_decay: float = 1e-4,
         schedule: str = "cosine",
+        information_weight: float = 0.0,
+        confusion_weight: float = 0.0,
+        conditional_weight: float = 0.0,
+        label_shift: bool = False,
     ) -> None:
         super().__init__(DWMD() if metric is None else metric)
         self.hidden = list(hidden) if isinstance(hidden, Sequence) and not isinstance(hidden, str) else [hidden]
@@ -81,6 +92,21 @@ class HiddenMatchingModule(TrainedModule):
         self.activation, self.ramp, self.ramp_steps, self.dropout = activation, ramp, ramp_steps, dropout
         self.lr, self.weight_decay, self.schedule = lr, weight_decay, schedule
         self._total_steps = math.inf
+        self.information_weight, self.confusion_weight = information_weight, confusion_weight
+        self.conditional_weight, self.label_shift = conditional_weight, label_shift
+        for name, weight in self._target_weights.items():
+            check_number(f"{name}_weight", weight, at_least=0)
+        check_flag("label_shift", label_shift)
+        if label_shift and self.matching.is_off and not information_weight:
+            raise InputError("label_shift would do nothing here. Choose a metric, or set information_weight.")
+
+    @property
+    def _target_weights(self) -> dict[str, float]:
+        return {
+            "information": self.information_weight,
+            "confusion": self.confusion_weight,
+            "conditional": self.conditional_weight,
+        }
 
     @property
     def input_width(self) -> int:
@@ -89,13 +115,15 @@ class HiddenMatchingModule(TrainedModule):
     @property
     def adapts(self) -> bool:
         """Whether training uses target rows at all."""
-        return not self.matching.is_off
+        return not self.matching.is_off or any(self._target_weights.values())
 
     def build(self) -> None:
         widths = [self.input_width if width == "input" else int(width) for width in ["input", *self.hidden]]
         self.layers = nn.ModuleList(nn.Linear(*shape) for shape in itertools.pairwise(widths))
         self.classifier = nn.Linear(widths[-1], self.schema.n_classes)
         self.matching.expand(len(self.matched_layers), self.schema.n_sources)
+        if self.label_shift:
+            self.target_shares = TargetShares(self.schema.n_classes, _SHARE_INERTIA)
 
     def embed(self, rows: Tensor, domain: int) -> Tensor:
         for layer in self.layers:
@@ -138,18 +166,43 @@ class HiddenMatchingModule(TrainedModule):
         if not self.adapts:
             return {"loss": classification, "classification": classification}
         target = self.activations(batch.target, side=1)
-        discrepancy = self.matching(
-            [by_source(layer, batch.domains, self.schema.n_sources) for layer in self.matched(source)],
-            self.matched(target),
-            self.group,
-        )
-        ramp = self.ramp_factor()
-        return {
-            "loss": classification + self.metric_weight * ramp * discrepancy,
-            "classification": classification,
-            "discrepancy": discrepancy,
-            "ramp": torch.tensor(ramp),
-        }
+        terms = self._target_terms(source[-1], target[-1], batch)
+        if not self.matching.is_off:
+            sources = [self._for_metric(layer, batch) for layer in self.matched(source)]
+            terms["discrepancy"] = self.matching(sources, self.matched(target), self.group)
+        ramp, weights = self.ramp_factor(), self._target_weights | {"discrepancy": self.metric_weight}
+        loss = sum((weights[name] * ramp * term for name, term in terms.items()), classification)
+        return {"loss": loss, "classification": classification, **terms, "ramp": torch.tensor(ramp)}
+
+    def _for_metric(self, rows: Tensor, batch: PairedBatch) -> list[Tensor]:
+        sources = by_source(rows, batch.domains, self.schema.n_sources)
+        if not self.label_shift:
+            return sources
+        labels = by_source(batch.labels, batch.domains, self.schema.n_sources)
+        return [self.target_shares.resample(*pair, self.group) for pair in zip(sources, labels, strict=True)]
+
+    def _target_terms(self, source: Tensor, target: Tensor, batch: PairedBatch) -> dict[str, Tensor]:
+        """The terms that are switched on, from the last hidden layer. This also updates the estimated shares."""
+        terms: dict[str, Tensor] = {}
+        if not (self.label_shift or any(self._target_weights.values())):
+            return terms
+        with torch.autocast(self.device.type, enabled=False):
+            source, target, group = source.to(self.dtype), target.to(self.dtype), self.group
+            logits = self.classifier(target)
+            if self.label_shift:
+                self.target_shares.update(self.classifier(source).softmax(1), batch.labels, logits.softmax(1), group)
+            if self.information_weight:
+                shares = (
+                    self.target_shares.shares
+                    if self.label_shift
+                    else batch_shares(batch.labels, self.schema.n_classes, group)
+                )
+                terms["information"] = information_loss(logits, shares, group)
+            if self.confusion_weight:
+                terms["confusion"] = class_confusion(logits, group)
+            if self.conditional_weight:
+                terms["conditional"] = conditional_gap(source, batch.labels, target, logits.softmax(1), group)
+        return terms
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": [parameter for parameter in self.parameters() if parameter.requires_grad]}]
@@ -171,4 +224,6 @@ class HiddenMatchingModule(TrainedModule):
     def baseline(self) -> "HiddenMatchingModule | None":
         if not self.adapts:
             return None
-        return type(self)(**self.settings() | {"metric": NoDiscrepancy(), "metric_weight": None})
+        off = {"label_shift", *(f"{name}_weight" for name in self._target_weights)}
+        settings = {name: value for name, value in self.settings().items() if name not in off}
+        return type(self)(**settings | {"metric": NoDiscrepancy(), "metric_weight": None})
