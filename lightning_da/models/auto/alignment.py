@@ -9,9 +9,8 @@ from lightning_da.models.auto.samples import sample_indices
 from lightning_da.models.auto.source_classifier import SourceClassifier
 
 _ROWS = 1000
-_REFINEMENTS = 3
+_REFINEMENTS = 2
 _VARIANCE_FLOOR = 0.05
-_CONFIDENCE_SLACK = 0.01
 
 
 class Alignment(NamedTuple):
@@ -34,11 +33,10 @@ class Alignment(NamedTuple):
 def alignments(
     source: Tensor, labels: Tensor, target: Tensor, classifier: SourceClassifier, seed: int
 ) -> tuple[Alignment, Alignment]:
-    """No change, and the closest of that, matched means, and matched means and deviations.
+    """No change, and the better of matched means and matched means and deviations.
 
     A change in class shares also moves a domain's moments, and must not be undone. So the source's classes are
-    weighted by the target's predicted shares, and moments and shares are refined in turn. An alignment that
-    leaves the classifier less sure has moved rows between classes, and is dropped.
+    weighted by the target's predicted shares, and moments and shares are refined in turn.
     """
     centre, sizes = source.mean(0), labels.bincount().to(source)
     bank = source[sample_indices(len(source), _ROWS, seed)] - centre
@@ -61,11 +59,16 @@ def alignments(
             gain = ((spread + floor) / (variance + floor)).sqrt()
         return judge(kind, gain, wanted - mean * gain)
 
-    closest = unchanged = judge("none", torch.ones_like(mean), torch.zeros_like(mean))
-    for kind in ("centre", "scale"):
-        found = min(match(kind, sizes), match(kind, unchanged.shares), key=lambda start: start.distance)
+    def refined(kind: str, shares: Tensor) -> Alignment:
         for _ in range(_REFINEMENTS):
-            found = match(kind, found.shares)
-        if found.distance < closest.distance and found.confidence >= unchanged.confidence - _CONFIDENCE_SLACK:
-            closest = found
-    return unchanged, closest
+            shares = match(kind, shares).shares
+        return match(kind, shares)
+
+    unchanged = judge("none", torch.ones_like(mean), torch.zeros_like(mean))
+    centred = min(refined("centre", sizes), refined("centre", unchanged.shares), key=_misfit)
+    return unchanged, min(centred, refined("scale", sizes), refined("scale", centred.shares), key=_misfit)
+
+
+def _misfit(alignment: Alignment) -> float:
+    """The distance in the target's own units, so that nothing is won by shrinking the target onto one class."""
+    return alignment.distance / alignment.gain.log().mean().exp().item()

@@ -17,11 +17,14 @@ NO_ADAPTATION, ALIGNMENT, SELF_TRAINING = "no_adaptation", "alignment", "self_tr
 _FEWEST_ROWS = 10
 _CLOSER, _MUCH_CLOSER = 0.9, 0.5
 _SEPARATION_LEFT = 0.25
+_CONFIDENCE_SLACK = 0.01
 _SHARES_CHANGED = 0.3
 _MOST_REHEARSAL_LOSS = 0.1
 _UNDERSTATEMENT = 2
 """Under a shift, a classifier loses more accuracy than confidence."""
-_CLASSIFIER_VOTE = 0.2
+_CLASSIFIER_VOTE, _UNHARMED_CLASSIFIER_VOTE = 0.2, 0.5
+_UNHARMED = 0.05
+"""A classifier is unharmed if it loses less confidence than this, and self-training disputes fewer of its rows."""
 _ALIGNMENT_WORDS = {"centre": "mean", "scale": "mean and deviation"}
 
 
@@ -41,10 +44,11 @@ def choose(
     separation, shifted = measure_shift(source, target, seed)
     reasons = [f"The target {'differs' if shifted else 'does not differ'} from the source by more than chance."]
     unchanged, closest = alignments(source, labels, target, classifier, seed)
-    ratio = closest.distance / unchanged.distance if shifted and closest is not unchanged else 1.0
+    ratio = closest.distance / unchanged.distance if shifted and unchanged.distance > 0 else 1.0
     # Matching moments brings most targets somewhat closer. It is trusted only if it accounts for most of the shift.
     explains = ratio < _MUCH_CLOSER or (
         ratio < _CLOSER
+        and closest.confidence > unchanged.confidence - _CONFIDENCE_SLACK  # else it has moved rows between classes
         and measure_shift(source, closest.apply(target), seed).separation < _SEPARATION_LEFT * separation
     )
     alignment = closest if explains else unchanged
@@ -95,7 +99,10 @@ def _self_trained(
         + ("drawn toward the source's." if keep_shares else "left free.")
     )
     votes = vote(source, labels, target, keep_shares, COMMITTEE)
-    result.fill(source, labels, target, votes.lerp(unadapted, _CLASSIFIER_VOTE), seed)
+    disputed = (votes.argmax(1) != unadapted.argmax(1)).float().mean().item()
+    share = _UNHARMED_CLASSIFIER_VOTE if max(damage, disputed) < _UNHARMED else _CLASSIFIER_VOTE
+    reasons.append(f"The source's classifier keeps {share:.0%} of the vote.")
+    result.fill(source, labels, target, votes.lerp(unadapted, share), seed)
     return result, reasons
 
 
