@@ -18,6 +18,7 @@ resume: false           # continue the job in output_dir
 overwrite: false        # replace the results in output_dir
 checkpoint_seconds: 60  # how often an unfinished fit is saved
 objective: nuclear_norm # what a job returns to a sweeper; target_accuracy uses target labels
+validators: quick       # all adds source_holdout and circular, which fit the model twice more
 
 # A model or data option may change these.
 data:

@@ -1,6 +1,28 @@
-"""Scores of a fitted model that need no target labels. Higher is better."""
+"""Scores of a fitted model's predictions that need no target labels."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import torch
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_mutual_info_score
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+from torch.nn.functional import normalize, one_hot
+
+from lightning_da.data.datamodule import PairedDataModule
+from lightning_da.models.auto.labelled_rows import Sphere
+from lightning_da.models.auto.samples import read_rows, sample_indices, source_indices
+from lightning_da.models.auto.self_training import nearest_rows
+
+_ROWS = 2000
+_VALUES = 2**24
+_NEIGHBOURS = 5
+_WIDTH = 128
+_CLUSTER_WIDTH = 64
 
 
 def nuclear_norm(probabilities: np.ndarray) -> float:
@@ -8,3 +30,70 @@ def nuclear_norm(probabilities: np.ndarray) -> float:
     values = probabilities.astype(np.float64)
     singular_values = np.sqrt(np.linalg.eigvalsh(values.T @ values).clip(min=0))
     return float(singular_values.sum() / np.sqrt(len(values) * min(values.shape)))
+
+
+@dataclass
+class Sample:
+    """A bounded, seeded sample of the preprocessed rows, against which any model's predictions are checked.
+
+    Scores are taken in the input space, which no model has shaped, so they can be compared between models.
+    ``predicted`` always holds class numbers for the sampled target rows.
+    """
+
+    source_rows: list[np.ndarray]
+    """The row numbers in each source."""
+    target_rows: np.ndarray
+    source: Tensor
+    labels: Tensor
+    target: Tensor
+    n_classes: int
+    seed: int
+
+    @classmethod
+    def of(cls, data: PairedDataModule) -> "Sample":
+        schema = data.schema
+        size = max(10, min(_ROWS, _VALUES // schema.n_features))
+        chosen = source_indices(data.source_labels, size, schema.seed)
+        target_rows = sample_indices(len(data.target), size, schema.seed)
+        source = torch.cat([read_rows(*pair) for pair in zip(data.sources, chosen, strict=True)])
+        labels = torch.cat([part[rows] for part, rows in zip(data.source_labels, chosen, strict=True)])
+        target = read_rows(data.target, target_rows)
+        return cls(chosen, target_rows, source, labels, target, schema.n_classes, schema.seed)
+
+    @cached_property
+    def _unit_rows(self) -> tuple[Tensor, Tensor]:
+        sphere = Sphere().fit(self.source, self.target, self.seed, _WIDTH)
+        return sphere(self.source), sphere(self.target)
+
+    @cached_property
+    def _centred_rows(self) -> list[Tensor]:
+        """Each domain about its own mean, so that a plain offset does not hide its structure."""
+        return [normalize(rows - rows.mean(0)) for rows in self._unit_rows]
+
+    @cached_property
+    def _neighbours(self) -> Tensor:
+        return nearest_rows(self._centred_rows[1], _NEIGHBOURS)
+
+    @cached_property
+    def _clusters(self) -> np.ndarray:
+        rows = self._centred_rows[1][:, :_CLUSTER_WIDTH].numpy()
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return KMeans(min(self.n_classes, len(rows)), n_init=3, random_state=self.seed % 2**32).fit_predict(rows)
+
+    def cluster_agreement(self, predicted: Tensor) -> float:
+        """The adjusted mutual information with a k-means clustering of the target (Musgrave et al. 2022)."""
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # on many classes in few rows
+            return float(adjusted_mutual_info_score(self._clusters, predicted.numpy()))
+
+    def neighbour_agreement(self, predicted: Tensor) -> float:
+        """How often a target row's nearest rows share its class, beyond chance: Cohen's kappa."""
+        agreement = (predicted[self._neighbours] == predicted[:, None]).double().mean()
+        chance = (predicted.bincount() / len(predicted)).double().square().sum()
+        return float((agreement - chance) / (1 - chance)) if chance < 1 else 0.0
+
+    def reverse_accuracy(self, predicted: Tensor) -> float:
+        """The percent of source rows that lie nearest to the right class mean of the target, as it was predicted."""
+        source, target = self._centred_rows
+        members = one_hot(predicted, self.n_classes).to(target)
+        similarity = (source @ normalize(members.T @ target).T).masked_fill(members.sum(0) == 0, -2)
+        return 100 * (similarity.argmax(1) == self.labels).double().mean().item()

@@ -7,7 +7,12 @@ from typing import Any
 from lightning_da.errors import InputError, check_choice, check_flag, check_integer, check_number
 
 ORACLE_OBJECTIVE = "target_accuracy"
-OBJECTIVES = ("nuclear_norm", ORACLE_OBJECTIVE)
+REFIT_OBJECTIVES = ("source_holdout", "circular")
+OBJECTIVES = (
+    *("nuclear_norm", "cluster_agreement", "neighbour_agreement", "reverse_accuracy", "discrepancy"),
+    *REFIT_OBJECTIVES,
+    ORACLE_OBJECTIVE,
+)
 PRECISIONS = {
     "32": "32-true",
     "64": "64-true",
@@ -46,6 +51,7 @@ def check_config(spec: JobSpec) -> None:
         raise InputError("resume=true needs the folder of the run to continue: add output_dir=<that folder>.")
     check_number("checkpoint_seconds", config["checkpoint_seconds"], at_least=0)
     check_choice("objective", config["objective"], OBJECTIVES)
+    check_choice("validators", config["validators"], ("quick", "all"))
     check_choice("trainer.accelerator", trainer["accelerator"], ("auto", "cpu", "gpu", "cuda"))
     check_choice("trainer.precision", str(trainer["precision"]), PRECISIONS)
     check_choice("strategy.backend", config["strategy"]["backend"], ("auto", "nccl", "gloo"))

@@ -1,5 +1,6 @@
 """What a job prints when it ends."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,18 @@ def _shown(folder: Path) -> Path:
     return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
 
 
+def _judgement(run: dict[str, Any], alone: bool) -> list[str]:
+    """What auto chose, and the verdict where there is no accuracy to go by."""
+    lines, task = [], "" if alone else f" for {run['task']}"
+    if "auto" in run:
+        lines.append(f"auto chose {run['auto']['choice']}{task}.")
+        lines += [f"  {reason}" for reason in run["auto"]["reasons"] if alone or run["accuracy"] is None]
+    if run["accuracy"] is None and "verdict" in run:
+        lines.append(f"Verdict{task}: {run['verdict']}")
+        lines += [f"  {line}" for line in (*run["evidence"], *(f"Warning: {line}" for line in run["warnings"]))]
+    return lines
+
+
 def print_summary(results: dict[str, Any], folder: Path) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     runs, objective = results["runs"], results["objective"]
@@ -41,11 +54,15 @@ def print_summary(results: dict[str, Any], folder: Path) -> None:
         "Accuracy is percent of target rows, at the last step." if scored else "The target has no labels to score."
     ]
     lines += results["notes"]
+    lines += [line for run in runs for line in _judgement(run, alone=len(runs) == 1)]
     if objective["uses_target_labels"]:
         lines.append(f"Objective {objective['name']}: {objective['value']:.4f}. It USES TARGET LABELS.")
     elif results["in_sweep"]:
         lines.append(f"Objective {objective['name']}: {objective['value']:.4f}. It uses no target labels.")
     lines.append(f"Results, predictions and models are in {_shown(folder)}")
+    if not scored:
+        page = shlex.quote(str(_shown(folder)))
+        lines.append(f"For a page with the rows to label first: python -m lightning_da.report {page} --format html")
     console.print(f"\n{setting}, seed={results['config']['seed']}", soft_wrap=True)
     console.print(table)
     console.print("\n".join(lines), soft_wrap=True)

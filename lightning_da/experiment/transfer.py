@@ -13,13 +13,16 @@ from lightning_da.callbacks.tracking import FileTracker, FinishedTask
 from lightning_da.data.datamodule import PairedDataModule
 from lightning_da.data.prediction_files import write_predictions
 from lightning_da.data.tasks import Task, TaskSet
+from lightning_da.errors import InputError
+from lightning_da.evaluation.assessment import assess
+from lightning_da.evaluation.refits import refit_scores
 from lightning_da.evaluation.scoring import accuracy, confusion_matrix
-from lightning_da.evaluation.validators import nuclear_norm
 from lightning_da.experiment.building import build
 from lightning_da.experiment.cluster import Cluster
 from lightning_da.experiment.fitting import fit
 from lightning_da.experiment.results import PROGRESS
-from lightning_da.experiment.spec import ORACLE_OBJECTIVE, PRECISIONS, JobSpec
+from lightning_da.experiment.spec import ORACLE_OBJECTIVE, PRECISIONS, REFIT_OBJECTIVES, JobSpec
+from lightning_da.models.auto.module import AutoModule
 from lightning_da.models.base import AdaptationModule, Predictions
 from lightning_da.termination import StopFlag, Terminated
 
@@ -57,7 +60,10 @@ class TaskRunner:
         unadapted = predictions if baseline is None else self._predict(baseline, data)
         confusion, baseline_confusion = (self._confusion(data, each.labels) for each in (predictions, unadapted))
         score = confusion and accuracy(confusion[1])
-        oracle = self.config["objective"] == ORACLE_OBJECTIVE
+        compared = None if baseline is None else unadapted.probabilities
+        assessment = self.cluster.on_first(partial(assess, model, data, predictions.probabilities, compared))
+        if self.config["validators"] == "all" or self.config["objective"] in REFIT_OBJECTIVES:
+            assessment["validators"] |= refit_scores(data, partial(self._refit, task))
         run = {
             "task": task.name,
             "source": list(task.sources),
@@ -65,12 +71,15 @@ class TaskRunner:
             "seed": self.config["seed"],
             "accuracy": score,
             "baseline_accuracy": baseline_confusion and accuracy(baseline_confusion[1]),
-            "objective": score if oracle else nuclear_norm(predictions.probabilities),
+            "objective": self._objective(assessment["validators"], score),
             "steps": steps,
             "fit_seconds": round(seconds, 2),
             "predictions": f"{task.name}/predictions.csv",
             "checkpoint": f"{task.name}/model.ckpt",
+            **assessment,
         }
+        if isinstance(model, AutoModule):
+            run["auto"] = {"choice": model.choice, "reasons": model.reasons}
         if not self.config["baseline"]:
             run["baseline_accuracy"] = None
         title = f"{' + '.join(task.sources)} → {task.target}"
@@ -79,6 +88,18 @@ class TaskRunner:
         )
         self.cluster.on_first(partial(self._write, finished, predictions))
         return run, self._notes(finished)
+
+    def _objective(self, validators: dict[str, Any], score: float | None) -> float:
+        name = self.config["objective"]
+        value = (validators | {"discrepancy": -validators["discrepancy_after"], ORACLE_OBJECTIVE: score})[name]
+        if value is None:
+            raise InputError(f"objective={name} needs a source class with two rows or more. Choose another objective.")
+        return value
+
+    def _refit(self, task: Task, data: PairedDataModule, role: str) -> AdaptationModule:
+        model = self.new_model()
+        self._fit(model, data, task, role, [])
+        return model
 
     def _progress_file(self, task: Task, name: str) -> Path:
         return self.spec.folder / PROGRESS / task.name / f"{name}.ckpt"

@@ -9,11 +9,11 @@ from pathlib import Path
 from lightning_da.atomic import write_atomically
 from lightning_da.errors import InputError
 from lightning_da.experiment.failures import run_command
-from lightning_da.experiment.reporting.jobs import find_jobs
+from lightning_da.experiment.reporting.jobs import Job, find_jobs
 from lightning_da.experiment.reporting.settings import Comparison, compare
 from lightning_da.experiment.reporting.tables import FORMATS, VALUES
 
-_FORMAT_OF_SUFFIX = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
+_FORMAT_OF_SUFFIX = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".html": "html"}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -22,7 +22,11 @@ def _parser() -> argparse.ArgumentParser:
         description="Tabulate runs: settings by task, mean and deviation over seeds, beside the baseline.",
     )
     parser.add_argument("folders", metavar="DIR", nargs="+", type=Path, help="searched at any depth for results.json")
-    parser.add_argument("--format", choices=FORMATS, help="by default from the output's ending, or text")
+    parser.add_argument(
+        "--format",
+        choices=[*FORMATS, "html"],
+        help="by default from the output's ending, or text; html is one run's page, by default its report.html",
+    )
     parser.add_argument("--value", choices=VALUES, default="accuracy", help="what to tabulate or plot")
     picture = parser.add_mutually_exclusive_group()
     picture.add_argument("--plot", metavar="KEY", nargs="+", help="draw the mean against one or two config keys")
@@ -47,6 +51,14 @@ def _draw(comparisons: Sequence[Comparison], options: argparse.Namespace) -> Non
         save_figure(plot_sweep(comparisons, options.plot, options.value), options.output)
 
 
+def _write_page(jobs: Sequence[Job], output: Path | None) -> None:
+    from lightning_da.experiment.reporting.page import page  # it imports matplotlib and torch
+
+    text, path = page(jobs), output or jobs[0].folder / "report.html"
+    write_atomically(path, text)
+    print(f"Wrote {path}")
+
+
 def _report(options: argparse.Namespace) -> None:
     jobs, problems = find_jobs(options.folders)
     comparisons = compare(jobs)
@@ -55,6 +67,8 @@ def _report(options: argparse.Namespace) -> None:
     kind = options.format or _FORMAT_OF_SUFFIX.get(options.output.suffix if options.output else "", "text")
     if options.plot or options.features:
         _draw(comparisons, options)
+    elif kind == "html":
+        _write_page(jobs, options.output)
     elif options.output is None:
         print(FORMATS[kind](comparisons, problems, options.value), end="")
     else:

@@ -1,0 +1,60 @@
+"""What a run reports about a fitted model without reading target labels."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_da.data.datamodule import PairedDataModule
+from lightning_da.data.prepared import PreparedRows
+from lightning_da.evaluation.validators import Sample, nuclear_norm
+from lightning_da.evaluation.verdict import judge
+from lightning_da.models.auto.shift import measure_shift
+from lightning_da.models.base import AdaptationModule
+
+
+@torch.no_grad()
+def assess(
+    model: AdaptationModule, data: PairedDataModule, probabilities: np.ndarray, baseline: np.ndarray | None
+) -> dict[str, Any]:
+    """The validators, verdict and class shares of a task's entry in results.json.
+
+    Args:
+        probabilities: The model's, for every target row.
+        baseline: The baseline's, if there is one.
+    """
+    sample, schema = Sample.of(data), data.schema
+    adapted, unadapted = probabilities.argmax(1), None if baseline is None else baseline.argmax(1)
+    predicted, sizes = torch.from_numpy(adapted[sample.target_rows]), torch.cat(data.source_labels).bincount().numpy()
+    source = torch.cat([_features(model, *pair) for pair in zip(data.sources, sample.source_rows, strict=True)])
+    target = _features(model, data.target, sample.target_rows)
+    verdict = dataclasses.asdict(judge(sample, adapted, unadapted, sizes, schema.classes))
+
+    def shares(indices: np.ndarray) -> list[float]:
+        return (np.bincount(indices, minlength=schema.n_classes) / len(indices)).round(6).tolist()
+
+    return {
+        "verdict": verdict.pop("outcome"),
+        **verdict,
+        "validators": {
+            "nuclear_norm": nuclear_norm(probabilities),
+            "cluster_agreement": sample.cluster_agreement(predicted),
+            "neighbour_agreement": sample.neighbour_agreement(predicted),
+            "reverse_accuracy": sample.reverse_accuracy(predicted),
+            "discrepancy_before": measure_shift(sample.source, sample.target, schema.seed).separation,
+            "discrepancy_after": measure_shift(source, target, schema.seed).separation,
+        },
+        "class_shares": {
+            "classes": schema.classes,
+            "source": (sizes / sizes.sum()).round(6).tolist(),
+            "baseline": None if unadapted is None else shares(unadapted),
+            "predicted": shares(adapted),
+        },
+    }
+
+
+def _features(model: AdaptationModule, rows: PreparedRows, chosen: np.ndarray) -> Tensor:
+    chunks = (chunk.to(model.device, model.dtype) for _, chunk in rows.chunks(chosen))
+    return torch.cat([model.embed(chunk, rows.domain).cpu() for chunk in chunks])

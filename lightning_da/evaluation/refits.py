@@ -1,0 +1,79 @@
+"""The validators that fit the model again: source hold-out accuracy and circular validation (Zhong et al. 2010)."""
+
+from collections.abc import Callable
+
+import numpy as np
+from torch.utils.data import Subset
+
+from lightning_da.data.datamodule import PairedDataModule
+from lightning_da.data.domain import Domain
+from lightning_da.models.auto.samples import sample_indices
+from lightning_da.models.base import AdaptationModule
+
+_ROWS = 10_000
+_HELD_ONE_IN = 5
+
+Fitter = Callable[[PairedDataModule, str], AdaptationModule]
+"""Fits a new model to the data. The text names the fit."""
+
+
+def refit_scores(data: PairedDataModule, fit: Fitter) -> dict[str, float | None]:
+    """Both are percent of a held-out fifth of the source, or ``None`` if no class has a row to spare.
+
+    ``source_holdout`` is scored by a model fitted without that fifth. That model then labels the target, and
+    ``circular`` is scored by a second model, which adapts from those labels back to the source.
+    """
+    seed, kept, held = data.schema.seed, [], []
+    for source in data.source_domains:
+        rows = sample_indices(len(source), _ROWS // len(data.source_domains), seed)
+        spare = _spare(source.labels[rows], seed)
+        kept.append(_part(source, rows[~spare]))
+        held += [_part(source, rows[spare])] if spare.any() else []
+    if not held or len(np.unique(np.concatenate([part.labels for part in kept]))) < 2:
+        return {"source_holdout": None, "circular": None}
+    given = data.target_domain
+    target = _part(Domain("target", given.rows), sample_indices(len(given), _ROWS, seed))
+    target.labels = None
+
+    forward = fit(_like(data, kept, target), "source_holdout")
+    holdout = _accuracy([forward.predict(part, part.name).labels for part in held], held)
+    target.labels = forward.predict(target).labels
+    if len(np.unique(target.labels)) < 2:  # nothing but this one class could be learned
+        guesses = [np.full(len(part), target.labels[0]) for part in held]
+    else:
+        sources = {part.name: part for part in kept}
+        backward = (fit(_like(data, [target], sources[part.name]), f"circular{i}") for i, part in enumerate(held))
+        guesses = [model.predict(part).labels for model, part in zip(backward, held, strict=True)]
+    return {"source_holdout": holdout, "circular": _accuracy(guesses, held)}
+
+
+def _spare(labels: np.ndarray, seed: int) -> np.ndarray:
+    """A mask of a fifth of each class, never its only row."""
+    order, mask = np.random.default_rng(seed).permutation(len(labels)), np.zeros(len(labels), bool)
+    for label in np.unique(labels):
+        mask[order[labels[order] == label][1::_HELD_ONE_IN]] = True
+    return mask
+
+
+def _part(domain: Domain, rows: np.ndarray) -> Domain:
+    chosen = np.array(domain.rows[rows]) if isinstance(domain.rows, np.ndarray) else Subset(domain.rows, rows.tolist())
+    return Domain(domain.name, chosen, None if domain.labels is None else domain.labels[rows])
+
+
+def _like(data: PairedDataModule, sources: list[Domain], target: Domain) -> PairedDataModule:
+    return PairedDataModule(
+        sources,
+        target=Domain(f"{target.name} (unlabelled)", target.rows),
+        batch_size=data.batch_size,
+        balanced=data.balanced,
+        preprocess=data.schema.preprocess,
+        num_workers=data.num_workers,
+        seed=data.schema.seed,
+        dtype=data.target.dtype,
+        origin=data.schema.origin,
+    )
+
+
+def _accuracy(guesses: list[np.ndarray], parts: list[Domain]) -> float:
+    truth = np.concatenate([part.labels for part in parts])
+    return float(100 * np.mean(np.concatenate(guesses).astype(str) == truth.astype(str)))

@@ -1,0 +1,87 @@
+"""Whether adaptation helped, judged without target labels from how it changed the baseline's predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from lightning_da.data.columns import listed
+from lightning_da.evaluation.validators import Sample
+
+HELPED, UNCLEAR, MAY_HAVE_HARMED = VERDICTS = ("helped", "unclear", "may_have_harmed")
+
+_FEWEST_ROWS = 30
+_LEAST_CHANGE = 0.03
+_NOISE = 1.0
+_CLEAR_GAIN = 3.0
+_COLLAPSED = 0.1
+_EXPECTED_ROWS = 5
+_STRONG_SHARE_CHANGE = 0.3
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: str
+    evidence: list[str]
+    warnings: list[str]
+
+
+def judge(
+    sample: Sample, adapted: np.ndarray, baseline: np.ndarray | None, source_sizes: np.ndarray, classes: Sequence[Any]
+) -> Verdict:
+    """``adapted`` and ``baseline`` hold each target row's class number, and ``source_sizes`` each class's rows."""
+    warnings = _warnings(np.bincount(adapted, minlength=len(classes)), source_sizes, classes)
+    if baseline is None:
+        return Verdict(
+            UNCLEAR, ["There is no baseline to compare with: the model does not adapt, or baseline=false."], warnings
+        )
+    changed = float(np.mean(adapted != baseline))
+    evidence = [f"Adaptation changed {changed:.1%} of the target's predictions."]
+    if changed < _LEAST_CHANGE:
+        return Verdict(UNCLEAR, [*evidence, "Accuracy cannot have moved by more than that."], warnings)
+    if len(adapted) < _FEWEST_ROWS:
+        return Verdict(UNCLEAR, [*evidence, f"{len(adapted)} rows are too few to judge by."], warnings)
+
+    before, after = (_checks(sample, torch.from_numpy(each[sample.target_rows])) for each in (baseline, adapted))
+    gains = [after[name] - before[name] for name in before]
+    evidence += [f"{name}: {before[name]:.1f} before, {after[name]:.1f} after." for name in before]
+    outcome, reason = _outcome(gains)
+    return Verdict(outcome, [*evidence, reason], warnings)
+
+
+def _checks(sample: Sample, predicted: torch.Tensor) -> dict[str, float]:
+    """Each is out of 100, and higher is better."""
+    return {
+        "Similar target rows get the same class": 100 * sample.neighbour_agreement(predicted),
+        "The classes follow the target's own clusters": 100 * sample.cluster_agreement(predicted),
+        "The predicted classes lead back to the source's labels": sample.reverse_accuracy(predicted),
+    }
+
+
+def _outcome(gains: list[float]) -> tuple[str, str]:
+    if min(gains) > -_NOISE and np.mean(gains) > _CLEAR_GAIN:
+        return HELPED, "The checks clearly improved, and none got worse."
+    if min(gains) < -_CLEAR_GAIN:
+        return MAY_HAVE_HARMED, "A check clearly got worse. Compare with the baseline on some rows that you label."
+    return UNCLEAR, "The checks moved little, or disagree."
+
+
+def _warnings(counts: np.ndarray, source_sizes: np.ndarray, classes: Sequence[Any]) -> list[str]:
+    expected, warnings = source_sizes / source_sizes.sum() * counts.sum(), []
+    collapsed = np.flatnonzero((counts < _COLLAPSED * expected) & (expected >= _EXPECTED_ROWS))
+    if len(collapsed):
+        warnings.append(
+            f"Collapsed classes: hardly any row is predicted as {listed([str(classes[i]) for i in collapsed])}. "
+            "Either the target lacks them, or the model has lost them."
+        )
+    moved = np.abs(counts - expected).sum() / 2 / counts.sum()
+    if moved > _STRONG_SHARE_CHANGE and counts.sum() >= _FEWEST_ROWS:
+        most = int((counts - expected).argmax())
+        warnings.append(
+            f"Strong change in class shares: {moved:.0%} of the rows would have to move to match the source's. "
+            f"Class {classes[most]} is {expected[most] / counts.sum():.0%} of the source and "
+            f"{counts[most] / counts.sum():.0%} of the predictions. Check that this is plausible."
+        )
+    return warnings
