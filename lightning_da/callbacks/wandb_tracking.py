@@ -58,6 +58,7 @@ class WandbTracker(FileTracker):
         choices, config = results["choices"], results["config"]
         extras = [override for override in results["overrides"] if not _NOT_IN_A_NAME.match(override)]
         setting = " ".join([f"{results['model']}/{results['metric']}", *extras])
+        short = setting if len(setting) <= 110 else f"{setting[:30]}...{setting[-77:]}"  # swept keys tend to come last
         sweep = "-".join(folder.parent.parts[-2:]) if results["in_sweep"] else None
         resumed, mode = "wandb" in results, self._mode()
         results.setdefault("wandb", {"id": uuid.uuid4().hex[:12]})
@@ -67,7 +68,7 @@ class WandbTracker(FileTracker):
                 entity=self.entity,
                 id=results["wandb"]["id"],
                 resume="allow" if resumed and mode == "online" else None,
-                name=str(self.name or f"{setting[:110]} seed={config['seed']}"),
+                name=str(self.name or f"{short} seed={config['seed']}"),
                 group=str(self.group or sweep or choices.get("data"))[:128],
                 job_type=str(results["model"]),
                 tags=[*self.tags, *(f"{key}:{value}"[:64] for key, value in choices.items() if key != "trainer")],

@@ -24,7 +24,7 @@ PROGRESS = ".progress"
 
 _LIBRARIES = ("torch", "pytorch-lightning", "torchmetrics", "hydra-core", "scikit-learn", "numpy")
 _TASK_FILES = ("model.ckpt", "predictions.csv", "curves.*", "tsne.png", "confusion.*", "class_accuracy.csv")
-_TASK_FILES += ("column_weights.*",)
+_TASK_FILES += ("column_weights.*", "report.html")
 OPERATIONAL_KEYS = (
     *("output_dir", "resume", "overwrite", "checkpoint_seconds", "logger", "strategy", "data.num_workers"),
     *("data.root", "trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.log_every_n_steps"),

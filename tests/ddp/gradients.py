@@ -32,6 +32,11 @@ MODELS += [
     if (model, metric) not in (("dwmd", "dwmd"), ("dsf", "linear_mmd"))
 ]
 MODELS += ["model=dwmd model.hidden=[7,5] model.activation=relu", "layer_matching"]
+MODELS += [
+    "model=dwmd model.information_weight=1 model.confusion_weight=1 model.conditional_weight=1 model.label_shift=true",
+    "model=source_only model.information_weight=1",
+    "model=dsf model.conditional_weight=1 model.label_shift=true",
+]
 # Two sources in uneven shards; and so few rows that some ranks have none of a domain.
 BATCHES = ["uneven", "empty"]
 
