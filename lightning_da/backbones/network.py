@@ -148,5 +148,5 @@ def _building(what: str) -> Iterator[None]:
             yield
     except ModuleNotFoundError as error:
         package = (error.name or "a package").partition(".")[0]
-        fix = "Install the vision extra: pip install 'lightning_da[vision]'" if package in _EXTRA else "Install it"
+        fix = "In your clone, add the vision extra: pip install '.[vision]'" if package in _EXTRA else "Install it"
         raise InputError(f"{what} needs {package}, which is not installed. {fix}.") from None

@@ -53,8 +53,14 @@ class _Job:
         for task in tasks:
             if config["objective"] == ORACLE_OBJECTIVE and task_set.domain(task.target).labels is None:
                 raise InputError(f"objective={ORACLE_OBJECTIVE} needs labels, and {task.target} has none.")
+        # Bad data in any task, and settings that do not suit it, are refused before anything is fitted or replaced.
         data = runner.datamodule(tasks[0])
-        model.default_steps(data)  # refuses settings that do not suit the data, before anything is replaced
+        model.default_steps(data)
+        seen = {tasks[0].sources, tasks[0].target}
+        for task in tasks[1:]:
+            if not seen >= {task.sources, task.target}:
+                runner.datamodule(task)
+                seen |= {task.sources, task.target}
 
         def begin() -> list[str]:
             fingerprints = {domain.name: domain.fingerprint() for domain in dict.fromkeys(domains)}

@@ -50,7 +50,7 @@ def export_onnx(model: AdaptationModule | str | Path, path: str | Path, domain: 
         domain: Whose statistics to use: ``target``, ``source``, or a source's name.
     """
     if not all(map(importlib.util.find_spec, ("onnx", "onnxscript"))):
-        raise InputError("Export needs the onnx extra. Install it: pip install 'lightning_da[onnx]'")
+        raise InputError("Export needs the onnx extra. In your clone: pip install '.[onnx]'")
     import onnx
 
     if isinstance(model, AdaptationModule):

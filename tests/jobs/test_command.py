@@ -133,6 +133,13 @@ def test_bad_data_gets_a_message_and_replaces_nothing(cli, one_task, tmp_path, a
     assert snapshot(outcome.folder) == before
 
 
+def test_bad_data_in_a_later_task_is_found_before_the_first_is_fitted(cli, small, tmp_path):
+    np.savez(tmp_path / "data/office31/resnet50/dslr.npz", X=np.ones((4, 8)), y=[1, 1, 1, 1])
+    outcome = cli(*small, check=False)
+    assert "Every row of dslr has the label 1" in outcome.err
+    assert outcome.results["runs"] == []
+
+
 def test_results_are_replaced_only_on_request(cli, one_task):
     folder = cli(*one_task).folder
     (folder / "amazon-webcam/notes.txt").write_text("mine")
