@@ -5,6 +5,7 @@ hidden: [256]
 activation: sigmoid
 adversarial_weight: 0.3  # scales the reversed gradient
 discriminator_width: 256
+discriminator_speed: 3.0  # its learning rate over the network's
 ramp: sigmoid
 ramp_steps: null
 dropout: 0.5

@@ -11,6 +11,7 @@ model:
   metric: ${metric}    # on the outer product of the last hidden layer and the logits
   metric_weight: null  # by default the metric's own
   entropy_weight: 0.1
+  residual_speed: 0.1  # the residual's learning rate over the network's
   ramp: sigmoid
   ramp_steps: null
   dropout: 0.5

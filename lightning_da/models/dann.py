@@ -13,7 +13,7 @@ from lightning_da.errors import check_integer, check_number
 from lightning_da.metrics._none import NoDiscrepancy
 from lightning_da.models.hidden_matching import HiddenMatchingModule
 from lightning_da.models.matching import by_source
-from lightning_da.models.unadapted import unadapted
+from lightning_da.models.network_variants import groups_with_own_rate, unadapted
 
 
 class _ReverseGradient(torch.autograd.Function):
@@ -30,11 +30,12 @@ class _ReverseGradient(torch.autograd.Function):
 class DANNModule(HiddenMatchingModule):
     """``loss = cross_entropy(source) + cross_entropy(domain classifier)``, with a gradient reversal before the latter.
 
-    The domain classifier reads the last hidden layer, and has one output for each source against the target.
+    The domain classifier reads the last hidden layer after its dropout. It has one output for each source.
 
     Args:
         adversarial_weight: The reversed gradient is scaled by this times the ramp.
         discriminator_width: The width of the domain classifier's ReLU layer.
+        discriminator_speed: Its learning rate over the network's.
             The other arguments are those of :class:`HiddenMatchingModule`.
     """
 
@@ -44,6 +45,7 @@ class DANNModule(HiddenMatchingModule):
         activation: str = "sigmoid",
         adversarial_weight: float = 0.3,
         discriminator_width: int = 256,
+        discriminator_speed: float = 3.0,
         ramp: str = "sigmoid",
         ramp_steps: int | None = None,
         dropout: float = 0.5,
@@ -64,7 +66,9 @@ class DANNModule(HiddenMatchingModule):
         )
         check_number("adversarial_weight", adversarial_weight, at_least=0)
         check_integer("discriminator_width", discriminator_width)
-        self.adversarial_weight, self.discriminator_width = adversarial_weight, discriminator_width
+        check_number("discriminator_speed", discriminator_speed, above=0)
+        self.adversarial_weight = adversarial_weight
+        self.discriminator_width, self.discriminator_speed = discriminator_width, discriminator_speed
 
     @property
     def adapts(self) -> bool:
@@ -82,8 +86,11 @@ class DANNModule(HiddenMatchingModule):
         )
 
     def objective(self, batch: PairedBatch) -> dict[str, Tensor]:
-        source, target = self.activations(batch.source, side=0)[-1], self.activations(batch.target, side=1)[-1]
-        classification = self.source_loss(self.classifier(self.drop(source, len(self.layers) - 1, 0)), batch.labels)
+        source, target = (
+            self.drop(self.activations(rows, side)[-1], len(self.layers) - 1, side)
+            for side, rows in enumerate((batch.source, batch.target))
+        )
+        classification = self.source_loss(self.classifier(source), batch.labels)
         ramp = self.ramp_factor()
         reversed_rows = _ReverseGradient.apply(torch.cat([source, target]), self.adversarial_weight * ramp)
         source_logits, target_logits = (
@@ -100,6 +107,9 @@ class DANNModule(HiddenMatchingModule):
             "domain": domain,
             "ramp": torch.tensor(ramp),
         }
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return groups_with_own_rate(self, self.discriminator, self.discriminator_speed)
 
     def baseline(self) -> HiddenMatchingModule:
         return unadapted(self)

@@ -1,6 +1,7 @@
 """The residual transfer network (Long et al. 2016) on the hidden-layer network."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +12,7 @@ from lightning_da.errors import check_number
 from lightning_da.metrics._mmd import MMD, mmd_from_gram
 from lightning_da.models.hidden_matching import HiddenMatchingModule
 from lightning_da.models.matching import MetricLike, by_source
-from lightning_da.models.unadapted import unadapted
+from lightning_da.models.network_variants import groups_with_own_rate, unadapted
 
 
 class RTNModule(HiddenMatchingModule):
@@ -23,6 +24,8 @@ class RTNModule(HiddenMatchingModule):
     Args:
         metric: By default ``MMD()``, for which the outer products are never formed.
         entropy_weight: The weight of the mean entropy of the target's predictions.
+        residual_speed: The residual's learning rate over the network's. At 1 it grows as large as the logits,
+            and the target classifier is left to collapse under the entropy term.
             The other arguments are those of :class:`HiddenMatchingModule`.
     """
 
@@ -33,6 +36,7 @@ class RTNModule(HiddenMatchingModule):
         metric: MetricLike | None = None,
         metric_weight: float | None = None,
         entropy_weight: float = 0.1,
+        residual_speed: float = 0.1,
         ramp: str = "sigmoid",
         ramp_steps: int | None = None,
         dropout: float = 0.5,
@@ -53,7 +57,8 @@ class RTNModule(HiddenMatchingModule):
             schedule=schedule,
         )
         check_number("entropy_weight", entropy_weight, at_least=0)
-        self.entropy_weight = entropy_weight
+        check_number("residual_speed", residual_speed, above=0)
+        self.entropy_weight, self.residual_speed = entropy_weight, residual_speed
         self.matched_layers = self.matched_layers[-1:]
 
     @property
@@ -103,6 +108,9 @@ class RTNModule(HiddenMatchingModule):
             gram = (hidden @ hidden.T) * (logits @ logits.T)  # the inner products of the outer products
             gaps.append(mmd_from_gram(gram, len(source), metric.scales, metric.bandwidth))
         return torch.stack(gaps).mean()
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return groups_with_own_rate(self, self.residual, self.residual_speed)
 
     def baseline(self) -> HiddenMatchingModule:
         return unadapted(self)

@@ -92,3 +92,13 @@ def test_dann_without_its_reversed_gradient_learns_what_the_baseline_does():
 
 def test_dann_refuses_a_metric(cli):
     assert "would do nothing" in cli("model=dann", "metric=cmd", check=False).err
+
+
+@pytest.mark.parametrize(("kind", "part"), [(DANNModule, "discriminator"), (RTNModule, "residual")])
+def test_the_added_part_has_its_own_learning_rate(kind, part):
+    model = kind(lr=0.01, **{f"{part}_speed": 5})
+    first_batch(model)
+    network, added = model.parameter_groups()
+    assert len(network["params"]) + len(added["params"]) == len([*model.parameters()])
+    assert added["params"][0] is getattr(model, part)[0].weight
+    assert added["lr"] == 0.05
