@@ -35,7 +35,7 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
 
     Args:
         model: A ``model=`` preset such as ``dwmd`` or ``dsf``, or a module, which is copied for each fit.
-            By default the command line's for ``data=files``.
+            By default ``auto``, as for ``data=files``.
         metric: Replaces the preset's metric: a ``metric=`` preset such as ``mmd``, or any ``metric(source, target)``.
         model_params: Replaces settings of the preset, as in ``{"lr": 0.01}``.
         preprocess: As for :class:`PairedDataModule`, or ``auto``, which z-scores columns whose scales call for it.
@@ -119,7 +119,8 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
         config = compose_for_files(choices | ({"metric": self.metric} if isinstance(self.metric, str) else {}))
         if self.metric is not None:
             if "metric" not in config["model"] or (self.model is not None and not _takes_metric(self.model)):
-                raise InputError(f"metric would do nothing with model={self.model!r}. Leave it out, or choose dwmd.")
+                name = self.model or "auto"
+                raise InputError(f"metric would do nothing with model={name!r}. Leave it out, or choose dwmd.")
             if not isinstance(self.metric, str):
                 config["model"]["metric"] = copy.deepcopy(self.metric)
         config["model"] |= self.model_params or {}

@@ -1,7 +1,7 @@
 # @package _global_
 # Your own tables, arrays or images.
 defaults:
-  - override /model: dwmd  # the estimator's default too
+  - override /model: auto  # the estimator's default too
 
 data:
   _target_: lightning_da.Files
