@@ -182,5 +182,5 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, backbone, package):
     for name in (package, f"{package}.models", f"{package}.utils"):
         monkeypatch.setitem(sys.modules, name, None)
     network._load.cache_clear()
-    with pytest.raises(InputError, match=rf"needs {package}.*lightning_da\[vision\]"):
+    with pytest.raises(InputError, match=rf"needs {package}.*pip install .*\[vision\]"):
         read_images(save(picture(), tmp_path / "a.png"), backbone, "new", need_labels=False)
