@@ -57,7 +57,9 @@ class WandbTracker(FileTracker):
     def start(self, results: dict[str, Any], folder: Path) -> None:
         choices, config = results["choices"], results["config"]
         extras = [override for override in results["overrides"] if not _NOT_IN_A_NAME.match(override)]
-        setting = " ".join([f"{results['model']}/{results['metric']}", *extras])
+        setting = " ".join(
+            [choices.get("experiment") or choices["data"], f"{results['model']}/{results['metric']}", *extras]
+        )
         short = setting if len(setting) <= 110 else f"{setting[:30]}...{setting[-77:]}"  # swept keys tend to come last
         sweep = "-".join(folder.parent.parts[-2:]) if results["in_sweep"] else None
         resumed, mode = "wandb" in results, self._mode()

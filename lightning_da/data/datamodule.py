@@ -68,6 +68,8 @@ class PairedDataModule(LightningDataModule):
         sources = [_as_domain("source", part, labels) for part in (source if several else [source])]
         if batch_size is not None:
             check_integer("batch_size", batch_size, at_least=len(sources))
+        if seed >= 2**32:
+            raise InputError(f"seed must be below 2**32; got {seed}.")
         if steps_per_epoch is not None:
             check_integer("steps_per_epoch", steps_per_epoch)
         self.batch_size, self.balanced, self.num_workers = batch_size, balanced, num_workers
@@ -106,10 +108,10 @@ class PairedDataModule(LightningDataModule):
 
     def train_dataloader(self) -> Loader:
         schema = self.schema
-        if self.batch_size is None:
-            rows = sum(schema.source_sizes) + schema.target_size
-            needed = 2 * rows * math.prod(schema.row_shape) * self.target.dtype.itemsize
-            check_memory(needed, f"A full batch of {rows:,} rows", "Set data.batch_size=256.")
+        rows = self.batch_size or sum(schema.source_sizes) + schema.target_size
+        needed = 2 * rows * math.prod(schema.row_shape) * self.target.dtype.itemsize
+        kind = "full batch" if self.batch_size is None else "batch"
+        check_memory(needed, f"A {kind} of {rows:,} rows", "Set data.batch_size=256, or less for large rows.")
         labels = [labels.numpy() for labels in self.source_labels]
         sampler = PairedSampler(labels, schema.target_size, self.batch_size, self.balanced, schema.seed)
         group = trainer_group(self.trainer)
@@ -127,7 +129,9 @@ class PairedDataModule(LightningDataModule):
         return self._target_loader(None)
 
     def _target_loader(self, labels: Tensor | None) -> Loader:
-        chunks = TargetChunks(self.target_domain.rows, labels, trainer_group(self.trainer))
+        # The package's models carry their own preprocessing. Any other gets rows as it did in training.
+        raw = self.trainer is not None and getattr(self.trainer.lightning_module, "takes_raw_rows", False)
+        chunks = TargetChunks(self.target, labels, raw, trainer_group(self.trainer))
         return Loader(chunks, len(chunks.chunks), self.num_workers)
 
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from lightning_da.data.domain import Rows, chunk_indices, take
+from lightning_da.data.domain import chunk_indices, take
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.sampling import PairedSampler
 from lightning_da.distributed import Group, shard
@@ -64,15 +64,16 @@ class PairedBatches(Dataset[PairedBatch]):
 
 
 class TargetChunks(Dataset[tuple[Tensor, Tensor | None]]):
-    """The target's raw rows in order. Every rank gets its unpadded share of every chunk."""
+    """The target's rows in order, raw or preprocessed. Every rank gets its unpadded share of every chunk."""
 
-    def __init__(self, rows: Rows, labels: Tensor | None, group: Group) -> None:
-        self.rows, self.labels = rows, labels
-        self.chunks = [indices[shard(len(indices), group)] for indices in chunk_indices(rows)]
+    def __init__(self, target: PreparedRows, labels: Tensor | None, raw: bool, group: Group) -> None:
+        self.target, self.labels, self.raw = target, labels, raw
+        self.chunks = [indices[shard(len(indices), group)] for indices in chunk_indices(target.rows)]
 
     def __getitem__(self, number: int) -> tuple[Tensor, Tensor | None]:
         indices = self.chunks[number]
-        return take(self.rows, indices, seeds=indices), None if self.labels is None else self.labels[indices]
+        rows = take(self.target.rows, indices, indices) if self.raw else self.target.take(indices, indices)
+        return rows, None if self.labels is None else self.labels[indices]
 
 
 def _unchanged(batch: Any) -> Any:

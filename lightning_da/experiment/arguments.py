@@ -62,6 +62,8 @@ def prepare(arguments: Sequence[str], path_keys: Collection[str] = PATH_KEYS) ->
     for previous, argument in zip(["", *arguments], arguments, strict=False):
         key, equals, value = argument.partition("=")
         name = key.lstrip("+")
+        if name == "output_dir":  # Hydra would make a folder called ~
+            value = os.path.expanduser(value)
         if argument.startswith("-") or (previous in _FLAGS_WITH_A_VALUE and not equals):
             flags.append(argument)
         elif equals and name in path_keys:

@@ -36,8 +36,14 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, OSError) and error.strerror:
         place = f"{error.filename}: " if error.filename else ""
         return f"{place}{error.strerror}. Fix that and run again; resume=true keeps the tasks that have finished."
-    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
-        return "Out of memory. Lower data.batch_size, or use fewer rows or features."
+    if (
+        isinstance(error, MemoryError)
+        or type(error).__name__ == "OutOfMemoryError"
+        or "can't allocate memory" in str(error)
+    ):
+        return "Out of memory. Lower data.batch_size or the model's size, or use fewer rows or features."
+    if isinstance(error, ValueError) and "Config group override must be" in str(error):
+        return "A config group takes the name of an option, as in logger=csv or metric=none. Add --help to list them."
     return None
 
 

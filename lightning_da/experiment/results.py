@@ -31,6 +31,8 @@ OPERATIONAL_KEYS = (
     *("backbone.device", "backbone.batch_size", "data.backbone.device", "data.backbone.batch_size"),
 )
 """Settings that say how a job runs and not what it computes."""
+_JUDGED_BY_CONTENT = ("data.source", "data.target", "data.source_labels", "data.target_labels")
+"""On resuming, the tasks and the data's fingerprints stand for these, so that files may move."""
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -126,7 +128,8 @@ class ResultsFile:
         if not earlier["runs"] and not any(self.folder.glob(f"{PROGRESS}/*/*.ckpt")):
             return None  # that job achieved nothing that could be lost
         if self.resume:
-            before, now = (without(dict(flatten(c)), OPERATIONAL_KEYS) for c in (earlier["config"], spec.config))
+            free = (*OPERATIONAL_KEYS, *_JUDGED_BY_CONTENT)
+            before, now = (without(dict(flatten(config)), free) for config in (earlier["config"], spec.config))
             changes = [
                 f"{key} was {before.get(key, 'absent')} and is now {now.get(key, 'absent')}"
                 for key in sorted(before | now)
@@ -147,6 +150,9 @@ class ResultsFile:
     def begin(self, tasks: list[str], fingerprints: dict[str, str], details: dict[str, Any]) -> None:
         earlier, resuming = self.earlier or {}, self.resume and self.earlier is not None
         if resuming:
+            if tasks != earlier["tasks"]:
+                was, now = ", ".join(earlier["tasks"]), ", ".join(tasks)
+                raise self._cannot_resume(f"data.source and data.target gave the tasks {was}, and now give {now}")
             if changed := [name for name in fingerprints if earlier["fingerprints"].get(name) != fingerprints[name]]:
                 raise self._cannot_resume(f"the data of {' and '.join(changed)} has changed")
             self.results |= {key: earlier[key] for key in ("runs", "notes", "wandb") if key in earlier}

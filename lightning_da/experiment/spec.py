@@ -43,6 +43,14 @@ def check_config(spec: JobSpec) -> None:
     """The checks that need no torch. Each model, metric and data set checks its own arguments."""
     config, trainer = spec.config, spec.config["trainer"]
     check_integer("seed", config["seed"], at_least=0)
+    check_number("seed", config["seed"], below=2**32)
+    if "strategy" in trainer:
+        raise InputError("Choose the strategy with strategy=ddp, and leave trainer.strategy out.")
+    if not isinstance(config["model"].get("metric", {}), dict):
+        raise InputError("Choose the metric with metric=NAME, as in metric=mmd, and leave model.metric out.")
+    typed = {override.partition("=")[0] for override in spec.overrides}
+    if "metric" in typed and spec.choices.get("metric") != "none" and config["model"].get("use_metric") is False:
+        raise InputError("metric= would do nothing with model.use_metric=false. Leave one of them out.")
     for flag in ("baseline", "resume", "overwrite"):
         check_flag(flag, config[flag])
     if config["resume"] and config["overwrite"]:

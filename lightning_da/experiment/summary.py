@@ -69,4 +69,5 @@ def print_summary(results: dict[str, Any], folder: Path) -> None:
 
 
 def print_stopped(folder: Path) -> None:
-    print(f"Stopped. To continue, run the same command with resume=true output_dir={_shown(folder)}", file=sys.stderr)
+    options = f"resume=true output_dir={shlex.quote(str(_shown(folder)))}"
+    print(f"Stopped. To continue, run the same command, less any overwrite=true, with {options}", file=sys.stderr)

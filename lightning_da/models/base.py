@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,6 +38,8 @@ class AdaptationModule(pl.LightningModule):
     A subclass keeps each constructor argument in an attribute of the same name, and supplies ``build``,
     ``embed``, ``classify`` and ``baseline``. Buffers may change shape in fitting; loading follows them.
     """
+
+    takes_raw_rows = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -98,14 +100,21 @@ class AdaptationModule(pl.LightningModule):
     def setup(self, stage: str) -> None:
         if stage == "fit":
             self.attach(self.data)
+        elif isinstance(data := getattr(self.trainer, "datamodule", None), PairedDataModule):
+            fields = ["row_shape", *(["columns"] if self.schema.columns and data.schema.columns else [])]
+            fields += ["classes"] if stage == "test" else []
+            self._check_suits(data, fields, "Use model.predict(rows), which matches columns by name.")
+
+    def _check_suits(self, data: PairedDataModule, fields: Sequence[str], remedy: str) -> None:
+        for field in fields:
+            if getattr(self.schema, field) != getattr(data.schema, field):
+                raise InputError(f"This model was built for data with other {field}. {remedy}")
 
     def attach(self, data: PairedDataModule) -> None:
         """Adopt the data's description and preprocessing. A model that is already built keeps its weights."""
         if self._schema is None:
             self._build(data.schema)
-        for field in ("row_shape", "columns", "classes", "n_sources"):
-            if getattr(self.schema, field) != getattr(data.schema, field):
-                raise InputError(f"This model was built for data with other {field}. Create a new model for this data.")
+        self._check_suits(data, ("row_shape", "columns", "classes", "n_sources"), "Create a new model for this data.")
         self._schema = data.schema
         self.preprocessor = copy.deepcopy(data.preprocessor).to(self.device)
 

@@ -72,5 +72,5 @@ class TrainedModule(AdaptationModule):
     def _diverged(self, evidence: str) -> DivergenceError:
         return DivergenceError(
             f"Training diverged by step {self.global_step}: {evidence}. Lower model.lr or the loss weights, "
-            "or scale the features with data.preprocess=standardize."
+            "or scale the features with data.preprocess=standardize. With your own Dataset, check it for NaN."
         )

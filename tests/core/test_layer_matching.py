@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy
 from lightning_da import InputError, LayerMatching, PairedDataModule
 from lightning_da.metrics import CMD, cmd
 from tests.core.user_modules import Supervised
-from tests.support import fit, shifted_blobs
+from tests.support import fit, quiet_trainer, shifted_blobs
 
 SOURCE, LABELS, TARGET, _ = shifted_blobs()
 
@@ -28,3 +28,14 @@ def test_it_takes_the_step_that_a_hand_written_loss_would_and_leaves_the_module_
 def test_misuse_is_named(layers, message):
     with pytest.raises(InputError, match=message):
         fit(Supervised(), PairedDataModule(SOURCE, LABELS, TARGET), steps=1, callbacks=[*map(LayerMatching, layers)])
+
+
+def test_a_users_module_is_tested_on_rows_scaled_as_in_training():
+    class Echo(Supervised):
+        def predict_step(self, batch):
+            return batch[0]
+
+    data = PairedDataModule(SOURCE, LABELS, TARGET, batch_size=None, preprocess="standardize")
+    (batch,), (rows,) = data.train_dataloader(), quiet_trainer().predict(Echo(), data)
+    assert torch.equal(rows, batch.target)
+    torch.testing.assert_close(data.preprocessor(torch.tensor(TARGET), -1).float(), rows)

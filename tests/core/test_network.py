@@ -118,3 +118,12 @@ def test_a_model_refuses_data_of_another_shape():
 def test_divergence_is_an_error(lr):
     with pytest.raises(DivergenceError, match=r"Lower model\.lr"):
         fit(HiddenMatchingModule([8, 8], "relu", lr=lr), data(), steps=5)
+
+
+def test_the_trainer_refuses_to_score_on_other_columns_or_classes():
+    source, target = (pd.DataFrame(rows, columns=list("abcdefgh")) for rows in (SOURCE, TARGET))
+    model = fit(HiddenMatchingModule(8), PairedDataModule(source, LABELS, target), steps=1)
+    with pytest.raises(InputError, match="other columns"):
+        quiet_trainer().predict(model, PairedDataModule(source.iloc[:, ::-1], LABELS, target))
+    with pytest.raises(InputError, match="other classes"):
+        quiet_trainer().test(model, PairedDataModule(source, LABELS + 1, target, TARGET_LABELS + 1))

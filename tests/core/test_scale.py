@@ -59,6 +59,7 @@ def test_a_memory_map_is_only_ever_read_in_chunks(model, monkeypatch):
         (DSFModule(), None, "Full-batch DSF on 5,000 rows needs .* data.batch_size=256"),
         (HiddenMatchingModule(), None, "A full batch of 5,000 rows needs .* data.batch_size=256"),
         (HiddenMatchingModule(metric=MMD()), 1000, "Gaussian MMD on 2,000 rows needs .* data.batch_size=256"),
+        (HiddenMatchingModule(), 10**11, "A batch of 100,000,000,000 rows needs"),
         (NearestNeighbourModule(), 256, "1-NN on 3,000 source rows needs .* model.max_bank_rows"),
     ],
 )

@@ -133,3 +133,13 @@ def test_results_of_a_newer_format_are_left_alone(cli, one_task, tmp_path):
     outcome = cli(*one_task, "resume=true", check=False)
     assert "Upgrade lightning_da" in outcome.err
     assert outcome.results == {"format": 2}
+
+
+def test_files_may_move_before_a_resume_but_the_tasks_may_not_change(cli, small, tmp_path):
+    def files(folder, target="webcam"):
+        return "data=files", f"data.source={folder}/amazon.npz", f"data.target={folder}/{target}.npz", "model=nn"
+
+    runs = cli(*files("data/office31/resnet50")).results["runs"]
+    (tmp_path / "data/office31/resnet50").rename(tmp_path / "moved")
+    assert cli(*files("moved"), "resume=true").results["runs"] == runs
+    assert "now give amazon-dslr" in cli(*files("moved", "dslr"), "resume=true", check=False).err

@@ -90,3 +90,21 @@ def test_a_repeated_job_counts_once_and_a_wrong_folder_is_named(sweep, capfd):
     assert "only the first such run counts" in printed(capfd, sweep)
     assert report(["nowhere"]) == 1
     assert "nowhere does not exist" in capfd.readouterr().err
+
+
+def test_unlike_tasks_and_objectives_are_not_averaged(cli, small, one_task, capfd):
+    single = cli(*one_task, "model=nn", folder="runs/0").results["mean_accuracy"]
+    cli(*one_task, "model=nn", "seed=1", "objective=target_accuracy", folder="runs/1")
+    cli(*small, "model=nn", "data.source=[amazon,dslr]", folder="runs/2")
+    rows = csv.DictReader(printed(capfd, "runs", "--format", "csv").splitlines())
+    means = {row["data"]: row["accuracy"] for row in rows if row["task"] == "mean"}
+    assert (list(means), float(means["office31"])) == (["office31", "office31, several sources"], single)
+    assert report(["runs", "--value", "objective"]) == 1
+    assert "different objectives" in capfd.readouterr().err
+
+
+def test_a_tilde_that_the_shell_left_means_home(cli, one_task, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    cli("-m", *one_task, "model=nn", "output_dir=~/sweep")
+    assert sorted(path.name for path in (tmp_path / "home/sweep").iterdir()) == ["0", "multirun.yaml"]
+    assert not (tmp_path / "~").exists()

@@ -61,6 +61,7 @@ def test_a_sweep_is_one_group_and_a_failed_job_is_marked(cli, one_task):
     first, second = (next(r["run"] for r in run[2] if r["type"] == "run") for run in (failed, finished))
     assert first["run_group"] == second["run_group"]
     assert first["run_id"] != second["run_id"]
+    assert finished[1]["config"]["setting"].startswith("office31 dwmd/dwmd")
     assert second["display_name"].endswith("model.lr=0.01 seed=0")
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
+from lightning_da.errors import InputError
 from lightning_da.experiment.reporting.jobs import Job
 from lightning_da.experiment.results import OPERATIONAL_KEYS, without
 
@@ -59,6 +60,8 @@ class Setting:
 
     def figure(self, value: str, tasks: Sequence[TaskKey]) -> Figure | None:
         """``value`` averaged over ``tasks``, across the seeds that have them all."""
+        if value == "objective" and len({job.config.get("objective") for job in self.jobs}) > 1:
+            raise InputError(f"The jobs of {self.label} have different objectives. Report on their folders apart.")
         per_seed = [[self.runs[seed, task].get(value) for task in tasks] for seed in self.finished_seeds(tasks)]
         if not tasks or not per_seed or any(None in values for values in per_seed):
             return None
@@ -87,12 +90,22 @@ def compare(jobs: Sequence[Job]) -> list[Comparison]:
     by_data: dict[str, dict[str, list[Job]]] = defaultdict(lambda: defaultdict(list))
     for job in jobs:
         identity = [job.choice("model"), job.choice("metric"), without(job.config, _NOT_PART_OF_A_SETTING)]
-        by_data[job.choice("data")][json.dumps(identity, sort_keys=True)].append(job)
+        source = job.config.get("data.source")
+        several = source == "others" or (isinstance(source, list) and len(source) > 1)
+        by_data[job.choice("data") + (", several sources" if several else "")][
+            json.dumps(identity, sort_keys=True)
+        ].append(job)
     comparisons = []
     for data, groups in by_data.items():
         settings = [Setting(group) for group in groups.values()]
         _label(settings)
-        comparisons.append(Comparison(data, settings, [note for setting in settings for note in _gather(setting)]))
+        comparison = Comparison(data, settings, [note for setting in settings for note in _gather(setting)])
+        comparison.notes += [
+            f"{setting.label} has no mean, because not all of its seeds ran on all of these tasks."
+            for setting in settings
+            if not setting.has_gaps and setting.finished_seeds(comparison.tasks) != setting.seeds
+        ]
+        comparisons.append(comparison)
     return comparisons
 
 
