@@ -6,6 +6,7 @@ python benchmarks/results_page.py outputs/studies
 import argparse
 import re
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
@@ -58,6 +59,13 @@ class Study:
     def mean(self, selector: str, tasks: str | None = None, value: str = "accuracy") -> float | None:
         figure = self.figure(selector, tasks, value)
         return figure and figure.mean
+
+    def gain(self, selector: str, baseline: str, value: str = "accuracy") -> str:
+        """The mean difference from ``baseline``'s ``value``, over the seeds and tasks that both have."""
+        ours, theirs = self.setting(selector), self.setting(baseline)
+        shared = ours.runs.keys() & theirs.runs.keys() if ours and theirs else ()
+        gaps = [ours.runs[key]["accuracy"] - theirs.runs[key][value] for key in shared]
+        return f"{fmean(gaps):+.2f}" if gaps else ""
 
     def means(self) -> list[float]:
         return [setting.overall("accuracy", self.tasks()).mean for setting in self.comparison.settings]
