@@ -131,3 +131,8 @@ def test_office31_with_ten_of_its_classes(real_data):
     rows, truth = (target[key][target["y"] < 10] for key in ("X", "y"))
     nearest = 100 * KNeighborsClassifier(1).fit(source["X"], source["y"]).score(rows, truth)
     assert score(solved(source["X"], source["y"], rows), rows, truth) > nearest + 1
+
+
+def test_a_unit_that_all_columns_share_does_not_rescale_them_apart():
+    source, labels, target, _ = PROBLEMS["no_adaptation"]
+    assert (solved(50 * source, labels, 50 * target, adapt=False).scale == 1).all()

@@ -104,9 +104,11 @@ class AutoModule(ClosedFormModule):
 
 def _column_scales(source: Tensor) -> tuple[Tensor, list[str]]:
     """A factor for each column: 1, or its inverse deviation where the columns' scales call for that."""
-    steps, why = scaling_for([source.numpy()])
+    spans = source.amax(0) - source.amin(0)
+    varies = spans > 0
+    # Only the columns' relative scales count: no candidate depends on a unit that all of them share.
+    steps, _ = scaling_for([(source / spans[varies].median()).numpy()]) if varies.any() else ([], None)
     if not steps:
         return torch.ones_like(source[0]), []
     deviation = source.double().std(0, correction=0)
-    varies = source.amax(0) > source.amin(0)
-    return torch.where(varies, 1 / deviation, 1).to(source), [f"The columns are scaled alike, because {why}."]
+    return torch.where(varies, 1 / deviation, 1).to(source), ["Each column is scaled to a deviation of 1."]
