@@ -94,7 +94,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--methods", nargs="+", default=["coral", "spl"], help="presets, each with any overrides")
+    parser.add_argument("--methods", nargs="*", default=["spl"], help="presets, each with any overrides")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     methods, status = [*FLOOR_METHODS, *options.methods], 0

@@ -1,6 +1,6 @@
 """The shifts that ``open_suite.py`` measures, read from LIGHTNING_DA_DATA.
 
-``OPEN`` and ``CHECKS`` shaped the design of ``model=auto``. ``HELD_OUT`` was fixed before that work began.
+``OPEN`` and ``CHECKS`` shaped the design of ``model=auto``. ``HELD_OUT`` was set aside first, and run only at the end.
 """
 
 import io

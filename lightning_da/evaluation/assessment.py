@@ -9,9 +9,8 @@ from torch import Tensor
 
 from lightning_da.data.datamodule import PairedDataModule
 from lightning_da.data.prepared import PreparedRows
-from lightning_da.evaluation.validators import Sample, nuclear_norm
+from lightning_da.evaluation.validators import Sample, discrepancy, nuclear_norm
 from lightning_da.evaluation.verdict import judge
-from lightning_da.models.auto.shift import measure_shift
 from lightning_da.models.base import AdaptationModule
 
 
@@ -43,8 +42,8 @@ def assess(
             "cluster_agreement": sample.cluster_agreement(predicted),
             "neighbour_agreement": sample.neighbour_agreement(predicted),
             "reverse_accuracy": sample.reverse_accuracy(predicted),
-            "discrepancy_before": measure_shift(sample.source, sample.target, schema.seed).separation,
-            "discrepancy_after": measure_shift(source, target, schema.seed).separation,
+            "discrepancy_before": discrepancy(sample.source, sample.target),
+            "discrepancy_after": discrepancy(source, target),
         },
         "class_shares": {
             "classes": schema.classes,

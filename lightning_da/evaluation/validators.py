@@ -14,11 +14,13 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from lightning_da.data.datamodule import PairedDataModule
+from lightning_da.metrics._mmd import mmd
 from lightning_da.models.auto.labelled_rows import Sphere
 from lightning_da.models.auto.samples import read_rows, sample_indices, source_indices
 from lightning_da.models.auto.self_training import nearest_rows
 
 _ROWS = 2000
+_MMD_ROWS = 500
 _VALUES = 2**24
 _NEIGHBOURS = 5
 _WIDTH = 128
@@ -30,6 +32,11 @@ def nuclear_norm(probabilities: np.ndarray) -> float:
     values = probabilities.astype(np.float64)
     singular_values = np.sqrt(np.linalg.eigvalsh(values.T @ values).clip(min=0))
     return float(singular_values.sum() / np.sqrt(len(values) * min(values.shape)))
+
+
+def discrepancy(source: Tensor, target: Tensor) -> float:
+    """The Gaussian MMD of a sample. Its bandwidths follow the rows' scale, so shrinking features does not lower it."""
+    return mmd(*(rows[sample_indices(len(rows), _MMD_ROWS, 0)].double() for rows in (source, target))).item()
 
 
 @dataclass

@@ -16,6 +16,7 @@ _FEWEST_ROWS = 30
 _LEAST_CHANGE = 0.03
 _NOISE = 1.0
 _CLEAR_GAIN = 3.0
+_SWAPPED = 10.0
 _COLLAPSED = 0.1
 _EXPECTED_ROWS = 5
 _STRONG_SHARE_CHANGE = 0.3
@@ -47,7 +48,7 @@ def judge(
     before, after = (_checks(sample, torch.from_numpy(each[sample.target_rows])) for each in (baseline, adapted))
     gains = [after[name] - before[name] for name in before]
     evidence += [f"{name}: {before[name]:.1f} before, {after[name]:.1f} after." for name in before]
-    outcome, reason = _outcome(gains)
+    outcome, reason = _outcome(*gains)
     return Verdict(outcome, [*evidence, reason], warnings)
 
 
@@ -60,11 +61,19 @@ def _checks(sample: Sample, predicted: torch.Tensor) -> dict[str, float]:
     }
 
 
-def _outcome(gains: list[float]) -> tuple[str, str]:
-    if min(gains) > -_NOISE and np.mean(gains) > _CLEAR_GAIN:
-        return HELPED, "The checks clearly improved, and none got worse."
-    if min(gains) < -_CLEAR_GAIN:
-        return MAY_HAVE_HARMED, "A check clearly got worse. Compare with the baseline on some rows that you label."
+def _outcome(neighbours: float, clusters: float, reverse: float) -> tuple[str, str]:
+    """From each check's gain.
+
+    The first two cannot see classes that have swapped names, and the third can. But the third favours the baseline,
+    which is a copy of the source, so it only counts as far as it outweighs the others.
+    """
+    structure = (neighbours + clusters) / 2
+    if min(neighbours, clusters, structure + reverse) > _CLEAR_GAIN:
+        return HELPED, "The predictions fit the target clearly better, by more than they have strayed from the source."
+    if structure + reverse < -_SWAPPED:
+        return MAY_HAVE_HARMED, "The predictions have strayed far from the source's classes, which may be mixed up."
+    if (neighbours + clusters + reverse) / 3 < -_NOISE:
+        return MAY_HAVE_HARMED, "On balance the checks got worse. Label some rows and compare with the baseline."
     return UNCLEAR, "The checks moved little, or disagree."
 
 

@@ -145,7 +145,7 @@ class DSFModule(TrainedModule):
             rows = sum(self.schema.source_sizes) + self.schema.target_size
             values = self.schema.n_features * (5 if self.splits_signs else 2) + 16 * self.n_components
             device = self.device if self._trainer is None else self._trainer.strategy.root_device
-            needed = rows * values * self.dtype.itemsize / (1 if self.group is None else self.group.size())
+            needed = rows * values * self.weight.element_size() / (1 if self.group is None else self.group.size())
             check_memory(needed, f"Full-batch DSF on {rows:,} rows", "Set data.batch_size=256.", device)
         if is_new and self.init == "class_means":
             start = sparse_filtering.class_mean_start(

@@ -226,4 +226,5 @@ class HiddenMatchingModule(TrainedModule):
             return None
         off = {"label_shift", *(f"{name}_weight" for name in self._target_weights)}
         settings = {name: value for name, value in self.settings().items() if name not in off}
-        return type(self)(**settings | {"metric": NoDiscrepancy(), "metric_weight": None})
+        settings.update(metric=NoDiscrepancy(), metric_weight=None)
+        return type(self)(**settings)

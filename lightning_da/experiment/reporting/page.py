@@ -25,8 +25,8 @@ _VALIDATORS = {
     "cluster_agreement": "Agreement with the target's clusters (up to 1)",
     "neighbour_agreement": "Agreement between similar target rows (up to 1)",
     "nuclear_norm": "Batch nuclear norm (up to 1)",
-    "discrepancy_before": "Separation of the domains in the input (0 is none)",
-    "discrepancy_after": "Separation of the domains in the model's features",
+    "discrepancy_before": "MMD between the domains in the input (lower is closer)",
+    "discrepancy_after": "MMD between the domains in the model's features",
 }
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 60rem; margin: 2rem auto;
@@ -75,7 +75,7 @@ def _task(job: Job, run: dict[str, Any]) -> Iterable[str]:
         )
         yield _tag("p", f"Scored on the target's labels, accuracy is {run['accuracy']:.1f}%{baseline}.")
     if "auto" in run:
-        yield _tag("h3", f"auto chose {run['auto']['choice'].replace('_', ' ')}") + _list(run["auto"]["reasons"])
+        yield _tag("h3", f"What auto chose: {run['auto']['choice']}") + _list(run["auto"]["reasons"])
     yield _tag("h3", "The domains before and after") + _picture(domains_png(job, run, title), "t-SNE of both domains")
     if "class_shares" in run:
         yield _tag("h3", "Class shares") + _shares(run["class_shares"])
