@@ -23,7 +23,7 @@ def build_workspace(entity: str, project: str, tasks: Sequence[str]) -> Any:
         raise InputError('The dashboard needs the dashboard extra: pip install ".[dashboard]".') from None
     from lightning_da.callbacks.wandb_tracking import STEP
 
-    overview = [
+    overview: list[Any] = [
         panels.BarPlot(title="Accuracy and baseline", metrics=["mean_accuracy", "mean_baseline_accuracy"]),
         panels.BarPlot(title="Gain over no adaptation", metrics=["mean_gain"]),
         panels.ScatterPlot(title="Objective against accuracy", x="objective", y="mean_accuracy"),
@@ -32,7 +32,7 @@ def build_workspace(entity: str, project: str, tasks: Sequence[str]) -> Any:
     ]
     sections = [workspaces.Section(name="Overview", panels=overview, is_open=True)]
     for task in tasks:
-        task_panels = [
+        task_panels: list[Any] = [
             panels.BarPlot(title="Accuracy and baseline", metrics=[f"{task}/accuracy", f"{task}/baseline_accuracy"]),
             *(panels.LinePlot(title=name, x=STEP, y=[f"{task}/{name}"]) for name in _CURVES),
             *(panels.MediaBrowser(title=name, media_keys=[f"{task}/{name}"]) for name in _PICTURES),

@@ -33,7 +33,8 @@ def plot_domains(domain_map: DomainMap, title: str) -> Figure:
     for position, (name, points) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(1, 2, position, title=name, xticks=[], yticks=[])
         for domain in dict.fromkeys(domain_map.domains.tolist()):
-            axes.scatter(*points[domain_map.domains == domain].T, s=12, alpha=0.7, linewidths=0, label=literal(domain))
+            x, y = points[domain_map.domains == domain].T
+            axes.scatter(x, y, s=12, alpha=0.7, linewidths=0, label=literal(domain))
         axes.legend()
     return figure
 

@@ -23,8 +23,10 @@ PROGRESS = ".progress"
 """The folder of an unfinished task's checkpoints."""
 
 _LIBRARIES = ("torch", "pytorch-lightning", "torchmetrics", "hydra-core", "scikit-learn", "numpy")
-_TASK_FILES = ("model.ckpt", "predictions.csv", "curves.*", "tsne.png", "confusion.*", "class_accuracy.csv")
-_TASK_FILES += ("column_weights.*", "report.html")
+_TASK_FILES = (
+    *("model.ckpt", "predictions.csv", "curves.*", "tsne.png"),
+    *("confusion.*", "class_accuracy.csv", "column_weights.*"),
+)
 OPERATIONAL_KEYS = (
     *("output_dir", "resume", "overwrite", "checkpoint_seconds", "logger", "strategy", "data.num_workers"),
     *("data.root", "trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.log_every_n_steps"),
@@ -162,6 +164,8 @@ class ResultsFile:
         self.save()
         self.begun = True
         stale = [PARTIAL_PATTERN] if resuming else [PARTIAL_PATTERN, *_TASK_FILES]
+        if not resuming and earlier:
+            (self.folder / "report.html").unlink(missing_ok=True)  # the page of the results that are replaced
         for folder in self.folder.iterdir():
             if folder.name in {*tasks, *earlier.get("tasks", [])} and folder.is_dir():
                 for path in [path for pattern in stale for path in folder.glob(pattern)]:

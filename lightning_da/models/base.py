@@ -5,7 +5,7 @@ import dataclasses
 import inspect
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pytorch_lightning as pl
@@ -15,7 +15,7 @@ from torch import Tensor
 from lightning_da.data.datamodule import PairedDataModule, trainer_group
 from lightning_da.data.domain import Domain, chunk_indices, take
 from lightning_da.data.preprocessing import Preprocessor
-from lightning_da.data.schema import TARGET, Schema
+from lightning_da.data.schema import Schema
 from lightning_da.distributed import Group, gather_rows, mean_over, shard
 from lightning_da.errors import InputError
 from lightning_da.models.checkpoint import HEADER, header, plain, write_tensors
@@ -40,6 +40,10 @@ class AdaptationModule(pl.LightningModule):
     """
 
     takes_raw_rows = True
+    """Tells the DataModule that this model preprocesses the rows that it is tested on."""
+
+    if TYPE_CHECKING:
+        dtype: torch.dtype  # Lightning's annotation also allows a string
 
     def __init__(self) -> None:
         super().__init__()
@@ -217,9 +221,3 @@ class AdaptationModule(pl.LightningModule):
         checkpoint = {"state_dict": state, "pytorch-lightning_version": pl.__version__}
         self.on_save_checkpoint(checkpoint)
         write_tensors(Path(path), checkpoint)
-
-    @torch.no_grad()
-    def embed_domain(self, data: PairedDataModule, domain: int) -> Tensor:
-        """The adapted features of one whole training domain. Nothing is communicated."""
-        rows = data.target if domain == TARGET else data.sources[domain]
-        return torch.cat([self.embed(chunk.to(self.device, self.dtype), domain) for _, chunk in rows.chunks()])

@@ -80,7 +80,7 @@ def _heat_map(
             grid[rows.index(str(setting.config[keys[1]])), columns.index(str(setting.config[keys[0]]))] = figure.mean
     image = axes.imshow(grid, origin="lower", aspect="auto", cmap="viridis")
     for row, column in np.argwhere(np.isfinite(grid)):
-        colour = "black" if image.norm(grid[row, column]) > 0.6 else "white"
+        colour = "black" if np.asarray(image.norm(grid[row, column])) > 0.6 else "white"
         axes.text(column, row, f"{grid[row, column]:.3g}", ha="center", va="center", color=colour)
     axes.set_xticks(range(len(columns)), [*map(literal, columns)])
     axes.set_yticks(range(len(rows)), [*map(literal, rows)])
