@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 os.environ.update(LIGHTNING_DA_OFFLINE="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
+# The tests run side by side, and on problems this small more threads only wait for each other.
+os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 
 @pytest.fixture(autouse=True)

@@ -36,7 +36,8 @@ def nuclear_norm(probabilities: np.ndarray) -> float:
 
 def discrepancy(source: Tensor, target: Tensor) -> float:
     """The Gaussian MMD of a sample. Its bandwidths follow the rows' scale, so shrinking features does not lower it."""
-    return mmd(*(rows[sample_indices(len(rows), _MMD_ROWS, 0)].double() for rows in (source, target))).item()
+    source, target = (rows[sample_indices(len(rows), _MMD_ROWS, 0)].double() for rows in (source, target))
+    return mmd(source, target).item()
 
 
 @dataclass

@@ -79,7 +79,7 @@ def _outcome(neighbours: float, clusters: float, reverse: float) -> tuple[str, s
 
 def _warnings(counts: np.ndarray, source_sizes: np.ndarray, classes: Sequence[Any]) -> list[str]:
     expected, warnings = source_sizes / source_sizes.sum() * counts.sum(), []
-    collapsed = np.flatnonzero((counts < _COLLAPSED * expected) & (expected >= _EXPECTED_ROWS))
+    collapsed = np.flatnonzero((counts < _COLLAPSED * expected) & (expected >= _EXPECTED_ROWS)).tolist()
     if len(collapsed):
         warnings.append(
             f"Collapsed classes: hardly any row is predicted as {listed([str(classes[i]) for i in collapsed])}. "

@@ -5,6 +5,7 @@ import pytest
 import scipy.linalg
 import torch
 from scipy.spatial.distance import cdist, pdist
+from sklearn import config_context
 from sklearn.preprocessing import normalize
 
 from lightning_da import CORALModule, Domain, GFKModule, JDAModule, PairedDataModule, TCAModule
@@ -65,9 +66,15 @@ def test_jda_leaves_out_a_class_that_no_target_row_is_given():
     assert_same_columns(both_sides(model, source, target), textbook_jda(source, labels, target, "linear", 4, 0.05, 3))
 
 
-def test_tca_agrees_with_skada():
+@pytest.fixture
+def skada():
+    """Importing it switches metadata routing on for the whole process, which must not reach other tests."""
+    with config_context(enable_metadata_routing=True):
+        yield pytest.importorskip("skada")
+
+
+def test_tca_agrees_with_skada(skada):
     """skada gives a symmetric solver a product that is only symmetric if the gap lies along a principal axis."""
-    skada = pytest.importorskip("skada")
     random = np.random.default_rng(0)
     rotation = np.linalg.qr(random.normal(size=(5, 5)))[0]
     rest = random.normal(size=(2, 20, 4)) * [3, 2, 1.5, 1]
@@ -83,8 +90,7 @@ def test_tca_agrees_with_skada():
 
 
 @pytest.mark.parametrize(("n", "width"), [(60, 8), (12, 50)])
-def test_coral_agrees_with_skada(n, width):
-    skada = pytest.importorskip("skada")
+def test_coral_agrees_with_skada(skada, n, width):
     source, labels, target, _ = shifted_blobs(n, n - 3, width)
     rows, domains = np.vstack([source, target]), np.repeat([1, -1], [n, n - 3])
     theirs = skada.CORALAdapter(reg=0.2).fit_transform(rows, sample_domain=domains)
