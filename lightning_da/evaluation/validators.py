@@ -1,5 +1,6 @@
 """Scores of a fitted model's predictions that need no target labels."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,7 +61,7 @@ class Sample:
     @classmethod
     def of(cls, data: PairedDataModule) -> "Sample":
         schema = data.schema
-        size = max(10, min(_ROWS, _VALUES // schema.n_features))
+        size = max(10, min(_ROWS, _VALUES // math.prod(schema.row_shape)))
         chosen = source_indices(data.source_labels, size, schema.seed)
         target_rows = sample_indices(len(data.target), size, schema.seed)
         source = torch.cat([read_rows(*pair) for pair in zip(data.sources, chosen, strict=True)])
