@@ -1,5 +1,6 @@
 """Maximum mean discrepancy with a mixture of Gaussian kernels (Gretton et al. 2012, Long et al. 2015)."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,7 +26,7 @@ def _check(scales: Sequence[float], bandwidth: float | None) -> None:
 
 
 class _Gram(torch.autograd.Function):
-    """``rows @ rows.T``, with one product in the backward pass where autograd would take two."""
+    """``rows @ rows.T`` for :class:`_KernelSums`, whose gradient is symmetric: one product where autograd takes two."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor) -> Tensor:
@@ -34,7 +35,7 @@ class _Gram(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
-        return (gradient + gradient.T) @ ctx.saved_tensors[0]
+        return (gradient @ ctx.saved_tensors[0]).mul_(2)
 
 
 class _KernelSums(torch.autograd.Function):
@@ -49,8 +50,11 @@ class _KernelSums(torch.autograd.Function):
         distances /= width
 
         value, kernel, slopes = gram.new_zeros(()), torch.empty_like(gram), torch.zeros_like(gram)
-        for scale in scales:
-            torch.mul(distances, -1 / scale, out=kernel).exp_()
+        for wider, scale in itertools.pairwise([0.0, *sorted(scales, reverse=True)]):
+            if wider == 2 * scale:
+                kernel.square_()
+            else:
+                torch.mul(distances, -1 / scale, out=kernel).exp_()
             value += signs @ kernel @ signs
             slopes.add_(kernel, alpha=-1 / scale)
         slopes.mul_(signs).mul_(signs[:, None] / width)  # now the derivative by each squared distance
