@@ -7,31 +7,49 @@ from torch import Tensor, nn
 
 from lightning_da.data.schema import TARGET
 from lightning_da.errors import check_number
+from lightning_da.models.inverse_root import inverse_root
 from lightning_da.models.projection import ProjectionModule
 from lightning_da.models.subspaces import principal_axes
 
+_FLOAT32_CONDITION = 10_000
+_LARGE_WIDTH = 512
+
 
 class _CovariancePower(nn.Module):
-    """Multiplies by ``(C + ridge * v * I) ** power``, kept as a multiple of I plus a matrix of the rows' rank."""
+    """Multiplies by ``(C + ridge * v * I) ** power``.
+
+    It is kept as a multiple of I plus a matrix of the rows' rank, or as one ``dense`` matrix.
+    """
 
     mean: Tensor
     directions: Tensor
     gains: Tensor
     floor: Tensor
+    dense: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        for name in ("mean", "directions", "gains", "floor"):
+        for name in ("mean", "directions", "gains", "floor", "dense"):
             self.register_buffer(name, torch.zeros(0))
 
-    def fit(self, rows: Tensor, ridge: float, power: float) -> None:
-        self.directions, scatters = principal_axes(rows)
-        variances = scatters / len(rows)
-        added = ridge * (variances.sum().item() / rows.shape[1] or 1.0)
-        self.mean, self.floor = rows.mean(0), rows.new_tensor(added**power)
-        self.gains = (variances + added) ** power - self.floor
+    def fit(self, rows: Tensor, ridge: float, power: float, dtype: torch.dtype) -> None:
+        """From float64 rows, for a model that will compute in ``dtype``."""
+        self.mean, (length, width) = rows.mean(0), rows.shape
+        rows = rows - self.mean
+        added = ridge * (rows.norm().item() ** 2 / rows.numel() or 1.0)
+        rows /= (length * added) ** 0.5  # the matrix is now added * (I + rows' rows)
+        self.floor, self.dense = rows.new_tensor(added**power), rows.new_zeros(0)
+        if width >= _LARGE_WIDTH and width / ridge <= _FLOAT32_CONDITION:  # this bounds the condition number
+            rows = rows.to(dtype)
+        if power == -0.5 and length >= width and rows.dtype == torch.float32 and rows.is_cpu:
+            self.dense = torch.from_numpy(inverse_root(rows.numpy()) * added**power).contiguous()
+        else:
+            self.directions, scatters = principal_axes(rows, centre=False)
+            self.gains = self.floor * ((1 + scatters) ** power - 1)
 
     def forward(self, rows: Tensor) -> Tensor:
+        if self.dense.numel():
+            return rows @ self.dense
         return self.floor * rows + (rows @ self.directions * self.gains) @ self.directions.T
 
 
@@ -58,7 +76,7 @@ class CORALModule(ProjectionModule):
 
     def fit_map(self, sources: list[Tensor], labels: list[Tensor], target: Tensor) -> None:
         for index, rows in [*enumerate(sources), (TARGET, target)]:
-            self._power(index).fit(self.scaled(rows), self.ridge, 0.5 if index == TARGET else -0.5)
+            self._power(index).fit(self.scaled(rows), self.ridge, 0.5 if index == TARGET else -0.5, self.dtype)
 
     def embed(self, rows: Tensor, domain: int) -> Tensor:
         own = self._power(domain)

@@ -8,8 +8,9 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn import config_context
 from sklearn.preprocessing import normalize
 
-from lightning_da import CORALModule, Domain, GFKModule, JDAModule, PairedDataModule, TCAModule
+from lightning_da import CORALModule, Domain, GFKModule, JDAModule, PairedDataModule, TCAModule, load_model
 from lightning_da.models.gfk import geodesic_factor
+from lightning_da.models.inverse_root import inverse_root
 from tests.comparison.support import assert_same_columns, solved
 from tests.support import fit, shifted_blobs
 
@@ -96,6 +97,32 @@ def test_coral_agrees_with_skada(skada, n, width):
     theirs = skada.CORALAdapter(reg=0.2).fit_transform(rows, sample_domain=domains)
     model = solved(CORALModule(ridge=0.2 / (1 - 0.2), normalize=False), source, labels, target)
     np.testing.assert_allclose(both_sides(model, source, target), theirs, atol=1e-8)
+
+
+@pytest.mark.parametrize(("n", "ridge", "unit"), [(700, 1, 1), (700, 0.06, 1e6), (90, 1, 1e-6), (700, 1e-5, 1)])
+def test_coral_on_many_float32_columns_is_the_papers_formula(n, ridge, unit, tmp_path):
+    """The first two take inverses, the third float32 eigenvectors, and the last is too ill-conditioned for either."""
+    random = np.random.default_rng(0)
+    mixing = unit * random.normal(size=(2, 512, 512)) / np.arange(1, 513)[:, None]
+    source, target = (random.normal(size=(2, n, 512)) @ mixing + unit).astype(np.float32)
+
+    def power(rows, exponent):
+        covariance = np.cov(rows.T.astype(np.float64), bias=True)
+        values, vectors = np.linalg.eigh(covariance + ridge * covariance.diagonal().mean() * np.eye(512))
+        return vectors * values**exponent @ vectors.T
+
+    expected = (source - source.mean(0, dtype=np.float64)) @ power(source, -0.5) @ power(target, 0.5)
+    model = CORALModule(ridge=ridge, normalize=False)
+    fit(model, PairedDataModule(source, np.arange(n) % 3, target))
+    model.save(tmp_path / "model.ckpt")
+    moved = load_model(tmp_path / "model.ckpt").transform(source, "source")
+    assert np.linalg.norm(moved - expected) < 3e-4 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("highest", [0, 0.5, 300, 10_000])
+def test_the_inverse_root_is_accurate_in_every_eigenvalue(highest):
+    values = np.geomspace(1, 1 + highest, 200)
+    np.testing.assert_allclose(inverse_root(np.diag(np.sqrt(values - 1))), np.diag(values**-0.5), rtol=5e-5)
 
 
 def test_coral_gives_each_source_the_covariance_of_the_target():
