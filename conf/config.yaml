@@ -24,7 +24,7 @@ validators: quick       # all adds source_holdout and circular, which fit the mo
 data:
   batch_size: 256       # rows a side in the global batch; null is all rows
   balanced: true        # draw the source's classes equally often
-  preprocess: ${backbone.preprocess}  # any of l2, row_sum, zscore, standardize
+  preprocess: ${backbone.preprocess}  # any of l2, row_sum, zscore, standardize, rescale
   num_workers: 0
 
 hydra:

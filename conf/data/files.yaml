@@ -12,7 +12,7 @@ data:
   id: null             # the column that names each row in the predictions
   exclude: []          # columns that are not features
   missing: refuse      # or median, mean
-  preprocess: auto     # z-scores columns whose scales call for it; or none, l2, row_sum, zscore, standardize
+  preprocess: auto     # scales columns whose scales call for it; or none, l2, row_sum, zscore, standardize, rescale
   balanced: false      # true draws the source's classes equally often, which favours rare ones
   backbone: ${backbone}
   # Needed only where a file does not tell; an error then names the option.

@@ -31,8 +31,8 @@ class PairedDataModule(LightningDataModule):
         target_labels: Only ever used by ``Trainer.test`` and for the final score.
         batch_size: Rows a side in the global batch, or ``None`` for all rows at every step.
         balanced: Draw the source's classes equally often. A full batch ignores it.
-        preprocess: Any of ``l2``, ``row_sum``, ``zscore`` (per domain) and ``standardize`` (by the
-            source's statistics), applied in the order given.
+        preprocess: Any of ``l2``, ``row_sum``, ``zscore`` (per domain), ``standardize`` (by the source's
+            statistics) and ``rescale`` (all columns by one factor), applied in the order given.
         steps_per_epoch: By default, enough for one pass over the larger side.
         num_workers: Processes that load batches; worthwhile for Datasets that decode files.
         seed: Decides the batches, and the models' initial weights and dropout. By default the one given

@@ -14,8 +14,8 @@ STEPS = {
     "row_sum": "each row divided by its sum",
     "zscore": "each column z-scored per domain",
     "standardize": "each column z-scored with the source's mean and deviation",
+    "rescale": "all columns divided by one number, the source's typical deviation",
 }
-_AUTO_STEP = "standardize"
 _SCALE_RATIO = 20
 
 
@@ -46,11 +46,12 @@ def scaling_for(sources: Sequence[Rows]) -> tuple[list[str], str | None]:
     spans, sizes = (high - low)[varies], extremes.abs().amax(0)
     narrow = spans.quantile(0.1, interpolation="lower").item()  # a few near-constant columns prove nothing
     if spans.max() > _SCALE_RATIO * narrow:
-        return [_AUTO_STEP], f"the columns' ranges run from {spans.min():.3g} to {spans.max():.3g}"
+        return ["standardize"], f"the columns' ranges run from {spans.min():.3g} to {spans.max():.3g}"
     if sizes.max() > _SCALE_RATIO * spans.max():
-        return [_AUTO_STEP], f"the values reach {sizes.max():.3g} but vary by at most {spans.max():.3g}"
+        return ["standardize"], f"the values reach {sizes.max():.3g} but vary by at most {spans.max():.3g}"
     if not 1 / _SCALE_RATIO <= spans.median() <= _SCALE_RATIO:
-        return [_AUTO_STEP], f"a typical column's range is {spans.median():.3g}, far from 1"
+        # Z-scoring would blow up the columns that are mostly zero, and only their common unit is at fault.
+        return ["rescale"], f"a typical column's range is {spans.median():.3g}, far from 1"
     return [], None
 
 
@@ -106,16 +107,19 @@ class Preprocessor(nn.Module):
                 continue
             pools = [(index, [index]) for index in range(len(domains))] if name == "zscore" else [(..., sources)]
             for served, members in pools:
-                step.mean[served], step.deviation[served] = _mean_and_deviation(
+                mean, deviation = _mean_and_deviation(
                     self(take(domains[member], indices, seeds=indices).double(), member, until=position)
                     for member in members
                     for indices in chunk_indices(domains[member])
                 )
+                if name == "rescale":
+                    mean, deviation = torch.zeros_like(mean), deviation.square().mean().sqrt()
+                step.mean[served], step.deviation[served] = mean, torch.where(deviation > 0, deviation, 1)
         return self
 
 
 def _mean_and_deviation(chunks: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
-    """The population deviation, with 1 for a constant column."""
+    """The population deviation, with 0 for a constant column."""
     count, origin, sums = 0, torch.zeros(()), torch.zeros(())
     for chunk in chunks:
         if count == 0:
@@ -125,4 +129,4 @@ def _mean_and_deviation(chunks: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
         count += len(chunk)
     offset, square = sums / count
     mean, deviation = origin + offset, (square - offset.square()).clamp(min=0).sqrt()
-    return mean, torch.where(deviation > 1e-12 * mean.abs(), deviation, 1)
+    return mean, torch.where(deviation > 1e-12 * mean.abs(), deviation, 0)

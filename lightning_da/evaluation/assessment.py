@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from lightning_da.data.datamodule import PairedDataModule
-from lightning_da.data.prepared import PreparedRows
+from lightning_da.evaluation.embedding import embed_rows
 from lightning_da.evaluation.validators import Sample, discrepancy, nuclear_norm
 from lightning_da.evaluation.verdict import judge
 from lightning_da.models.base import AdaptationModule
@@ -27,8 +26,8 @@ def assess(
     sample, schema = Sample.of(data), data.schema
     adapted, unadapted = probabilities.argmax(1), None if baseline is None else baseline.argmax(1)
     predicted, sizes = torch.from_numpy(adapted[sample.target_rows]), torch.cat(data.source_labels).bincount().numpy()
-    source = torch.cat([_features(model, *pair) for pair in zip(data.sources, sample.source_rows, strict=True)])
-    target = _features(model, data.target, sample.target_rows)
+    source = torch.cat([embed_rows(model, *pair) for pair in zip(data.sources, sample.source_rows, strict=True)])
+    target = embed_rows(model, data.target, sample.target_rows)
     verdict = dataclasses.asdict(judge(sample, adapted, unadapted, sizes, schema.classes))
 
     def shares(indices: np.ndarray) -> list[float]:
@@ -52,8 +51,3 @@ def assess(
             "predicted": shares(adapted),
         },
     }
-
-
-def _features(model: AdaptationModule, rows: PreparedRows, chosen: np.ndarray) -> Tensor:
-    chunks = (chunk.to(model.device, model.dtype) for _, chunk in rows.chunks(chosen))
-    return torch.cat([model.embed(chunk, rows.domain).cpu() for chunk in chunks])

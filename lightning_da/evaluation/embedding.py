@@ -1,4 +1,4 @@
-"""Two-dimensional pictures of both domains, before and after adaptation."""
+"""Sampled rows in a model's features, and two-dimensional maps of them before and after adaptation."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,11 @@ import torch
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
+from torch import Tensor
 
 from lightning_da.data.datamodule import PairedDataModule
-from lightning_da.data.schema import TARGET
+from lightning_da.data.prepared import PreparedRows
+from lightning_da.data.subsets import read_rows, sample_indices
 from lightning_da.models.base import AdaptationModule
 
 _ROWS_PER_SIDE = 200
@@ -27,17 +29,20 @@ class DomainMap:
 
 
 @torch.no_grad()
+def embed_rows(model: AdaptationModule, rows: PreparedRows, chosen: np.ndarray) -> Tensor:
+    """The adapted features of the chosen rows, on the CPU."""
+    chunks = (chunk.to(model.device, model.dtype) for _, chunk in rows.chunks(chosen))
+    return torch.cat([model.embed(chunk, rows.domain).cpu() for chunk in chunks])
+
+
 def map_domains(model: AdaptationModule, data: PairedDataModule) -> DomainMap:
-    schema, random = data.schema, np.random.default_rng(0)
-    names, before, after = [], [], []
-    for index, rows in [*enumerate(data.sources), (TARGET, data.target)]:
-        wanted = _ROWS_PER_SIDE if index == TARGET else max(1, _ROWS_PER_SIDE // schema.n_sources)
-        chosen = np.sort(random.choice(len(rows), min(wanted, len(rows)), replace=False))
-        names += [schema.target_name if index == TARGET else schema.source_names[index]] * len(chosen)
-        for indices in np.array_split(chosen, -(-len(chosen) // 50)):
-            sample = rows.take(indices, seeds=indices)
-            before.append(sample.flatten(1))
-            after.append(model.embed(sample.to(model.device, model.dtype), index).cpu())
+    schema, names, before, after = data.schema, [], [], []
+    for name, rows in zip([*schema.source_names, schema.target_name], [*data.sources, data.target], strict=True):
+        wanted = _ROWS_PER_SIDE if rows is data.target else max(1, _ROWS_PER_SIDE // schema.n_sources)
+        chosen = sample_indices(len(rows), wanted, seed=0)
+        names += [name] * len(chosen)
+        before.append(read_rows(rows, chosen))
+        after.append(embed_rows(model, rows, chosen))
     return DomainMap(np.array(names), _tsne(torch.cat(before).numpy()), _tsne(torch.cat(after).numpy()))
 
 

@@ -7,7 +7,7 @@ from torch.utils.data import Subset
 
 from lightning_da.data.datamodule import PairedDataModule
 from lightning_da.data.domain import Domain
-from lightning_da.models.auto.samples import sample_indices
+from lightning_da.data.subsets import sample_indices
 from lightning_da.models.base import AdaptationModule
 
 _ROWS = 10_000

@@ -15,9 +15,9 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from lightning_da.data.datamodule import PairedDataModule
+from lightning_da.data.subsets import read_rows, sample_indices, source_indices
 from lightning_da.metrics._mmd import mmd
 from lightning_da.models.auto.labelled_rows import Sphere
-from lightning_da.models.auto.samples import read_rows, sample_indices, source_indices
 from lightning_da.models.auto.self_training import nearest_rows
 
 _ROWS = 2000

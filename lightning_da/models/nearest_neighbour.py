@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from lightning_da.data.datamodule import PairedDataModule
+from lightning_da.data.subsets import stratified_sample
 from lightning_da.errors import check_integer
 from lightning_da.memory import check_memory
 from lightning_da.models.base import AdaptationModule
 from lightning_da.models.closed_form import ClosedFormModule
-from lightning_da.models.neighbours import NeighbourBank, stratified_sample
+from lightning_da.models.neighbours import NeighbourBank
 
 
 def source_bank(model: AdaptationModule, data: PairedDataModule, max_rows: int | None) -> tuple[Tensor, Tensor]:

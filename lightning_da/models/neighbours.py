@@ -3,20 +3,10 @@
 import itertools
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 _BANK_CHUNK = 256  # with a chunk of queries, the distances stay in the processor's cache
-
-
-def stratified_sample(labels: np.ndarray, size: int | None, seed: int) -> np.ndarray:
-    """Sorted row numbers: each class's share of ``size``, rounded up so that no class is lost."""
-    if size is None or size >= len(labels):
-        return np.arange(len(labels))
-    shuffled = np.random.default_rng(seed).permutation(len(labels))
-    by_class = np.split(shuffled[labels[shuffled].argsort(kind="stable")], np.bincount(labels).cumsum()[:-1])
-    return np.sort(np.concatenate([rows[: -(-len(rows) * size // len(labels))] for rows in by_class]))
 
 
 class NeighbourBank(nn.Module):

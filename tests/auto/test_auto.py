@@ -55,6 +55,19 @@ def test_a_target_that_lacks_classes_is_not_spread_over_them(problem):
     assert score(solved(*given), given[2], truth) >= 97
 
 
+@pytest.mark.parametrize("seed", [0, 1, 3])
+def test_drift_that_makes_the_regression_sure_and_wrong_is_still_undone(seed):
+    """The columns nearly repeat each other, so the regression leans on differences that any drift swamps."""
+    random = np.random.default_rng(seed)
+    labels = np.arange(800) % 4
+    common = random.normal(size=(800, 3)) @ random.normal(size=(3, 18))
+    rows = common + 0.2 * random.normal(size=(4, 18))[labels] + 0.4 * random.normal(size=(800, 18))
+    target = rows[400:] + random.normal(0, 0.55, 18)
+    model = solved(rows[:400], labels[:400], target)
+    undrifted = LogisticRegression(max_iter=500).fit(rows[:400], labels[:400]).score(rows[400:], labels[400:])
+    assert score(model, target, labels[400:]) >= 100 * undrifted - 4
+
+
 @pytest.mark.parametrize(
     "problem",
     [

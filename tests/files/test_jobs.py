@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from lightning_da import Files, InputError, load_model
+from lightning_da import Files, InputError, PairedDataModule, load_model
 from lightning_da.csv_files import csv_text
 from lightning_da.data.preprocessing import scaling_for
 from lightning_da.experiment.arguments import prepare
@@ -85,12 +85,28 @@ def test_each_domain_fills_its_own_gaps(frames, strategy):
 
 
 @pytest.mark.parametrize(
-    ("scale", "offset", "scaled"),
-    [(1, 0, False), ([1, 1, 1000], 0, True), ([1, 1, 0.001], 0, True), (255, 0, True), (1, 1000, True), (0, 1, False)],
+    ("scale", "offset", "expected"),
+    [
+        (1, 0, []),
+        (0, 1, []),
+        ([1, 1, 1000], 0, ["standardize"]),
+        ([1, 1, 0.001], 0, ["standardize"]),
+        (1, 1000, ["standardize"]),
+        (255, 0, ["rescale"]),
+        (0.001, 0, ["rescale"]),
+    ],
 )
-def test_scaling_is_chosen_where_it_is_needed(scale, offset, scaled):
+def test_scaling_is_chosen_where_it_is_needed(scale, offset, expected):
     steps, reason = scaling_for([np.random.default_rng(0).random((50, 3)) * scale + offset])
-    assert (steps, reason is not None) == (["standardize"] * scaled, scaled)
+    assert (steps, reason is not None) == (expected, bool(expected))
+
+
+def test_rescaling_keeps_zeros_and_the_columns_proportions():
+    source, target = np.array([[0, 0, 7], [60, 0, 7], [0, 80, 7], [60, 80, 7.0]]), np.array([[0, 500, 5.0]])
+    data = PairedDataModule(source, [0, 0, 1, 1], target, preprocess="rescale")
+    unit = np.sqrt((30**2 + 40**2 + 0) / 3)
+    np.testing.assert_allclose(data.sources[0].all(), source / unit, rtol=1e-6)
+    np.testing.assert_allclose(data.target.all(), target / unit, rtol=1e-6)
 
 
 @pytest.mark.usefixtures("job")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from lightning_da.models.auto.samples import sample_indices
+from lightning_da.data.subsets import sample_indices
 from lightning_da.models.auto.source_classifier import SourceClassifier
 
 _ROWS = 1000
@@ -21,10 +21,13 @@ class Alignment(NamedTuple):
     offset: Tensor
     distance: float
     """From an aligned row to its nearest source row, as a geometric mean."""
-    confidence: float
-    """The source classifier's mean top probability on aligned rows."""
+    agreement: float
+    """The chance that the source's regression and its 1-NN give an aligned row the same class.
+
+    Confidence would not do: a regression grows surer as rows drift away from the source, right or wrong.
+    """
     shares: Tensor
-    """Its mean probabilities."""
+    """The source classifier's mean probabilities."""
 
     def apply(self, rows: Tensor) -> Tensor:
         return rows * self.gain + self.offset
@@ -47,8 +50,9 @@ def alignments(
         rows = probes * gain + offset
         distances = torch.cdist(rows - centre, bank).amin(1)
         distance = (distances + 0.01 * distances.mean()).log().mean().exp().item()
-        probabilities = classifier.probabilities(classifier.embed(rows))
-        return Alignment(kind, gain, offset, distance, probabilities.amax(1).mean().item(), probabilities.mean(0))
+        linear, nearest = classifier.opinions(classifier.embed(rows))
+        agreement = (linear * nearest).sum(1).mean().item()
+        return Alignment(kind, gain, offset, distance, agreement, classifier.blend(linear, nearest).mean(0))
 
     def match(kind: str, shares: Tensor) -> Alignment:
         weights = (shares / sizes)[labels]

@@ -8,9 +8,9 @@ from torch import Tensor
 from lightning_da.data.datamodule import PairedDataModule
 from lightning_da.data.preprocessing import scaling_for
 from lightning_da.data.schema import TARGET
+from lightning_da.data.subsets import read_rows, sample_indices, source_indices
 from lightning_da.errors import check_flag, check_integer
 from lightning_da.models.auto.labelled_rows import LabelledRows
-from lightning_da.models.auto.samples import read_rows, sample_indices, source_indices
 from lightning_da.models.auto.selection import NO_ADAPTATION, SELF_TRAINING, Choice, choose
 from lightning_da.models.auto.source_classifier import SourceClassifier
 from lightning_da.models.closed_form import ClosedFormModule
@@ -104,11 +104,9 @@ class AutoModule(ClosedFormModule):
 
 def _column_scales(source: Tensor) -> tuple[Tensor, list[str]]:
     """A factor for each column: 1, or its inverse deviation where the columns' scales call for that."""
-    spans = source.amax(0) - source.amin(0)
-    varies = spans > 0
     # Only the columns' relative scales count: no candidate depends on a unit that all of them share.
-    steps, _ = scaling_for([(source / spans[varies].median()).numpy()]) if varies.any() else ([], None)
-    if not steps:
+    if scaling_for([source.numpy()])[0] != ["standardize"]:
         return torch.ones_like(source[0]), []
     deviation = source.double().std(0, correction=0)
-    return torch.where(varies, 1 / deviation, 1).to(source), ["Each column is scaled to a deviation of 1."]
+    scales = torch.where(source.amax(0) > source.amin(0), 1 / deviation, 1)
+    return scales.to(source), ["Each column is scaled to a deviation of 1."]

@@ -1,33 +1,12 @@
-"""The bounded, seeded samples that ``auto`` works on, and their principal axes."""
+"""Seeded halves and principal axes of the rows that ``auto`` works on."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lightning_da.data.prepared import PreparedRows
-from lightning_da.models.neighbours import stratified_sample
 from lightning_da.models.subspaces import principal_axes
 
 _SPARE_DIRECTIONS = 32
-
-
-def sample_indices(length: int, at_most: int, seed: int) -> np.ndarray:
-    """Rising row numbers: all of them, or a uniform sample."""
-    return np.sort(np.random.default_rng(seed).choice(length, min(length, at_most), replace=False))
-
-
-def read_rows(rows: PreparedRows, indices: np.ndarray) -> Tensor:
-    """The chosen rows as one matrix."""
-    return torch.cat([chunk.flatten(1) for _, chunk in rows.chunks(indices)])
-
-
-def source_indices(labels: list[Tensor], at_most: int, seed: int) -> list[np.ndarray]:
-    """Row numbers in each source: about ``at_most`` in all, with no class lost and no source crowded out."""
-    parts, left = {}, at_most
-    for done, index in enumerate(sorted(range(len(labels)), key=lambda index: len(labels[index]))):
-        parts[index] = stratified_sample(labels[index].numpy(), max(1, left // (len(labels) - done)), seed)
-        left -= len(parts[index])
-    return [parts[index] for index in range(len(labels))]
 
 
 def folds(labels: Tensor, seed: int) -> list[tuple[Tensor, Tensor]]:

@@ -17,7 +17,8 @@ NO_ADAPTATION, ALIGNMENT, SELF_TRAINING = "no_adaptation", "alignment", "self_tr
 _FEWEST_ROWS = 10
 _CLOSER, _MUCH_CLOSER = 0.9, 0.5
 _SEPARATION_LEFT = 0.25
-_CONFIDENCE_SLACK = 0.01
+_AGREEMENT_SLACK = 0.02
+"""About two standard errors of the difference, on the rows that an alignment is judged by."""
 _SHARES_CHANGED = 0.3
 _MOST_REHEARSAL_LOSS = 0.1
 _UNDERSTATEMENT = 2
@@ -48,7 +49,7 @@ def choose(
     # Matching moments brings most targets somewhat closer. It is trusted only if it accounts for most of the shift.
     explains = ratio < _MUCH_CLOSER or (
         ratio < _CLOSER
-        and closest.confidence > unchanged.confidence - _CONFIDENCE_SLACK  # else it has moved rows between classes
+        and closest.agreement > unchanged.agreement - _AGREEMENT_SLACK  # else it has moved rows between classes
         and measure_shift(source, closest.apply(target), seed).separation < _SEPARATION_LEFT * separation
     )
     alignment = closest if explains else unchanged

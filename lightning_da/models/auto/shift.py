@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from lightning_da.models.auto.samples import sample_indices
+from lightning_da.data.subsets import sample_indices
 
 _ROWS = 1000
 _NEIGHBOURS = 5

@@ -81,10 +81,15 @@ class SourceClassifier(nn.Module):
     def embed(self, rows: Tensor) -> Tensor:
         return (rows - self.mean) @ self.axes
 
-    def probabilities(self, features: Tensor) -> Tensor:
-        linear = (features @ self.weight + self.bias).softmax(1)
-        nearest = (self.sharpness * self.bank(features)).softmax(1)
+    def opinions(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The class probabilities of the regression, and of 1-NN."""
+        return (features @ self.weight + self.bias).softmax(1), (self.sharpness * self.bank(features)).softmax(1)
+
+    def blend(self, linear: Tensor, nearest: Tensor) -> Tensor:
         return self.linear_share * linear + (1 - self.linear_share) * nearest
+
+    def probabilities(self, features: Tensor) -> Tensor:
+        return self.blend(*self.opinions(features))
 
     def classify(self, features: Tensor) -> Tensor:
         return self.probabilities(features).clamp(min=_LEAST_PROBABILITY).log()

@@ -1,0 +1,35 @@
+"""Bounded, seeded samples of a domain's rows."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_da.data.prepared import PreparedRows
+
+
+def stratified_sample(labels: np.ndarray, size: int | None, seed: int) -> np.ndarray:
+    """Sorted row numbers: each class's share of ``size``, rounded up so that no class is lost."""
+    if size is None or size >= len(labels):
+        return np.arange(len(labels))
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    by_class = np.split(shuffled[labels[shuffled].argsort(kind="stable")], np.bincount(labels).cumsum()[:-1])
+    return np.sort(np.concatenate([rows[: -(-len(rows) * size // len(labels))] for rows in by_class]))
+
+
+def sample_indices(length: int, at_most: int, seed: int) -> np.ndarray:
+    """Rising row numbers: all of them, or a uniform sample."""
+    return np.sort(np.random.default_rng(seed).choice(length, min(length, at_most), replace=False))
+
+
+def read_rows(rows: PreparedRows, indices: np.ndarray) -> Tensor:
+    """The chosen rows as one matrix."""
+    return torch.cat([chunk.flatten(1) for _, chunk in rows.chunks(indices)])
+
+
+def source_indices(labels: list[Tensor], at_most: int, seed: int) -> list[np.ndarray]:
+    """Row numbers in each source: about ``at_most`` in all, with no class lost and no source crowded out."""
+    parts, left = {}, at_most
+    for done, index in enumerate(sorted(range(len(labels)), key=lambda index: len(labels[index]))):
+        parts[index] = stratified_sample(labels[index].numpy(), max(1, left // (len(labels) - done)), seed)
+        left -= len(parts[index])
+    return [parts[index] for index in range(len(labels))]
