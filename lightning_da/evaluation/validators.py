@@ -84,15 +84,27 @@ class Sample:
         return nearest_rows(self._centred_rows[1], _NEIGHBOURS)
 
     @cached_property
-    def _clusters(self) -> np.ndarray:
-        rows = self._centred_rows[1][:, :_CLUSTER_WIDTH].numpy()
+    def _nearest_targets(self) -> Tensor:
+        source, target = self._centred_rows
+        return (source @ target.T).topk(min(_NEIGHBOURS, len(target))).indices
+
+    def _k_means(self, rows: Tensor) -> np.ndarray:
+        means = KMeans(min(self.n_classes, len(rows)), n_init=3, random_state=self.seed % 2**32)
         with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return KMeans(min(self.n_classes, len(rows)), n_init=3, random_state=self.seed % 2**32).fit_predict(rows)
+            return means.fit_predict(rows[:, :_CLUSTER_WIDTH].numpy())
+
+    @cached_property
+    def _clusters(self) -> np.ndarray:
+        return self._k_means(self._centred_rows[1])
 
     def cluster_agreement(self, predicted: Tensor) -> float:
         """The adjusted mutual information with a k-means clustering of the target (Musgrave et al. 2022)."""
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # on many classes in few rows
-            return float(adjusted_mutual_info_score(self._clusters, predicted.numpy()))
+        return _mutual_information(self._clusters, predicted)
+
+    @cached_property
+    def source_cluster_agreement(self) -> float:
+        """The same for the source and its true labels: how far the classes are clusters at all."""
+        return _mutual_information(self._k_means(self._centred_rows[0]), self.labels)
 
     def neighbour_agreement(self, predicted: Tensor) -> float:
         """How often a target row's nearest rows share its class, beyond chance: Cohen's kappa."""
@@ -101,8 +113,17 @@ class Sample:
         return float((agreement - chance) / (1 - chance)) if chance < 1 else 0.0
 
     def reverse_accuracy(self, predicted: Tensor) -> float:
-        """The percent of source rows that lie nearest to the right class mean of the target, as it was predicted."""
+        """The percent of source rows that the target, labelled as predicted, classifies correctly.
+
+        It is the mean for two classifiers: the nearest class mean, and a vote of the nearest rows.
+        """
         source, target = self._centred_rows
         members = one_hot(predicted, self.n_classes).to(target)
-        similarity = (source @ normalize(members.T @ target).T).masked_fill(members.sum(0) == 0, -2)
-        return 100 * (similarity.argmax(1) == self.labels).double().mean().item()
+        by_means = (source @ normalize(members.T @ target).T).masked_fill(members.sum(0) == 0, -2)
+        by_rows = members[self._nearest_targets].sum(1)
+        return 100 * (torch.stack([by_means, by_rows]).argmax(2) == self.labels).double().mean().item()
+
+
+def _mutual_information(clusters: np.ndarray, classes: Tensor) -> float:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # on many classes in few rows
+        return float(adjusted_mutual_info_score(clusters, classes.numpy()))

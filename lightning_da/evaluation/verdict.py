@@ -14,12 +14,11 @@ HELPED, UNCLEAR, MAY_HAVE_HARMED = VERDICTS = ("helped", "unclear", "may_have_ha
 
 _FEWEST_ROWS = 30
 _LEAST_CHANGE = 0.03
-_NOISE = 1.0
-_CLEAR_GAIN = 3.0
-_SWAPPED = 10.0
+_CLEAR_CHANGE = 3.0
 _COLLAPSED = 0.1
 _EXPECTED_ROWS = 5
 _STRONG_SHARE_CHANGE = 0.3
+_CLUSTERS = "The classes follow the target's own clusters"
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,15 @@ def judge(
         return Verdict(UNCLEAR, [*evidence, f"{len(adapted)} rows are too few to judge by."], warnings)
 
     before, after = (_checks(sample, torch.from_numpy(each[sample.target_rows])) for each in (baseline, adapted))
-    gains = [after[name] - before[name] for name in before]
+    neighbours, clusters, reverse = (after[name] - before[name] for name in before)
     evidence += [f"{name}: {before[name]:.1f} before, {after[name]:.1f} after." for name in before]
-    outcome, reason = _outcome(*gains)
+    true = 100 * sample.source_cluster_agreement
+    trust = _trust(true, after[_CLUSTERS])
+    evidence.append(
+        f"The source's true classes follow its clusters with a score of {true:.1f}, "
+        f"so {trust:.0%} of a gain in the first two checks counts."
+    )
+    outcome, reason = _outcome(neighbours, clusters, reverse, trust)
     return Verdict(outcome, [*evidence, reason], warnings)
 
 
@@ -56,25 +61,38 @@ def _checks(sample: Sample, predicted: torch.Tensor) -> dict[str, float]:
     """Each is out of 100, and higher is better."""
     return {
         "Similar target rows get the same class": 100 * sample.neighbour_agreement(predicted),
-        "The classes follow the target's own clusters": 100 * sample.cluster_agreement(predicted),
+        _CLUSTERS: 100 * sample.cluster_agreement(predicted),
         "The predicted classes lead back to the source's labels": sample.reverse_accuracy(predicted),
     }
 
 
-def _outcome(neighbours: float, clusters: float, reverse: float) -> tuple[str, str]:
+def _trust(true: float, predicted: float) -> float:
+    """From the cluster agreement of the source's true labels, and of the predictions.
+
+    The first two checks reward any labelling that follows the clusters. That is evidence only as far as true labels
+    do so, and less again if the predictions follow them more closely than true labels do.
+    """
+    return true / 100 * true / max(true, predicted) if true > 0 else 0.0
+
+
+def _outcome(neighbours: float, clusters: float, reverse: float, trust: float) -> tuple[str, str]:
     """From each check's gain.
 
     The first two cannot see classes that have swapped names, and the third can. But the third favours the baseline,
-    which is a copy of the source, so it only counts as far as it outweighs the others.
+    which is a copy of the source, so it does not decide alone.
     """
     structure = (neighbours + clusters) / 2
-    if min(neighbours, clusters, structure + reverse) > _CLEAR_GAIN:
+    balance = min(structure, trust * structure) + reverse
+    if min(neighbours, clusters, balance) > _CLEAR_CHANGE:
         return HELPED, "The predictions fit the target clearly better, by more than they have strayed from the source."
-    if structure + reverse < -_SWAPPED:
-        return MAY_HAVE_HARMED, "The predictions have strayed far from the source's classes, which may be mixed up."
-    if (neighbours + clusters + reverse) / 3 < -_NOISE:
-        return MAY_HAVE_HARMED, "On balance the checks got worse. Label some rows and compare with the baseline."
-    return UNCLEAR, "The checks moved little, or disagree."
+    if balance >= -_CLEAR_CHANGE:
+        return UNCLEAR, "The checks moved little, or disagree."
+    cause = (
+        "The predictions have strayed from the source's classes, which may be mixed up."
+        if structure > 0
+        else "On balance the checks got worse."
+    )
+    return MAY_HAVE_HARMED, f"{cause} Label some rows and compare with the baseline."
 
 
 def _warnings(counts: np.ndarray, source_sizes: np.ndarray, classes: Sequence[Any]) -> list[str]:

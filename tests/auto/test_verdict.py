@@ -45,6 +45,19 @@ def test_the_outcome(sample, adapted, baseline, outcome):
     assert found.evidence
 
 
+def test_following_clusters_that_are_not_the_classes_is_not_called_a_help():
+    """Two blobs, whose shares of the classes differ a little. The true boundary cuts through both."""
+    random = np.random.default_rng(0)
+    blobs, rows = np.arange(1200) % 2, random.normal(size=(1200, 12))
+    truth = (rows[:, 1] + 0.6 * (2 * blobs - 1) + random.normal(0, 0.5, 1200) > 0).astype(np.int64)
+    fair_guess = (rows[:, 1] + 0.6 * (2 * blobs - 1) > 0).astype(np.int64)
+    rows[:, 0] += 8 * blobs
+    assert np.mean(blobs == truth) < np.mean(fair_guess == truth) - 0.1
+    sample = Sample.of(PairedDataModule(rows[:600], truth[:600], rows[600:]))
+    assert sample.cluster_agreement(torch.tensor(blobs[600:])) > 0.95
+    assert judge(sample, blobs[600:], fair_guess[600:], np.bincount(truth[:600]), [0, 1]).outcome == "may_have_harmed"
+
+
 def test_collapsed_classes_and_changed_shares_are_named(sample):
     found = verdict(sample, np.minimum(TRUTH, 1), TRUTH)
     assert found.outcome == "may_have_harmed"

@@ -21,7 +21,7 @@ _VERDICTS = {
 _VALIDATORS = {
     "source_holdout": "Accuracy on held-out source rows (%)",
     "circular": "Circular validation (%)",
-    "reverse_accuracy": "Source accuracy of the target's predicted class means (%)",
+    "reverse_accuracy": "Source accuracy when the target's predictions label it (%)",
     "cluster_agreement": "Agreement with the target's clusters (up to 1)",
     "neighbour_agreement": "Agreement between similar target rows (up to 1)",
     "nuclear_norm": "Batch nuclear norm (up to 1)",
