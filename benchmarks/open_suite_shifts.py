@@ -1,6 +1,6 @@
 """The shifts that ``open_suite.py`` measures, read from LIGHTNING_DA_DATA.
 
-``OPEN`` and ``CHECKS`` shaped the design of ``model=auto``. ``HELD_OUT`` was set aside first, and run only at the end.
+``OPEN`` and ``CHECKS`` shaped the design of ``model=auto``. ``HELD_OUT`` was set aside before that.
 """
 
 import io
@@ -156,16 +156,24 @@ CHECKS = {
         halves(digits("mnist")),
         halves(gas("batch2"), "standardize"),
     ],
-    "Amazon and dslr together": lambda: [
-        Shift([read("amazon"), read("dslr")], read("webcam")) for read in (resnet, dino)
-    ],
-    "Office-31, both backbones": lambda: pairs(joined, OFFICE),
     "More class cuts": lambda: [
         cut(dino("dslr"), dino("amazon"), "y<10", lambda y: y < 10),
         cut(resnet("webcam"), resnet("amazon"), "y<5", lambda y: y < 5),
         cut(digits("mnist"), digits("usps"), "y<=5", lambda y: y <= 5),
     ],
     "Small problems": small_problems,
+}
+
+JOINED = {
+    "Amazon and dslr together": lambda: [
+        Shift([read("amazon"), read("dslr")], read("webcam")) for read in (resnet, dino)
+    ],
+    "Office-31, both backbones": lambda: pairs(joined, OFFICE),
+}
+
+CLASS_SHARES = {
+    "A>W": lambda: [Shift([resnet("amazon")], resnet("webcam"))],
+    **{name: OPEN[name] for name in ("A>W, 10 of 31 classes", "A>W, long tail")},
 }
 
 HELD_OUT = {
