@@ -9,6 +9,7 @@ from omegaconf import OmegaConf
 
 from lightning_da.evaluation.validators import nuclear_norm
 from lightning_da.experiment.reporting.command import main as report
+from lightning_da.experiment.reporting.jobs import find_jobs
 from tests.jobs.outputs import results_in
 
 
@@ -74,6 +75,17 @@ def test_the_report_lists_gaps_instead_of_averaging_over_them(sweep, capfd):
     assert "still running, or killed after 1 of 2 tasks" in text
     shutil.rmtree(sweep / "3")
     assert f"{sweep / '3'}: never started" in printed(capfd, sweep)
+
+
+def test_the_report_leaves_out_what_an_overwritten_sweep_left(cli, one_task, capfd, tmp_path):
+    folder = f"output_dir={tmp_path / 'sweep'}"
+    cli("-m", *one_task, folder, "model=nn", "seed=0,1")
+    cli("-m", *one_task, folder, "model=nn", "seed=5", check=False)  # refused, so the first sweep stands
+    assert "left over" not in printed(capfd, tmp_path / "sweep")
+    cli("-m", *one_task, folder, "model=nn", "seed=5", "overwrite=true")
+    assert f"{tmp_path / 'sweep/1'}: left over" in printed(capfd, tmp_path / "sweep")
+    assert [job.config["seed"] for job in find_jobs([tmp_path / "sweep"])[0]] == [5]
+    assert [job.config["seed"] for job in find_jobs([tmp_path / "sweep/1"])[0]] == [1]
 
 
 def test_a_sweep_goes_on_after_a_failure_and_the_report_names_it(cli, one_task, capfd, tmp_path):

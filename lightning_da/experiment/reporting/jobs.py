@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
@@ -34,6 +34,13 @@ class Job:
         return self.results["status"] == "finished"
 
 
+class _Plan(NamedTuple):
+    """The last grid sweep that was started in a folder. Of other sweeps nothing can be told."""
+
+    size: int = 0
+    overwrites: bool = False
+
+
 def find_jobs(folders: Sequence[Path]) -> tuple[list[Job], list[str]]:
     """The jobs, and a line for each one that failed, is unfinished, cannot be read or never started."""
     paths: dict[Path, Path] = {}
@@ -44,14 +51,18 @@ def find_jobs(folders: Sequence[Path]) -> tuple[list[Job], list[str]]:
         found = [folder] if folder.is_file() else sorted(folder.rglob(RESULTS), key=_natural_order)
         paths |= {path.resolve(): path for path in found}
         sweeps |= {path.resolve(): path for path in sorted(folder.rglob("multirun.yaml"))}
+    plans = {path.parent: _plan(path) for path in sweeps.values()}
     jobs, problems = [], []
     for path in paths.values():
+        if _is_left_over(path.parent, plans.get(path.parent.parent)):
+            problems.append(f"{path.parent}: left over from a larger sweep that was overwritten")
+            continue
         try:
             jobs.append(Job(path.parent, read_results(path)))
         except InputError as error:
             problems.append(str(error))
     problems += [_why_unfinished(job) for job in jobs if not job.finished]
-    problems += [line for sweep in sweeps.values() for line in _absent_jobs(sweep)]
+    problems += [line for folder, plan in plans.items() for line in _absent_jobs(folder, plan)]
     if not jobs and not problems:
         raise InputError(f"There is no {RESULTS} under {', '.join(map(str, folders))}. Give the folder of a run.")
     return jobs, problems
@@ -69,21 +80,24 @@ def _why_unfinished(job: Job) -> str:
     return f"{job.folder} ({' '.join(results.get('overrides', []))}): {state}{progress}{reason}"
 
 
-def _absent_jobs(sweep_file: Path) -> Iterator[str]:
+def _is_left_over(folder: Path, plan: _Plan | None) -> bool:
+    return plan is not None and plan.overwrites and folder.name.isdigit() and int(folder.name) >= plan.size
+
+
+def _absent_jobs(folder: Path, plan: _Plan) -> Iterator[str]:
     """The numbered jobs of a sweep that left no results at all."""
-    folder = sweep_file.parent
     numbers = {int(path.name) for path in folder.iterdir() if path.is_dir() and path.name.isdigit()}
-    for number in sorted(numbers | set(range(_planned_jobs(sweep_file)))):
+    for number in sorted(numbers | set(range(plan.size))):
         if not (folder / str(number) / RESULTS).exists():
             yield f"{folder / str(number)}: {'left no results' if number in numbers else 'never started'}"
 
 
-def _planned_jobs(sweep_file: Path) -> int:
-    """The size of a grid sweep with numbered folders, or 0 if it cannot be told."""
+def _plan(sweep_file: Path) -> _Plan:
     try:
-        hydra: Any = OmegaConf.to_container(OmegaConf.load(sweep_file))["hydra"]  # type: ignore[index, call-overload]
+        sweep: Any = OmegaConf.to_container(OmegaConf.load(sweep_file))
+        hydra = sweep["hydra"]
         if "BasicSweeper" not in hydra["sweeper"]["_target_"] or hydra["sweep"]["subdir"] != "${hydra.job.num}":
-            return 0
+            return _Plan()
         lines = [f"{key}={value}" for key, value in (hydra["sweeper"]["params"] or {}).items()]
         overrides = OverridesParser.create().parse_overrides(lines + hydra["overrides"]["task"])
         sizes = {
@@ -91,5 +105,5 @@ def _planned_jobs(sweep_file: Path) -> int:
             for override in overrides
         }
     except (HydraException, YAMLError, KeyError, TypeError):
-        return 0
-    return math.prod(sizes.values())
+        return _Plan()
+    return _Plan(math.prod(sizes.values()), overwrites=sweep.get("overwrite") is True)
