@@ -14,6 +14,7 @@ STUDIES = {
     "office31_closed_form": "-m +experiment=office31 model=nn,tca,gfk,jda,coral,capls,spl",
     "surf": "+experiment=dsf_comparison model=nn,tca,gfk,jda,coral,capls,masf,spl,dsf_paper,dsf",
     "surf_unit_rows": f"+experiment=office_caltech10 model=nn {_SURF_ROWS}",
+    "surf_narrow_spl": "+experiment=office_caltech10 model=spl model.pca_components=128",
     "decaf6_dslr": f"{_DECAF6} data.source=dslr data.target=webcam",
     "decaf6_webcam": f"{_DECAF6} data.source=webcam data.target=dslr",
     "office_caltech10_resnet50": "+experiment=dsf_comparison backbone=resnet50",

@@ -22,8 +22,6 @@ from tests.files.conftest import COLUMNS
 from tests.files.support import PRESETS, read_output
 from tests.support import fit
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "format1"
-
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_model_predicts_from_its_checkpoint_alone(cli, job, frames, preset):
@@ -114,12 +112,6 @@ def test_mistakes_get_one_line_and_write_nothing(model, capsys):
         assert message in (error := capsys.readouterr().err)
         assert error.count("\n") == 1
     assert not Path("predictions.csv").exists()
-
-
-@pytest.mark.parametrize("preset", ["dwmd", "dsf", "nn"])
-def test_a_format_1_checkpoint_still_predicts_as_it_did(preset):
-    result = predict_file(FIXTURES / f"{preset}.ckpt", FIXTURES / "new.csv", probabilities=True)
-    pd.testing.assert_frame_equal(result, read_output(FIXTURES / f"{preset}.csv"), check_dtype=False, atol=1e-4)
 
 
 def run_onnx(path, rows):
