@@ -38,7 +38,7 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
             By default ``auto``, as for ``data=files``.
         metric: Replaces the preset's metric: a ``metric=`` preset such as ``mmd``, or any ``metric(source, target)``.
         model_params: Replaces settings of the preset, as in ``{"lr": 0.01}``.
-        preprocess: As for :class:`PairedDataModule`, or ``auto``, which z-scores columns whose scales call for it.
+        preprocess: As for :class:`PairedDataModule`, or ``auto``, which scales columns whose scales call for it.
         batch_size: Rows a side, ``None`` for all, or ``auto`` for the preset's.
         balanced: Draw the source's classes equally often; by default as the preset does.
         max_steps: By default the model's own number.

@@ -43,7 +43,7 @@ class Files(TaskSet):
         decimal: ``point`` or ``comma``, for files whose numbers could be read either way.
         samples_in: ``rows`` or ``columns``, for matrices whose shape does not tell.
         backbone: For images: a name such as ``dinov2_small``, or a config from the ``backbone`` group.
-        preprocess: As for :class:`PairedDataModule`, or ``auto``, which z-scores columns whose scales call for it.
+        preprocess: As for :class:`PairedDataModule`, or ``auto``, which scales columns whose scales call for it.
     """
 
     def __init__(
