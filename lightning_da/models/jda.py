@@ -20,6 +20,8 @@ class JDAModule(TCAModule):
             The other arguments are those of TCA.
     """
 
+    solves_once = False
+
     def __init__(
         self,
         n_components: int = 100,

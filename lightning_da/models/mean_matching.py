@@ -10,7 +10,7 @@ from torch.nn.functional import normalize, one_hot
 
 from lightning_da.models.subspaces import check_varies, principal_axes
 
-_ROUNDING = 1e-15
+_ROUNDING, _DENSE_ROUNDING = 1e-15, 1e-12
 _LANCZOS_RATIO = 5
 """Lanczos beats a full decomposition when the matrix is this many times as wide as the number of solutions."""
 
@@ -37,21 +37,28 @@ class TransferProblem:
     """``X'HX p = mu (X'MX + ridge I) p`` for fixed rows ``X`` and any MMD matrix ``M``.
 
     The rows are decomposed once. Along their axes ``X'HX`` is a diagonal matrix less one of rank one and ``X'MX``
-    has low rank, so each solution after that is cheap.
+    has low rank, so each solution after that is cheap. For one solution, Lanczos on ``X'X`` itself is cheaper still.
 
     Args:
         rows: Both domains, stacked.
         linear_kernel: Put the kernel matrix ``XX'`` in the place of ``X``. With ``X = U S V'`` it is ``(X V S) U'``,
             and the orthonormal ``U`` changes no solution, so it is never formed.
+        once: Whether only one ``M`` will be solved for.
     """
 
-    def __init__(self, rows: Tensor, linear_kernel: bool, ridge: float, n_components: int) -> None:
+    def __init__(self, rows: Tensor, linear_kernel: bool, ridge: float, n_components: int, once: bool) -> None:
         check_varies(rows, "The rows")
-        directions, squares = principal_axes(rows, centre=False)
-        self.basis = directions * squares.sqrt() if linear_kernel else directions
-        squares = squares.square() if linear_kernel else squares
-        self.diagonal = squares / squares[0]  # a common factor changes no solution
-        self.mean = (len(rows) / squares[0]).sqrt() * (rows.mean(0) @ self.basis)
+        length, width = rows.shape
+        if once and not linear_kernel and length >= width and _suits_lanczos(width, n_components):
+            self.basis, squares, self.rounding = torch.eye(width).to(rows), rows.T @ rows, _DENSE_ROUNDING
+            size = squares.trace()
+        else:
+            directions, squares = principal_axes(rows, centre=False)
+            self.basis = directions * squares.sqrt() if linear_kernel else directions
+            squares = squares.square() if linear_kernel else squares
+            size, self.rounding = squares[0], _ROUNDING
+        self.squares = squares / size  # X'X in the basis, or just its diagonal. A common factor changes no solution.
+        self.mean = (length / size).sqrt() * (rows.mean(0) @ self.basis)
         self.rows, self.ridge, self.n_components = rows, ridge, n_components
 
     def solve(self, contrasts: Tensor) -> Tensor:
@@ -65,17 +72,22 @@ class TransferProblem:
 
         def scatter(columns: Tensor) -> Tensor:
             columns = whiten(columns)
-            return whiten(self.diagonal[:, None] * columns - self.mean[:, None] * (self.mean @ columns))
+            product = self.squares @ columns if self.squares.dim() == 2 else self.squares[:, None] * columns
+            return whiten(product - self.mean[:, None] * (self.mean @ columns))
 
-        values, vectors = _leading_eigenvectors(scatter, self.diagonal, self.n_components)
-        varying = values >= min(values[0].item(), _ROUNDING)
+        values, vectors = _leading_eigenvectors(scatter, self.mean, self.n_components)
+        varying = values >= min(values[0].item(), self.rounding)
         return self.basis @ normalize(whiten(vectors[:, varying]), dim=0)
+
+
+def _suits_lanczos(size: int, count: int) -> bool:
+    return size > _LANCZOS_RATIO * max(count, 50)
 
 
 def _leading_eigenvectors(multiply: Callable[[Tensor], Tensor], like: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Of the symmetric matrix that ``multiply`` applies to columns as long as ``like``; the largest comes first."""
     size = len(like)
-    if size <= _LANCZOS_RATIO * max(count, 50):
+    if not _suits_lanczos(size, count):
         values, vectors = torch.linalg.eigh(multiply(torch.ones_like(like).diag()))
     else:
 

@@ -25,6 +25,8 @@ class TCAModule(ProjectionModule):
         normalize: Scale rows to unit length before and after projecting, as the published benchmarks do.
     """
 
+    solves_once = True
+
     projection: Tensor
     anchors: Tensor
     anchor_mean: Tensor
@@ -62,7 +64,7 @@ class TCAModule(ProjectionModule):
             self.length_scale = rows.new_tensor(self.bandwidth or 2 * rows.var(0).sum().item() or 1.0).sqrt()
             self.anchors = (rows - self.anchor_mean) / self.length_scale
             rows = self._lifted(rows)
-        problem = TransferProblem(rows, self.kernel == "linear", self.ridge, self.n_components)
+        problem = TransferProblem(rows, self.kernel == "linear", self.ridge, self.n_components, self.solves_once)
         self.projection = self.find_projection(problem, domain_contrasts(sources, target), labels)
 
     def find_projection(self, problem: TransferProblem, contrasts: Tensor, labels: list[Tensor]) -> Tensor:

@@ -34,6 +34,17 @@ def textbook_jda(source, labels, target, kernel, k, ridge, rounds, scaled=normal
     return features
 
 
+@pytest.mark.parametrize(("rank", "kept"), [(260, 12), (5, 5)])
+def test_tca_on_many_rows_and_columns_needs_no_full_decomposition(rank, kept, monkeypatch):
+    source, labels, target, _ = shifted_blobs(150, 130, rank)
+    mixing = np.random.default_rng(0).normal(size=(rank, 260))
+    source, target = source @ mixing, target @ mixing
+    monkeypatch.delattr(torch.linalg, "eigh")
+    ours = both_sides(solved(TCAModule(12), source, labels, target), source, target)
+    assert ours.shape[1] == kept
+    assert_same_columns(ours, textbook_jda(source, labels, target, "primal", kept, 1, 1))
+
+
 def both_sides(model, source, target):
     return np.vstack([model.transform(source, "source"), model.transform(target)])
 
