@@ -61,10 +61,12 @@ class Study:
         return figure and figure.mean
 
     def gain(self, selector: str, baseline: str, value: str = "accuracy") -> str:
-        """The mean difference from ``baseline``'s ``value``, over the seeds and tasks that both have."""
+        """The mean difference from ``baseline``'s ``value``, at the same seed or, if it has one, at its only seed."""
         ours, theirs = self.setting(selector), self.setting(baseline)
-        shared = ours.runs.keys() & theirs.runs.keys() if ours and theirs else ()
-        gaps = [ours.runs[key]["accuracy"] - theirs.runs[key][value] for key in shared]
+        gaps = []
+        for (seed, task), run in ours.runs.items() if ours and theirs else ():
+            if other := theirs.runs.get((seed if len(theirs.seeds) > 1 else theirs.seeds[0], task)):
+                gaps.append(run["accuracy"] - other[value])
         return f"{fmean(gaps):+.2f}" if gaps else ""
 
     def means(self) -> list[float]:

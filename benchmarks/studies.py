@@ -8,7 +8,6 @@ _SURF_ROWS = "'data.preprocess=[row_sum,zscore,l2]'"
 STUDIES = {
     "office31_metrics": f"-m +experiment=office31 metric=dwmd,smd,cmd {_NETWORKS}",
     "office31_networks": f"-m +experiment=office31 model=source_only,ddc,dan,rtn,dann {_NETWORKS}",
-    "office31_other_metrics": "-m +experiment=office31 metric=mmd,coral,a_distance baseline=false",
     "office31_output": "+experiment=office31 model=dwmd_output baseline=false",
     "office31_dsf": f"-m +experiment=office31 model=dsf,dsf_paper,masf {_SEEDS}",
     "office31_closed_form": "-m +experiment=office31 model=nn,tca,gfk,jda,coral,capls,spl",
@@ -29,7 +28,7 @@ STUDIES = {
     "dwmd_beta": "+experiment=dwmd_beta",
     "dwmd_order": "+experiment=dwmd_order",
     "dwmd_layers": "+experiment=dwmd_layers",
-    "dwmd_full_width": "+experiment=dwmd_full_width data.source=amazon",
+    "dwmd_full_width": "+experiment=dwmd_full_width data.source=amazon metric=cmd,dwmd",
     "dwmd_tsne": "+experiment=dwmd_tsne",
     "multi_source_office31": "+experiment=multi_source",
     "multi_source_surf": "+experiment=multi_source data=office_caltech10",
