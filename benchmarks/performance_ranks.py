@@ -4,7 +4,6 @@ import json
 import os
 import tempfile
 import time
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -47,7 +46,6 @@ def _measure(rank: int, folder: Path) -> None:
     """The first rank also runs each case alone, while the second waits."""
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     torch.set_num_threads(1)
-    warnings.simplefilter("ignore")
     ranks = Ranks(rank, 2, rank, 1, f"file://{folder}/store")
     cluster = Cluster(ranks, {"devices": 2, "accelerator": "cpu"}, {"backend": "gloo", "timeout_minutes": 10})
     cases = {

@@ -15,6 +15,7 @@ _NOISE = (
     "Be aware that when using `ckpt_path`",
     "You passed `Trainer\\(accelerator='cpu', precision='16-mixed'\\)`",
     "Detected call of `lr_scheduler.step\\(\\)` before",  # the gradient scaler may skip a step
+    "`broadcast_buffers` is deprecated",  # older versions of torch lack its replacement
 )
 
 
