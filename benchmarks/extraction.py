@@ -19,7 +19,7 @@ import torch
 from lightning_da.backbones.extraction import choose_device, extract_features
 from lightning_da.backbones.network import load_network
 from lightning_da.backbones.spec import Backbone, parse_backbone
-from lightning_da.data.images import list_images
+from lightning_da.inputs.images.reading import list_images
 
 
 def clocks() -> np.ndarray:

@@ -20,7 +20,6 @@ from open_suite_runs import LOGISTIC, Run, run
 from open_suite_shifts import CHECKS, CLASS_SHARES, HELD_OUT, JOINED, OPEN, Shift
 from open_suite_tables import HELD_OUT_TABLES, TABLES
 
-from lightning_da.data.datamodule import class_indices
 from lightning_da.evaluation.validators import Sample
 from lightning_da.evaluation.verdict import HELPED, VERDICTS, judge
 
@@ -101,11 +100,13 @@ def verdicts(tasks: list[Measured], seed: int) -> Counter[tuple[str, str, str]]:
     record: Counter[tuple[str, str, str]] = Counter()
     for task in tasks:
         data = task.shift.unlabelled(seed)
-        sample, classes = Sample.of(data), data.schema.classes
+        sample, classes = Sample.of(data.training), data.schema.classes
         sizes = torch.cat(data.source_labels).bincount().numpy()
         for method, result in task.runs.items():
             if method not in FLOOR_METHODS and " " not in method:
-                adapted, baseline = (class_indices(each, classes).numpy() for each in (result.labels, result.baseline))
+                adapted, baseline = (
+                    data.schema.outcome.encode(each).numpy() for each in (result.labels, result.baseline)
+                )
                 gain = task.gain(method)
                 event = EVENTS[int(np.sum([gain >= -3, gain >= 0, gain > 3]))]
                 record[method, judge(sample, adapted, baseline, sizes, classes).outcome, event] += 1

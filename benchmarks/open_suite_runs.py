@@ -13,11 +13,11 @@ from pytorch_lightning import Trainer
 from sklearn.linear_model import LogisticRegression
 
 from lightning_da import PairedDataModule, config_dir
-from lightning_da.experiment.quiet import quiet_lightning
-from lightning_da.models.base import AdaptationModule
+from lightning_da.methods.base import Method
+from lightning_da.training.quiet import quiet_lightning
 
 LOGISTIC = "logistic"
-_BASELINES: dict[str, AdaptationModule] = {}
+_BASELINES: dict[str, Method] = {}
 
 
 @dataclass
@@ -67,7 +67,7 @@ def _preset(shift: Shift, method: str, seed: int) -> Run:
     return Run(labels, unadapted, cpu, wall, getattr(model, "choice", ""))
 
 
-def _fitted(model: AdaptationModule, data: PairedDataModule) -> AdaptationModule:
+def _fitted(model: Method, data: PairedDataModule) -> Method:
     data.steps_per_epoch = model.default_steps(data)
     with quiet_lightning(), warnings.catch_warnings(action="ignore"):
         Trainer(accelerator="cpu", max_steps=data.steps_per_epoch, barebones=True).fit(model, data)

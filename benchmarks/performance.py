@@ -12,7 +12,7 @@ from performance_scale import bank_cost, scale
 from performance_speed import COMPARISONS
 from threadpoolctl import threadpool_limits
 
-from lightning_da.experiment.quiet import quiet_lightning
+from lightning_da.training.quiet import quiet_lightning
 
 PARTS = {**COMPARISONS, "scale": scale, "bank_cost": bank_cost, "two_ranks": two_ranks}
 

@@ -15,10 +15,10 @@ from performance_timing import fit
 from pytorch_lightning import Callback
 
 import lightning_da as da
-from lightning_da.experiment.cluster import Cluster
-from lightning_da.experiment.quiet import quiet_lightning
-from lightning_da.experiment.ranks import Ranks
 from lightning_da.metrics import MMD
+from lightning_da.training.cluster import Cluster
+from lightning_da.training.quiet import quiet_lightning
+from lightning_da.training.ranks import Ranks
 
 
 class _Meter(Callback):

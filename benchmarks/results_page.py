@@ -13,10 +13,10 @@ from jinja2 import Environment, StrictUndefined
 from run_studies import MACHINE, single_jobs
 from studies import STUDIES
 
-from lightning_da.experiment.reporting.command import main as report
-from lightning_da.experiment.reporting.jobs import Job, find_jobs
-from lightning_da.experiment.reporting.settings import Comparison, Figure, Setting, TaskKey, compare
-from lightning_da.experiment.reporting.tables import sheet
+from lightning_da.cli.report import main as report
+from lightning_da.reporting.jobs import Job, find_jobs
+from lightning_da.reporting.settings import Comparison, Figure, Setting, TaskKey, compare
+from lightning_da.reporting.tables import sheet
 
 HERE = Path(__file__).parent
 CLEAR_GAP = 0.5

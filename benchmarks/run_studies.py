@@ -48,7 +48,7 @@ def is_finished(folder: Path) -> bool:
 
 
 def run(folder: Path, overrides: list[str]) -> int:
-    from lightning_da.experiment.cli import main
+    from lightning_da.cli.main import main
 
     folder.mkdir(parents=True, exist_ok=True)
     (folder / MACHINE).write_text(processor())

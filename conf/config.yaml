@@ -20,9 +20,13 @@ checkpoint_seconds: 60  # how often an unfinished fit is saved
 objective: nuclear_norm # what a job returns to a sweeper; target_accuracy uses target labels
 validators: quick       # all adds source_holdout and circular, which fit the model twice more
 
+batch_size_for:
+  finetune_True: 32     # data.batch_size's default under backbone.finetune=true
+
 # A model or data option may change these.
 data:
-  batch_size: 256       # rows a side in the global batch; null is all rows
+  # Rows a side in the global batch: 256 unless a backbone is tuned. null is all rows.
+  batch_size: ${oc.select:batch_size_for.finetune_${oc.select:backbone.finetune,false},256}
   balanced: true        # draw the source's classes equally often
   preprocess: ${backbone.preprocess}  # any of l2, row_sum, zscore, standardize, rescale
   num_workers: 0
@@ -53,7 +57,7 @@ hydra:
         python -m lightning_da -m +experiment=office31 metric=dwmd,cmd,mmd seed=0,1,2
         python -m lightning_da.report multirun/                  a table of finished runs
 
-      Choose from each group with group=option (an experiment with +experiment=option):
+      Choose from each group with group=option (an experiment with +experiment=option, a term with +term=option):
 
       $APP_CONFIG_GROUPS
       Change any value with key=value:

@@ -2,7 +2,7 @@
 
 import sys
 
-from lightning_da.experiment.cli import main
+from lightning_da.cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -1,78 +1,10 @@
-"""Classify new rows or images with a trained model, or export it.
-
-  python -m lightning_da.predict checkpoint=model.ckpt input=new.csv output=predictions.csv
-  python -m lightning_da.predict checkpoint=model.ckpt onnx=model.onnx
-
-  checkpoint=PATH     a model.ckpt, or a run's folder that holds just one
-  input=PATH          a table or array file, an image, or a folder, list or archive of images
-  output=PATH         the CSV file to write; by default predictions.csv
-  probabilities=true  add a column for each class
-  features=PATH       also write the adapted features, as .csv, .npy or .npz
-  onnx=PATH           export the model with its preprocessing
-  domain=NAME         whose statistics to use: target (the default), source, or a source's name
-  device=NAME         cpu (the default) or cuda
-
-The input is read as the training files were. To change that, set id, variable, header, sheet,
-encoding, decimal or samples_in, as for data=files.
-"""
+"""``python -m lightning_da.predict``: classify new rows with a trained model, or export it."""
 
 import sys
-from collections.abc import Sequence
-from typing import Any
 
-from lightning_da.errors import InputError, check_choice
-from lightning_da.experiment.failures import run_command
+from lightning_da.cli.predict import main
 
-_FLAGS = ("probabilities", "header")
-_OPTIONS = (
-    *("checkpoint", "input", "output", "features", "onnx", "domain", "device", *_FLAGS),
-    *("id", "variable", "sheet", "encoding", "decimal", "samples_in"),
-)
-
-
-def _parse(arguments: Sequence[str]) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    for argument in arguments:
-        key, _, value = argument.partition("=")
-        if not value:
-            raise InputError(f"Write each option as name=value, and quote a path with spaces; got {argument!r}.")
-        check_choice("An option's name", key, _OPTIONS)
-        if len(value) > 1 and value[0] == value[-1] in "'\"":  # quoted as for Hydra
-            value = value[1:-1]
-        options[key] = {"true": True, "false": False}.get(value.lower(), value) if key in _FLAGS else value
-    if "checkpoint" not in options:
-        raise InputError("Name the model: checkpoint=model.ckpt. Add --help to list the options.")
-    if "input" not in options and ("onnx" not in options or {"output", "features"} & set(options)):
-        raise InputError("Name the rows to classify with input=PATH, or export the model with onnx=model.onnx.")
-    return options
-
-
-def _run(arguments: Sequence[str]) -> None:
-    options = _parse(arguments)
-
-    from lightning_da.models.export import export_onnx  # the first import of torch
-    from lightning_da.prediction import destination, find_checkpoint, predict_file
-
-    onnx = destination("onnx", options.pop("onnx", None), (".onnx",), [])
-    if "input" in options:
-        output = options.setdefault("output", "predictions.csv")
-        count = len(predict_file(**options))
-        print(f"Wrote {count} prediction{'s' * (count != 1)} to {output}")
-        if "features" in options:
-            print(f"Wrote the adapted features to {options['features']}")
-    if onnx is not None:
-        export_onnx(find_checkpoint(options["checkpoint"]), onnx, domain=options.get("domain", "target"))
-        print(f"Wrote the model to {onnx}")
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command line and return the exit status."""
-    arguments = sys.argv[1:] if arguments is None else arguments
-    if {"-h", "--help"} & set(arguments):
-        print(__doc__)
-        return 0
-    return run_command(lambda: _run(arguments))
-
+__all__ = ["main"]
 
 if __name__ == "__main__":
     sys.exit(main())

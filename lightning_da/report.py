@@ -1,8 +1,10 @@
-"""``python -m lightning_da.report DIR...``: tables and figures from finished runs."""
+"""``python -m lightning_da.report``: tables, figures and pages from finished runs."""
 
 import sys
 
-from lightning_da.experiment.reporting.command import main
+from lightning_da.cli.report import main
+
+__all__ = ["main"]
 
 if __name__ == "__main__":
     sys.exit(main())

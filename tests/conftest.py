@@ -9,6 +9,8 @@ os.environ.update(LIGHTNING_DA_OFFLINE="1", WANDB_MODE="offline", WANDB_ERROR_RE
 # The tests run side by side, and on problems this small more threads only wait for each other.
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
+pytest_plugins = ["tests.samples"]
+
 
 @pytest.fixture(autouse=True)
 def _private_folders(tmp_path, monkeypatch):
@@ -52,7 +54,7 @@ class Outcome:
 @pytest.fixture
 def cli(tmp_path, capfd):
     """Runs the main command in this process, on the CPU and without plots unless the arguments say otherwise."""
-    from lightning_da.experiment.cli import main
+    from lightning_da.cli.main import main
 
     def run(*arguments, folder="out", check=True):
         defaults = [f"output_dir={tmp_path / folder}", "logger.plots=false", "trainer.accelerator=cpu"]

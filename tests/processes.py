@@ -11,7 +11,9 @@ REPOSITORY = Path(__file__).resolve().parents[1]
 TIMEOUT = 300
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["pytorch_lightning", "torch._dynamo", "hydra", "sklearn.datasets", "wandb", "pytest"])
+_CONTEXT.set_forkserver_preload(
+    ["pytorch_lightning", "lightning", "torch._dynamo", "hydra", "sklearn.datasets", "wandb", "pytest"]
+)
 
 
 def environment(**extra):
@@ -51,7 +53,7 @@ def exit_code(process):
 
 
 def run_main(*arguments):
-    from lightning_da.experiment.cli import main
+    from lightning_da.cli.main import main
 
     return main([str(argument) for argument in arguments])
 

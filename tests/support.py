@@ -20,9 +20,9 @@ def shifted_blobs(n_source=60, n_target=45, width=8, classes=3, seed=0):
     return source, source_labels, target, target_labels
 
 
-def quiet_trainer(**options):
+def quiet_trainer(kind=Trainer, **options):
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    return Trainer(**quiet | {"enable_model_summary": False, "accelerator": "cpu"} | options)
+    return kind(**quiet | {"enable_model_summary": False, "accelerator": "cpu"} | options)
 
 
 def fit(model, data, steps=None, **options):
@@ -52,6 +52,10 @@ def instantiate(group, *overrides):
 def feature_models():
     """The presets that train on feature vectors; ``finetune`` needs images."""
     return [name for name in options("model") if name != "finetune"]
+
+
+def network_presets():
+    return [name for name in options("model") if "terms" in compose(f"model={name}").model]
 
 
 def write_small_benchmark(root, width=8):

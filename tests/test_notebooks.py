@@ -10,7 +10,7 @@ from jupyter_client import AsyncKernelManager
 from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
 
-from tests.comparison.support import write_published_files
+from tests.methods.support import write_published_files
 
 ROOT = Path(__file__).parents[1]
 SMALL = 'STEPS = 1; MODELS = ["nn", "dwmd"]'

@@ -30,7 +30,9 @@ def checkout(tmp_path_factory):
 
 def files_under(folder, prefix=""):
     return {
-        prefix + path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.suffix in (".py", ".yaml")
+        prefix + path.relative_to(folder).as_posix()
+        for path in folder.rglob("*")
+        if path.suffix in (".py", ".pyi", ".yaml", ".jinja")
     }
 
 

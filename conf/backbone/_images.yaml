@@ -4,4 +4,4 @@ image_size: null  # the side of the square input; by default the network's own, 
 crop: false       # true takes each image's central square; false squeezes the whole image
 batch_size: 32    # images a forward pass, when extracting features
 device: ${oc.select:trainer.accelerator,auto}  # where features are extracted
-finetune: false   # model=finetune sets this
+finetune: false   # true trains the backbone too, under any preset of the network

@@ -1,20 +1,13 @@
 # @package _global_
 # Residual transfer network (Long et al. 2016).
 defaults:
+  - _layers
+  - _self_
   - override /metric: mmd
 
 model:
   _target_: lightning_da.RTNModule
-  _convert_: all
-  hidden: [256]
-  activation: sigmoid
   metric: ${metric}    # on the outer product of the last hidden layer and the logits
   metric_weight: null  # by default the metric's own
   entropy_weight: 0.1
   residual_speed: 0.1  # the residual's learning rate over the network's
-  ramp: sigmoid
-  ramp_steps: null
-  dropout: 0.5
-  lr: 0.001
-  weight_decay: 0.0001
-  schedule: cosine

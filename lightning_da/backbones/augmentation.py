@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
 
-from lightning_da.distributed import Group, row_span
+from lightning_da.core.distributed import Group, row_span
 
 _MAX_ASPECT = 4 / 3
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lightning_da.atomic import atomic_path
-from lightning_da.locations import cache_dir
+from lightning_da.core.atomic import atomic_path
+from lightning_da.core.locations import cache_dir
 
 FORMAT = 1
 """Raise this when the shards' layout changes, or when decoding gives other pixels."""

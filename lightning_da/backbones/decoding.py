@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from lightning_da.errors import InputError
+from lightning_da.core.errors import InputError
 
 MAX_FILE_BYTES = 2**30
 MAX_PIXELS = 175_000_000

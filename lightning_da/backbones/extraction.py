@@ -16,8 +16,8 @@ from lightning_da.backbones.decoding import content_key, decode, read_bytes
 from lightning_da.backbones.network import Network, load_network
 from lightning_da.backbones.parallel import in_threads, map_shared, on_every_rank, progress_bar
 from lightning_da.backbones.spec import Backbone, Part
-from lightning_da.distributed import Group
-from lightning_da.errors import InputError
+from lightning_da.core.distributed import Group
+from lightning_da.core.errors import InputError
 
 _SAVE_SECONDS = 10
 _SAVE_ROWS = 8192
@@ -38,13 +38,13 @@ def extract_features(paths: Sequence[Path], backbone: Backbone, name: str, group
     return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
 
-def choose_device(wanted: str) -> torch.device:
+def choose_device(wanted: str, option: str = "backbone.device") -> torch.device:
     """``auto`` is the current CUDA GPU if there is one. A distributed job has set that for each rank."""
     name = {"auto": "cuda" if torch.cuda.is_available() else "cpu", "gpu": "cuda"}.get(wanted, wanted)
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError):
-        raise InputError(f"backbone.device is {wanted}, which this machine lacks. Use auto or cpu.") from None
+        raise InputError(f"{option} is {wanted}, which this machine lacks. Use auto or cpu.") from None
 
 
 class _Extraction:

@@ -16,7 +16,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from lightning_da.backbones.spec import Part
-from lightning_da.errors import suggestion
+from lightning_da.core.errors import suggestion
 
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 

@@ -16,7 +16,7 @@ from torch.nn.functional import interpolate
 
 from lightning_da.backbones.libraries import LIBRARIES, Blueprint
 from lightning_da.backbones.spec import Part
-from lightning_da.errors import InputError
+from lightning_da.core.errors import InputError
 
 _EXTRA = ("timm", "torchvision", "transformers")
 _PROBE_LENGTH = 32

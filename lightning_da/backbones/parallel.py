@@ -11,8 +11,8 @@ import torch.distributed as dist
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from lightning_da.distributed import Group, shard
-from lightning_da.errors import InputError
+from lightning_da.core.distributed import Group, shard
+from lightning_da.core.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")

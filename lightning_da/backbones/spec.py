@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from lightning_da.errors import InputError, check_choice, check_flag, check_integer, suggestion
+from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer, suggestion
 
 _MAX_IMAGE_SIZE = 4096
 _KEYS = ("features", "preprocess", "library", "name", "parts", "image_size", "crop", "probe")

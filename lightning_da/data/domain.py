@@ -1,23 +1,23 @@
 """One domain's rows and labels, as the user has them."""
 
+import copy
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
-from torch.utils.data import Dataset
+from torch.utils.data import DataLoader, Dataset
 
-from lightning_da.data.columns import ColumnIndex, listed
-from lightning_da.data.readers.limits import check_values
-from lightning_da.errors import InputError
-
-Rows: TypeAlias = np.ndarray | Dataset[Any]
-
-_CHUNK_VALUES = 2**22
-_DATASET_CHUNK_ROWS = 64
+from lightning_da.core.errors import InputError
+from lightning_da.inputs.contents import Request
+from lightning_da.inputs.datasets import RowsOnly, as_dataset, subset
+from lightning_da.inputs.images.reading import load_images
+from lightning_da.inputs.rows import chunk_indices, shape_of_a_row, take
+from lightning_da.inputs.selection import encode, select_rows
+from lightning_da.inputs.tables.memory import as_table
 
 
 @dataclass(eq=False)
@@ -26,9 +26,10 @@ class Domain:
 
     Args:
         name: Used in messages, results and folder names.
-        rows: A matrix (array, memory map, tensor, sparse matrix or DataFrame), or a map-style ``Dataset``
-            of ``x`` or ``(x, label)`` items.
-        labels: One string or integer a row. By default, those in the Dataset's items, if any.
+        rows: A matrix (array, memory map, tensor, sparse matrix or DataFrame), or a ``Dataset`` or ``DataLoader``
+            of ``x``, ``(x, label)`` or dict items.
+        labels: One string or integer a row; for your own module, any numbers. By default, those in the Dataset's
+            items, if any.
         ids: What the predictions call each row; by default its position, from 0.
         columns: The features' names; by default those of a DataFrame.
     """
@@ -39,16 +40,27 @@ class Domain:
     ids: Any = None
     columns: list[str] | None = None
 
+    labels_in_items = False
+    """Whether the Dataset's items hold the labels. Only single labels are also copied to ``labels``."""
+    _label_form = None
+
     def __post_init__(self) -> None:
-        if self.columns is None and hasattr(self.rows, "columns"):
-            self.columns = [str(column) for column in self.rows.columns]
-        self.rows = _as_rows(self.rows, self.name)
+        if isinstance(self.rows, Dataset | DataLoader):
+            self.rows = as_dataset(self.rows, self.name)
+        else:
+            table = as_table(self.rows, self.name, self.columns)
+            self.rows, self.columns = (
+                encode(table, None, Request(allow_missing=True, in_python=True)).values,
+                table.names,
+            )
         if len(self.rows) == 0:
             raise InputError(f"{self.name} has no rows. Give it some, or choose another domain.")
         if self.labels is None and isinstance(self.rows, Dataset):
-            self.labels = _labels_of_dataset(self.rows)
+            self.labels_in_items, self.labels = _labels_of_dataset(self.rows)
         if self.labels is not None:
-            self.labels = _as_labels(self.labels, self.name)
+            given = np.asarray(self.labels.detach().cpu() if isinstance(self.labels, Tensor) else self.labels)
+            self.labels = _as_labels(given, self.name)
+            self._label_form = (given.dtype, given.shape[1:] if len(given) == len(self) else ())
         self.ids = np.arange(len(self)) if self.ids is None else np.asarray(self.ids)
         if self.columns is not None and self.row_shape != (len(self.columns),):
             raise InputError(f"{self.name} has {len(self.columns)} column names for rows of shape {self.row_shape}.")
@@ -61,34 +73,44 @@ class Domain:
 
     @property
     def row_shape(self) -> tuple[int, ...]:
-        return tuple(take(self.rows, np.arange(1)).shape[1:])
+        return shape_of_a_row(self.rows)
+
+    def own_labels(self) -> np.ndarray | None:
+        """The labels in the type and shape in which they were given, if they are numbers."""
+        if self.labels is None or self.labels.dtype.kind not in "biuf":
+            return None
+        if self._label_form is None or self._label_form[0].kind not in "biuf":
+            return self.labels
+        return self.labels.astype(self._label_form[0]).reshape(len(self), *self._label_form[1])
 
     def check_finite(self) -> None:
         """Refuse NaN, infinity and values beyond float32. Datasets are not read for this."""
-        if isinstance(self.rows, Dataset):
-            return
-        for indices in chunk_indices(self.rows):
-            values = take(self.rows, indices)
-            bad = ~values.float().isfinite()
-            if bad.any():
-                row, column = bad.nonzero()[0].tolist()
-                where = f'"{self.columns[column]}"' if self.columns else column + 1
-                raise InputError(
-                    f"{self.name}, row {indices[row] + 1}, column {where}: {values[row, column].item()} is not a "
-                    "finite float32 number. Fix the value or remove the row."
-                )
+        self.with_columns(self.columns, self.row_shape, self.name)
 
-    def with_columns(self, columns: Sequence[str] | None, row_shape: Sequence[int], owner: str) -> "Domain":
+    def with_columns(
+        self, columns: Sequence[str] | None, row_shape: Sequence[int], owner: str, allow_missing: bool = False
+    ) -> "Domain":
         """This domain with the columns that ``owner`` has, matched by name if both have names."""
-        if columns is not None and self.columns is not None and list(columns) != self.columns:
-            rows = self.rows[:, ColumnIndex(self.columns, self.name).find_all(columns, owner)]
-            return Domain(self.name, rows, self.labels, self.ids, list(columns))
-        if self.row_shape != tuple(row_shape):
-            own, wanted = (" x ".join(map(str, shape)) for shape in (self.row_shape, row_shape))
-            raise InputError(
-                f"{self.name} has {own} features a row, but {owner} has {wanted}. Use the same features for both."
-            )
-        return self
+        request = Request(allow_missing=allow_missing, in_python=True, source_name=owner)
+        rows = select_rows(self.rows, self.name, columns, row_shape, request, self.columns)
+        return self if rows is self.rows else self._with(rows=rows, columns=list(columns or []))
+
+    def part(self, indices: np.ndarray) -> "Domain":
+        """The chosen rows. A matrix's are copied."""
+        rows = subset(self.rows, indices.tolist()) if isinstance(self.rows, Dataset) else np.array(self.rows[indices])
+        return self._with(
+            rows=rows, labels=None if self.labels is None else self.labels[indices], ids=self.ids[indices]
+        )
+
+    def unlabelled(self) -> "Domain":
+        """Without the labels, and without the ids, which for images name the classes' folders."""
+        rows = RowsOnly(self.rows) if isinstance(self.rows, Dataset) else self.rows
+        return self._with(rows=rows, labels=None, labels_in_items=False, ids=np.arange(len(self)))
+
+    def _with(self, **changes: Any) -> "Domain":
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
 
     def fingerprint(self) -> str:
         """A digest of the rows, labels, ids and column names. A Dataset may supply its own for the rows."""
@@ -103,84 +125,36 @@ class Domain:
         return digest.hexdigest()[:32]
 
 
-def take(rows: Rows, indices: np.ndarray, seeds: np.ndarray | None = None) -> Tensor:
-    """The chosen rows as one tensor: float64 if they are, else float32.
-
-    With ``seeds``, torch's generator is seeded for each Dataset item, so that random augmentation does
-    not depend on the worker or rank that loads it.
-    """
-    if isinstance(rows, np.ndarray):
-        return torch.from_numpy(np.asarray(rows[indices], np.float64 if rows.dtype.char == "d" else np.float32))
-    if len(indices) == 0:
-        return take(rows, np.arange(1))[:0]
-    items = []
-    with torch.random.fork_rng(devices=[]):
-        for position, index in enumerate(indices):
-            if seeds is not None:
-                torch.default_generator.manual_seed(int(seeds[position]))
-            item = rows[int(index)]
-            items.append(torch.as_tensor(item[0] if isinstance(item, tuple | list) else item))
-    batch = torch.stack(items)
-    return batch if batch.dtype == torch.float64 else batch.float()
+def read_images(path: Path, backbone: str | Mapping[str, Any], name: str, need_labels: bool) -> Domain:
+    """The arguments are those of :func:`load_images`."""
+    rows, listing = load_images(path, backbone, name, need_labels)
+    return Domain(name, rows, listing.labels, listing.ids)
 
 
-def chunk_indices(rows: Any) -> Iterator[np.ndarray]:
-    """All row numbers in order, in runs whose rows fit in a few tens of megabytes."""
-    size = _DATASET_CHUNK_ROWS if isinstance(rows, Dataset) else min(8192, max(1, _CHUNK_VALUES // rows.shape[1]))
-    for start in range(0, len(rows), size):
-        yield np.arange(start, min(start + size, len(rows)))
-
-
-def _as_rows(rows: Any, name: str) -> Rows:
-    if isinstance(rows, Dataset):
-        if not hasattr(rows, "__len__"):
-            raise InputError(f"{name} is a Dataset without a length. Give it __len__ and __getitem__.")
-        return rows
-    if isinstance(rows, Tensor):
-        rows = (rows.float() if rows.dtype == torch.bfloat16 else rows).detach().cpu().numpy()
-    elif hasattr(rows, "toarray"):
-        check_values(name, rows.shape)
-        rows = rows.toarray()
-    try:
-        array = np.asanyarray(rows)
-        if array.dtype.kind in "OUS":
-            array = array.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        if texts := [str(column) for column, kind in getattr(rows, "dtypes", {}).items() if kind.kind not in "biuf"]:
-            raise InputError(f"{name} must hold numbers only. Encode or drop its columns {listed(texts)}.") from None
-        raise InputError(f"{name} must hold numbers only, in rows of one length ({error}).") from None
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{name} must hold real numbers; got {array.dtype}.")
-    if array.shape[:1] != (0,) and (array.ndim != 2 or array.shape[1] == 0):
-        raise InputError(f"{name} must be a (rows, features) matrix or a Dataset; got shape {array.shape}.")
-    return array
-
-
-def _labels_of_dataset(dataset: Any) -> list[Any] | None:
+def _labels_of_dataset(dataset: Any) -> tuple[bool, list[Any] | None]:
     first = dataset[0]
     if not isinstance(first, tuple | list) or len(first) < 2:
-        return None
+        return False, None
+    if np.prod(np.shape(first[1])) != 1:  # masks may be as large as the rows
+        return True, None
     labels = (dataset[index][1] for index in range(len(dataset)))
-    return [label.item() if isinstance(label, Tensor) else label for label in labels]
+    return True, [label.item() if isinstance(label, Tensor) else label for label in labels]
 
 
-def _as_labels(labels: Any, name: str) -> np.ndarray:
-    array = np.asarray(labels.cpu() if isinstance(labels, Tensor) else labels)
+def _as_labels(array: np.ndarray, name: str) -> np.ndarray:
+    """Text, integers if all labels are whole, or else the numbers as they are."""
     if array.ndim == 2 and 1 in array.shape:
         array = array.ravel()
-    if array.ndim != 1:
-        raise InputError(f"The labels of {name} must be one a row, not one-hot; got shape {array.shape}.")
+    if array.ndim == 0:
+        raise InputError(f"The labels of {name} must be one a row; got {array.item()!r}.")
     if array.dtype.kind == "O":
         for row, label in enumerate(array):
             if not isinstance(label, str | int | float | np.generic) or label != label:
                 raise InputError(f"{name}, row {row + 1}: the label is missing ({label!r}). Fill it in.")
         array = np.asarray(array.tolist())
-    if array.dtype.kind == "f":
-        bad = np.flatnonzero(~np.isfinite(array) | (array != np.round(array)))
-        if len(bad):
-            raise InputError(
-                f"{name}, row {bad[0] + 1}: the label {array[bad[0]]} is not a class. "
-                "Labels must be strings or whole numbers; bin continuous values first."
-            )
-        array = array.astype(np.int64)
-    return array if array.dtype.kind in "biu" else array.astype(str)
+    if array.dtype.kind != "f":
+        return array if array.dtype.kind in "biu" else array.astype(str)
+    if len(bad := np.argwhere(~np.isfinite(array))):
+        raise InputError(f"{name}, row {bad[0, 0] + 1}: the label {array[tuple(bad[0])]} is not a number. Fill it in.")
+    whole = array.ndim == 1 and (array == np.round(array)).all() and np.abs(array).max(initial=0) < 2.0**63
+    return array.astype(np.int64) if whole else array

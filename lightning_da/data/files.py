@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import torch
 
-from lightning_da.data.columns import listed, name_key
-from lightning_da.data.domain import Domain
-from lightning_da.data.images import image_origin, is_image_input, read_images
-from lightning_da.data.imputation import STRATEGIES, fit_imputation, impute
-from lightning_da.data.preprocessing import as_steps, scaling_for
-from lightning_da.data.readers.contents import Contents, Request
-from lightning_da.data.readers.formats import check_exists, read_file, read_labels
+from lightning_da.core.errors import InputError, check_choice
+from lightning_da.data.domain import Domain, read_images
 from lightning_da.data.tasks import Task, TaskSet
-from lightning_da.errors import InputError, check_choice
+from lightning_da.inputs.columns import listed, name_key
+from lightning_da.inputs.contents import Contents, Request
+from lightning_da.inputs.filling import ORIGIN_KEY, Filling, fills_gaps, fit_filling
+from lightning_da.inputs.images.reading import image_origin, is_image_input
+from lightning_da.inputs.limits import check_values
+from lightning_da.inputs.readers.formats import check_exists, read_file, read_labels
+from lightning_da.inputs.scaling import as_steps, scaling_for
 
 Paths: TypeAlias = str | Path | Sequence[str | Path] | None
 
@@ -71,7 +73,6 @@ class Files(TaskSet):
     ) -> None:
         self._chooses_scaling = preprocess == "auto"
         super().__init__(batch_size, balanced, None if self._chooses_scaling else preprocess, num_workers)
-        check_choice("data.missing", missing, ("refuse", *STRATEGIES))
         self.missing, self.backbone = missing, backbone
         self.sources, self.targets = _paths(source), _paths(target)
         if not self.sources:
@@ -92,7 +93,7 @@ class Files(TaskSet):
             encoding=_text(encoding),
             decimal=decimal,
             samples_in=samples_in,
-            allow_missing=missing != "refuse",
+            allow_missing=fills_gaps("data.missing", missing),
         )
         self._tasks: list[Task] = []
         self._notes: list[str] = []
@@ -132,15 +133,14 @@ class Files(TaskSet):
                 domains.append(read_images(path, self.backbone, names[index], need_labels=index < count))
                 continue
             contents = self._read(path, "source" if index < count else "target", self._label_files[index])
-            domains.append(as_domain(names[index], contents))
+            domains.append(_as_domain(names[index], contents))
             if not self.targets:
                 if not contents.holds_both:
                     raise InputError(f"{path} holds one domain. {no_target}")
-                domains.append(as_domain("target", self._read(path, "target", None)))
+                domains.append(_as_domain("target", self._read(path, "target", None)))
 
         if self.missing != "refuse" and not any(images):
-            self._origin |= fit_imputation(domains[:count], domains[count:], self.missing)
-            self._notes += [note for domain in domains for note in impute(domain, self._origin, domain.name)]
+            self._fill_gaps(domains, count)
         if any(images):
             self._origin["backbone"] = image_origin(self.backbone)
         elif (self.backbone.get("features") if isinstance(self.backbone, dict) else self.backbone) not in (
@@ -172,6 +172,17 @@ class Files(TaskSet):
             self._origin["files"] = {"layout": dataclasses.asdict(contents.layout), "options": options}
         return contents
 
+    def _fill_gaps(self, domains: list[Domain], n_sources: int) -> None:
+        """Fit the pipeline's filling once for all tasks. It is applied at once, as a domain's fingerprint covers it."""
+        names, rows = [domain.name for domain in domains], [domain.rows for domain in domains]
+        self._origin[ORIGIN_KEY] = fit_filling(names, rows, n_sources, domains[0].columns, self.missing)
+        filling = Filling(self._origin[ORIGIN_KEY], names)
+        for index, domain in enumerate(domains):
+            if notes := filling.notes(domain.rows, domain.name, index):
+                check_values(f"{domain.name}, to be imputed in memory,", domain.rows.shape)
+                domain.rows = filling(torch.tensor(domain.rows, dtype=torch.float64), index).numpy()
+                self._notes += notes
+
     def _choose_scaling(self, sources: list[Domain], images: bool) -> None:
         if images:
             self.preprocess = as_steps(self.backbone.get("preprocess") if isinstance(self.backbone, dict) else None)
@@ -181,7 +192,7 @@ class Files(TaskSet):
             self._notes.append(f"The features are scaled because {reason}; data.preprocess=none turns this off.")
 
 
-def as_domain(name: str, contents: Contents) -> Domain:
+def _as_domain(name: str, contents: Contents) -> Domain:
     return Domain(name, contents.rows, contents.labels, contents.ids, contents.layout.columns)
 
 

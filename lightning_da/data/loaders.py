@@ -4,18 +4,18 @@ These are plain iterables rather than DataLoaders, so Lightning puts no Distribu
 that would pad the shards, or shard them twice.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from lightning_da.data.domain import chunk_indices, take
+from lightning_da.core.distributed import Group, shard
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.sampling import PairedSampler
-from lightning_da.distributed import Group, shard
 
 
 class PairedBatch(NamedTuple):
@@ -23,57 +23,69 @@ class PairedBatch(NamedTuple):
 
     source: Tensor
     labels: Tensor
-    """The source rows' class indices."""
+    """The source rows' indices in ``schema.classes``, unless a user's module is given its own labels."""
     target: Tensor
     domains: Tensor | None = None
     """Which source each source row is from; ``None`` if there is only one."""
+
+
+Labelled: TypeAlias = Callable[[np.ndarray, np.ndarray], tuple[Tensor, Any]]
+"""From row numbers and their seeds to those rows and their labels."""
+
+
+def with_indices(rows: PreparedRows, labels: Tensor) -> Labelled:
+    return partial(_indexed, rows, labels)
+
+
+def _indexed(rows: PreparedRows, labels: Tensor, indices: np.ndarray, seeds: np.ndarray) -> tuple[Tensor, Tensor]:
+    return rows.take(indices, seeds), labels[indices]
 
 
 class PairedBatches(Dataset[PairedBatch]):
     """The batch of each step, cut to this rank's share."""
 
     def __init__(
-        self,
-        sources: Sequence[PreparedRows],
-        labels: Sequence[Tensor],
-        target: PreparedRows,
-        sampler: PairedSampler,
-        seed: int,
-        group: Group,
+        self, sources: Sequence[Labelled], target: PreparedRows, sampler: PairedSampler, seed: int, group: Group
     ) -> None:
-        self.sources, self.labels, self.target, self.sampler, self.seed = sources, labels, target, sampler, seed
+        self.sources, self.target, self.sampler, self.seed = sources, target, sampler, seed
         source_indices, target_indices = sampler.draw(0)
         self.source_shard = shard(sum(map(len, source_indices)), group)
         self.target_shard = shard(len(target_indices), group)
 
     def __getitem__(self, step: int) -> PairedBatch:
         by_source, target_indices = self.sampler.draw(step)
-        indices = np.concatenate(by_source)
-        seeds = np.random.default_rng([self.seed, step]).integers(2**32, size=len(indices) + len(target_indices))
-        source_seeds, target_seeds = seeds[: len(indices)][self.source_shard], seeds[len(indices) :][self.target_shard]
+        count = sum(map(len, by_source))
+        seeds = np.random.default_rng([self.seed, step]).integers(2**32, size=count + len(target_indices))
+        target = self.target.take(target_indices[self.target_shard], seeds[count:][self.target_shard])
+        if not by_source:
+            return PairedBatch(target[:0], torch.zeros(0, dtype=torch.int64), target)
+        indices, seeds = np.concatenate(by_source)[self.source_shard], seeds[:count][self.source_shard]
         domains = np.repeat(np.arange(len(by_source)), list(map(len, by_source)))[self.source_shard]
-        indices = indices[self.source_shard]
-        masks = [domains == domain for domain in range(len(by_source))]
-        rows = [part.take(indices[mask], source_seeds[mask]) for part, mask in zip(self.sources, masks, strict=True)]
-        return PairedBatch(
-            source=rows[0] if len(rows) == 1 else torch.cat(rows),
-            labels=torch.cat([labels[indices[mask]] for labels, mask in zip(self.labels, masks, strict=True)]),
-            target=self.target.take(target_indices[self.target_shard], target_seeds),
-            domains=torch.from_numpy(domains) if len(by_source) > 1 else None,
-        )
+        parts = [take(indices[domains == index], seeds[domains == index]) for index, take in enumerate(self.sources)]
+        rows, labels = map(_joined, zip(*parts, strict=True))
+        return PairedBatch(rows, labels, target, torch.from_numpy(domains) if len(by_source) > 1 else None)
 
 
-class TargetChunks(Dataset[tuple[Tensor, Tensor | None]]):
-    """The target's rows in order, raw or preprocessed. Every rank gets its unpadded share of every chunk."""
+def _joined(parts: Sequence[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], Mapping):
+        return {key: _joined([part[key] for part in parts]) for key in parts[0]}
+    return torch.cat(list(parts)) if isinstance(parts[0], Tensor) else [value for part in parts for value in part]
 
-    def __init__(self, target: PreparedRows, labels: Tensor | None, raw: bool, group: Group) -> None:
-        self.target, self.labels, self.raw = target, labels, raw
-        self.chunks = [indices[shard(len(indices), group)] for indices in chunk_indices(target.rows)]
 
-    def __getitem__(self, number: int) -> tuple[Tensor, Tensor | None]:
-        indices = self.chunks[number]
-        rows = take(self.target.rows, indices, indices) if self.raw else self.target.take(indices, indices)
-        return rows, None if self.labels is None else self.labels[indices]
+class Chunks(Dataset[Any]):
+    """``make(row numbers)`` for each pair of a function and row numbers. Every rank gets its unpadded share."""
+
+    def __init__(self, chunks: Iterable[tuple[Callable[[np.ndarray], Any], np.ndarray]], group: Group) -> None:
+        self.chunks = [(make, indices[shard(len(indices), group)]) for make, indices in chunks]
+
+    def __len__(self) -> int:
+        return len(self.chunks)
+
+    def __getitem__(self, number: int) -> Any:
+        make, indices = self.chunks[number]
+        return make(indices)
 
 
 def _unchanged(batch: Any) -> Any:

@@ -6,15 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lightning_da.data.domain import Rows, chunk_indices, take
-from lightning_da.data.preprocessing import Preprocessor
+from lightning_da.inputs.pipeline import Pipeline
+from lightning_da.inputs.rows import Rows, chunk_indices, take
 
 
 class PreparedRows:
     """Preprocessed rows by index. Arrays are converted once; memory maps and Datasets as they are read."""
 
-    def __init__(self, rows: Rows, preprocessor: Preprocessor, domain: int, dtype: torch.dtype) -> None:
-        self.rows, self.preprocessor, self.domain, self.dtype = rows, preprocessor, domain, dtype
+    def __init__(self, rows: Rows, pipeline: Pipeline, domain: int, dtype: torch.dtype) -> None:
+        self.rows, self.pipeline, self.domain, self.dtype = rows, pipeline, domain, dtype
         self._converted: Tensor | None = None
         if isinstance(rows, np.ndarray) and not isinstance(rows, np.memmap):
             self._converted = self.all()
@@ -25,7 +25,7 @@ class PreparedRows:
     def take(self, indices: np.ndarray, seeds: np.ndarray | None = None) -> Tensor:
         if self._converted is not None:
             return self._converted.index_select(0, torch.from_numpy(indices))
-        return self.preprocessor(take(self.rows, indices, seeds), self.domain).to(self.dtype)
+        return self.pipeline(take(self.rows, indices, seeds), self.domain).to(self.dtype)
 
     def chunks(self, chosen: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, Tensor]]:
         """All rows, or those ``chosen``, as pairs of row numbers and rows. The caller must not change them."""

@@ -33,3 +33,15 @@ def source_indices(labels: list[Tensor], at_most: int, seed: int) -> list[np.nda
         parts[index] = stratified_sample(labels[index].numpy(), max(1, left // (len(labels) - done)), seed)
         left -= len(parts[index])
     return [parts[index] for index in range(len(labels))]
+
+
+def held_out(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """A mask of about ``share`` of the rows, taken evenly from the classes. No class loses its last row."""
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    order = shuffled[labels[shuffled].argsort(kind="stable")]
+    mask = np.empty(len(labels), bool)
+    mask[order] = np.diff(np.floor(share * np.arange(len(labels) + 1) + 0.5)) > 0
+    kept = np.bincount(labels[~mask], minlength=labels.max() + 1)
+    names, firsts = np.unique(labels, return_index=True)
+    mask[firsts[kept[names] == 0]] = False
+    return mask

@@ -2,13 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
-from lightning_da.data.datamodule import PairedDataModule
 from lightning_da.data.domain import Domain
-from lightning_da.data.preprocessing import STEPS, as_steps
+from lightning_da.inputs.scaling import STEPS, as_steps
+
+if TYPE_CHECKING:
+    from lightning_da.training.modules import PairedDataModule
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,15 @@ class TaskSet:
         return self._domains[name]
 
     def datamodule(
-        self, task: Task | None = None, seed: int | None = None, dtype: torch.dtype = torch.float32
-    ) -> PairedDataModule:
-        """The DataModule for ``task``, by default the first."""
+        self,
+        task: Task | None = None,
+        seed: int | None = None,
+        dtype: torch.dtype = torch.float32,
+        own_labels: bool = False,
+    ) -> "PairedDataModule":
+        """The DataModule for ``task``, by default the first. The other arguments are the DataModule's."""
         task = task or self.tasks()[0]
-        return PairedDataModule(
+        return self._datamodule_class()(
             [self.domain(name) for name in task.sources],
             target=self.domain(task.target),
             batch_size=self.batch_size,
@@ -68,4 +74,10 @@ class TaskSet:
             seed=seed,
             dtype=dtype,
             origin=self.origin(),
+            own_labels=own_labels,
         )
+
+    def _datamodule_class(self) -> Any:
+        from lightning_da.training.modules import PairedDataModule
+
+        return PairedDataModule

@@ -1,1 +1,1 @@
-"""Scores, label-free validators and plots for a fitted model."""
+"""Label-free validators, the verdict and plots for a fitted model."""

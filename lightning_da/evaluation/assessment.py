@@ -6,17 +6,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from lightning_da.data.datamodule import PairedDataModule
+from lightning_da.data.training_data import TrainingData
 from lightning_da.evaluation.embedding import embed_rows
 from lightning_da.evaluation.validators import Sample, discrepancy, nuclear_norm
 from lightning_da.evaluation.verdict import judge
-from lightning_da.models.base import AdaptationModule
+from lightning_da.methods.base import Method
 
 
 @torch.no_grad()
-def assess(
-    model: AdaptationModule, data: PairedDataModule, probabilities: np.ndarray, baseline: np.ndarray | None
-) -> dict[str, Any]:
+def assess(model: Method, data: TrainingData, probabilities: np.ndarray, baseline: np.ndarray | None) -> dict[str, Any]:
     """The validators, verdict and class shares of a task's entry in results.json.
 
     Args:

@@ -9,10 +9,10 @@ from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from lightning_da.data.datamodule import PairedDataModule
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.subsets import read_rows, sample_indices
-from lightning_da.models.base import AdaptationModule
+from lightning_da.data.training_data import TrainingData
+from lightning_da.methods.base import Method
 
 _ROWS_PER_SIDE = 200
 _PCA_WIDTH = 30
@@ -29,13 +29,13 @@ class DomainMap:
 
 
 @torch.no_grad()
-def embed_rows(model: AdaptationModule, rows: PreparedRows, chosen: np.ndarray) -> Tensor:
+def embed_rows(model: Method, rows: PreparedRows, chosen: np.ndarray) -> Tensor:
     """The adapted features of the chosen rows, on the CPU."""
     chunks = (chunk.to(model.device, model.dtype) for _, chunk in rows.chunks(chosen))
     return torch.cat([model.embed(chunk, rows.domain).cpu() for chunk in chunks])
 
 
-def map_domains(model: AdaptationModule, data: PairedDataModule) -> DomainMap:
+def map_domains(model: Method, data: TrainingData) -> DomainMap:
     schema, names, before, after = data.schema, [], [], []
     for name, rows in zip([*schema.source_names, schema.target_name], [*data.sources, data.target], strict=True):
         wanted = _ROWS_PER_SIDE if rows is data.target else max(1, _ROWS_PER_SIDE // schema.n_sources)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from lightning_da.atomic import atomic_path
-from lightning_da.errors import check_choice
+from lightning_da.core.atomic import atomic_path
+from lightning_da.core.errors import check_choice
 
 
 def literal(text: str) -> str:

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from lightning_da.core.outcome import Confusion
 from lightning_da.evaluation.embedding import DomainMap
 from lightning_da.evaluation.figure_files import literal
-from lightning_da.evaluation.scoring import class_accuracies
 
 _MOST_NAMED_CLASSES = 60
 
@@ -39,15 +39,16 @@ def plot_domains(domain_map: DomainMap, title: str) -> Figure:
     return figure
 
 
-def plot_confusion(names: list[str], confusion: np.ndarray, title: str) -> Figure:
+def plot_confusion(confusion: Confusion, title: str) -> Figure:
+    names, counts = confusion
     side = min(4 + 0.14 * len(names), 10)
     figure = Figure(figsize=(1.45 * side, side), layout="constrained")
     figure.suptitle(literal(title))
     matrix, bars = figure.subplots(1, 2, sharey=True, width_ratios=[3, 1])
-    shares = confusion / confusion.sum(1, keepdims=True).clip(min=1)
+    shares = counts / counts.sum(1, keepdims=True).clip(min=1)
     matrix.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     matrix.set(xlabel="predicted class", ylabel="true class", title="Share of each true class")
-    scores = {name: score for name, _, score in class_accuracies(names, confusion)}
+    scores = {name: score for name, _, score in confusion.by_class()}
     bars.barh(range(len(names)), [scores.get(name, 0) for name in names])
     bars.set(xlim=(0, 100), ylim=(len(names) - 0.5, -0.5), xlabel="percent", title="Accuracy")
     if len(names) <= _MOST_NAMED_CLASSES:

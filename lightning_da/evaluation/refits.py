@@ -3,17 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
-from torch.utils.data import Subset
 
-from lightning_da.data.datamodule import PairedDataModule
 from lightning_da.data.domain import Domain
 from lightning_da.data.subsets import sample_indices
-from lightning_da.models.base import AdaptationModule
+from lightning_da.methods.base import Method
+from lightning_da.training.modules import PairedDataModule
 
 _ROWS = 10_000
 _HELD_ONE_IN = 5
 
-Fitter = Callable[[PairedDataModule, str], AdaptationModule]
+Fitter = Callable[[PairedDataModule, str], Method]
 """Fits a new model to the data. The text names the fit."""
 
 
@@ -27,13 +26,13 @@ def refit_scores(data: PairedDataModule, fit: Fitter) -> dict[str, float | None]
     for source in data.source_domains:
         rows = sample_indices(len(source), _ROWS // len(data.source_domains), seed)
         spare = _spare(source.labels[rows], seed)
-        kept.append(_part(source, rows[~spare]))
-        held += [_part(source, rows[spare])] if spare.any() else []
+        kept.append(source.part(rows[~spare]))
+        held += [source.part(rows[spare])] if spare.any() else []
     if not held or len(np.unique(np.concatenate([part.labels for part in kept]))) < 2:
         return {"source_holdout": None, "circular": None}
     given = data.target_domain
-    target = _part(Domain("target", given.rows), sample_indices(len(given), _ROWS, seed))
-    target.labels = None
+    target = given.unlabelled().part(sample_indices(len(given), _ROWS, seed))
+    target.name = "target"
 
     forward = fit(_like(data, kept, target), "source_holdout")
     holdout = _accuracy([forward.predict(part, part.name).labels for part in held], held)
@@ -53,11 +52,6 @@ def _spare(labels: np.ndarray, seed: int) -> np.ndarray:
     for label in np.unique(labels):
         mask[order[labels[order] == label][1::_HELD_ONE_IN]] = True
     return mask
-
-
-def _part(domain: Domain, rows: np.ndarray) -> Domain:
-    chosen = np.array(domain.rows[rows]) if isinstance(domain.rows, np.ndarray) else Subset(domain.rows, rows.tolist())
-    return Domain(domain.name, chosen, None if domain.labels is None else domain.labels[rows])
 
 
 def _like(data: PairedDataModule, sources: list[Domain], target: Domain) -> PairedDataModule:

@@ -12,13 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_mutual_info_score
 from threadpoolctl import threadpool_limits
 from torch import Tensor
-from torch.nn.functional import normalize, one_hot
+from torch.nn.functional import normalize, one_hot, pad
 
-from lightning_da.data.datamodule import PairedDataModule
+from lightning_da.core.linalg import leading_axes, nearest_rows
 from lightning_da.data.subsets import read_rows, sample_indices, source_indices
+from lightning_da.data.training_data import TrainingData
 from lightning_da.metrics._mmd import mmd
-from lightning_da.models.auto.labelled_rows import Sphere
-from lightning_da.models.auto.self_training import nearest_rows
 
 _ROWS = 2000
 _MMD_ROWS = 500
@@ -59,7 +58,7 @@ class Sample:
     seed: int
 
     @classmethod
-    def of(cls, data: PairedDataModule) -> "Sample":
+    def of(cls, data: TrainingData) -> "Sample":
         schema = data.schema
         size = max(10, min(_ROWS, _VALUES // math.prod(schema.row_shape)))
         chosen = source_indices(data.source_labels, size, schema.seed)
@@ -71,8 +70,15 @@ class Sample:
 
     @cached_property
     def _unit_rows(self) -> tuple[Tensor, Tensor]:
-        sphere = Sphere().fit(self.source, self.target, self.seed, _WIDTH)
-        return sphere(self.source), sphere(self.target)
+        """Both domains' leading principal components as unit rows. One more column keeps each row's length."""
+        centre = self.source.mean(0)
+        rows = torch.cat([self.source, self.target]) - centre
+        axes = leading_axes(normalize(rows, eps=1e-30), _WIDTH, self.seed)
+        axes = axes / (rows @ axes).square().mean(1).median().sqrt().clamp(min=1e-12)
+        source, target = (
+            normalize(pad((part - centre) @ axes, (1, 0), value=1.0)) for part in (self.source, self.target)
+        )
+        return source, target
 
     @cached_property
     def _centred_rows(self) -> list[Tensor]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from lightning_da.data.columns import listed
 from lightning_da.evaluation.validators import Sample
+from lightning_da.inputs.columns import listed
 
 HELPED, UNCLEAR, MAY_HAVE_HARMED = VERDICTS = ("helped", "unclear", "may_have_harmed")
 

@@ -11,10 +11,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from lightning_da.errors import InputError
+from lightning_da.core.errors import InputError
+from lightning_da.core.termination import TERMINATED, Terminated, on_sigterm
 from lightning_da.experiment.results import mark_failed
 from lightning_da.experiment.spec import JobSpec
-from lightning_da.termination import TERMINATED, Terminated, on_sigterm
 
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 5

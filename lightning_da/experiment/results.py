@@ -3,7 +3,6 @@
 import json
 import platform
 import shutil
-from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -13,8 +12,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from lightning_da import __version__
-from lightning_da.atomic import PARTIAL_PATTERN, write_atomically
-from lightning_da.errors import InputError
+from lightning_da.core.atomic import PARTIAL_PATTERN, write_atomically
+from lightning_da.core.errors import InputError
+from lightning_da.experiment.settings import OPERATIONAL_KEYS, settings_in, without
 from lightning_da.experiment.spec import ORACLE_OBJECTIVE, JobSpec
 
 FORMAT = 1
@@ -27,28 +27,8 @@ _TASK_FILES = (
     *("model.ckpt", "predictions.csv", "curves.*", "tsne.png"),
     *("confusion.*", "class_accuracy.csv", "column_weights.*"),
 )
-OPERATIONAL_KEYS = (
-    *("output_dir", "resume", "overwrite", "checkpoint_seconds", "logger", "strategy", "data.num_workers"),
-    *("data.root", "trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.log_every_n_steps"),
-    *("backbone.device", "backbone.batch_size", "data.backbone.device", "data.backbone.batch_size"),
-)
-"""Settings that say how a job runs and not what it computes."""
 _JUDGED_BY_CONTENT = ("data.source", "data.target", "data.source_labels", "data.target_labels")
 """On resuming, the tasks and the data's fingerprints stand for these, so that files may move."""
-
-
-def flatten(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in config.items():
-        if isinstance(value, Mapping) and value:
-            yield from flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
-def without(settings: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
-    """Flat ``settings`` less ``keys`` and everything under them."""
-    prefixes = tuple(f"{key}." for key in keys)
-    return {key: value for key, value in settings.items() if not f"{key}.".startswith(prefixes)}
 
 
 def read_results(path: Path) -> dict[str, Any]:
@@ -131,7 +111,7 @@ class ResultsFile:
             return None  # that job achieved nothing that could be lost
         if self.resume:
             free = (*OPERATIONAL_KEYS, *_JUDGED_BY_CONTENT)
-            before, now = (without(dict(flatten(config)), free) for config in (earlier["config"], spec.config))
+            before, now = (without(settings_in(config), free) for config in (earlier["config"], spec.config))
             changes = [
                 f"{key} was {before.get(key, 'absent')} and is now {now.get(key, 'absent')}"
                 for key in sorted(before | now)

@@ -4,18 +4,18 @@ import dataclasses
 from collections.abc import Callable
 from contextlib import ExitStack
 
+from lightning_da.core.errors import InputError
+from lightning_da.core.failures import explain
+from lightning_da.core.termination import Terminated, on_sigterm, stop_now
 from lightning_da.data.tasks import TaskSet
-from lightning_da.errors import InputError
-from lightning_da.experiment.building import build
-from lightning_da.experiment.cluster import Cluster
-from lightning_da.experiment.failures import explain
-from lightning_da.experiment.quiet import quiet_lightning
-from lightning_da.experiment.ranks import Ranks
+from lightning_da.experiment.hydra_app.building import build
 from lightning_da.experiment.results import ResultsFile
 from lightning_da.experiment.spec import ORACLE_OBJECTIVE, JobSpec
 from lightning_da.experiment.summary import print_stopped, print_summary
 from lightning_da.experiment.transfer import TaskRunner
-from lightning_da.termination import Terminated, on_sigterm, stop_now
+from lightning_da.training.cluster import Cluster
+from lightning_da.training.quiet import quiet_lightning
+from lightning_da.training.ranks import Ranks
 
 
 def run_tasks(spec: JobSpec, ranks: Ranks | None, on_start: Callable[[], None] = lambda: None) -> float:
@@ -55,7 +55,10 @@ class _Job:
                 raise InputError(f"objective={ORACLE_OBJECTIVE} needs labels, and {task.target} has none.")
         # Bad data in any task, and settings that do not suit it, are refused before anything is fitted or replaced.
         data = runner.datamodule(tasks[0])
-        model.default_steps(data)
+        model.default_steps(data.training)
+        model.check_storable()
+        if data.training.unfit is not None:
+            raise InputError(data.training.unfit)
         seen = {tasks[0].sources, tasks[0].target}
         for task in tasks[1:]:
             if not seen >= {task.sources, task.target}:

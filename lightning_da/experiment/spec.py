@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lightning_da.errors import InputError, check_choice, check_flag, check_integer, check_number
+from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer, check_number
 
 ORACLE_OBJECTIVE = "target_accuracy"
 REFIT_OBJECTIVES = ("source_holdout", "circular")

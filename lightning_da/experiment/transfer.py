@@ -4,27 +4,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from pytorch_lightning import Callback
 
-from lightning_da.callbacks.curves import CurveRecorder
-from lightning_da.callbacks.tracking import FileTracker, FinishedTask
-from lightning_da.data.datamodule import PairedDataModule
-from lightning_da.data.prediction_files import write_predictions
+from lightning_da.core.errors import InputError
+from lightning_da.core.outcome import Predictions
+from lightning_da.core.termination import StopFlag, Terminated
 from lightning_da.data.tasks import Task, TaskSet
-from lightning_da.errors import InputError
 from lightning_da.evaluation.assessment import assess
 from lightning_da.evaluation.refits import refit_scores
-from lightning_da.evaluation.scoring import accuracy, confusion_matrix
-from lightning_da.experiment.building import build
-from lightning_da.experiment.cluster import Cluster
-from lightning_da.experiment.fitting import fit
+from lightning_da.experiment.hydra_app.building import build
 from lightning_da.experiment.results import PROGRESS
 from lightning_da.experiment.spec import ORACLE_OBJECTIVE, PRECISIONS, REFIT_OBJECTIVES, JobSpec
-from lightning_da.models.auto.module import AutoModule
-from lightning_da.models.base import AdaptationModule, Predictions
-from lightning_da.termination import StopFlag, Terminated
+from lightning_da.experiment.tracking.files import FileTracker, FinishedTask
+from lightning_da.methods.auto.auto import Auto
+from lightning_da.methods.base import Method
+from lightning_da.storage.prediction_files import write_predictions
+from lightning_da.training.callbacks.curves import CurveRecorder
+from lightning_da.training.callbacks.restart import Restartable
+from lightning_da.training.cluster import Cluster
+from lightning_da.training.fitting import fit
+from lightning_da.training.modules import PairedDataModule
 
 
 class TaskRunner:
@@ -33,14 +32,15 @@ class TaskRunner:
     def __init__(self, spec: JobSpec, task_set: TaskSet, cluster: Cluster, tracker: FileTracker) -> None:
         self.spec, self.config, self.task_set, self.cluster = spec, spec.config, task_set, cluster
         self.tracker, self.stop = tracker, StopFlag()
+        self.precision = PRECISIONS[str(self.config["trainer"]["precision"])]
         # A baseline sees no target row, so tasks with the same sources share one.
-        self._baselines: dict[tuple[str, ...], AdaptationModule] = {}
+        self._baselines: dict[tuple[str, ...], Method] = {}
 
     def datamodule(self, task: Task) -> PairedDataModule:
-        double = PRECISIONS[str(self.config["trainer"]["precision"])] == "64-true"
+        double = self.precision == "64-true"
         return self.task_set.datamodule(task, self.config["seed"], torch.float64 if double else torch.float32)
 
-    def new_model(self) -> AdaptationModule:
+    def new_model(self) -> Method:
         torch.manual_seed(self.config["seed"])
         return build(self.config, "model")
 
@@ -58,19 +58,23 @@ class TaskRunner:
 
         predictions = self._predict(model, data)
         unadapted = predictions if baseline is None else self._predict(baseline, data)
-        confusion, baseline_confusion = (self._confusion(data, each.labels) for each in (predictions, unadapted))
-        score = confusion and accuracy(confusion[1])
+        truth = data.target_domain.labels  # the only place where a job reads them
+        confusion, baseline_confusion = (
+            None if truth is None else data.schema.outcome.score(truth, each.labels)
+            for each in (predictions, unadapted)
+        )
+        score = confusion and confusion.accuracy
         compared = None if baseline is None else unadapted.probabilities
-        assessment = self.cluster.on_first(partial(assess, model, data, predictions.probabilities, compared))
+        assessment = self.cluster.on_first(partial(assess, model, data.training, predictions.probabilities, compared))
         if self.config["validators"] == "all" or self.config["objective"] in REFIT_OBJECTIVES:
-            assessment["validators"] |= refit_scores(data, partial(self._refit, task))
+            assessment["validators"] |= refit_scores(data.without_target_labels(), partial(self._refit, task))
         run = {
             "task": task.name,
             "source": list(task.sources),
             "target": task.target,
             "seed": self.config["seed"],
             "accuracy": score,
-            "baseline_accuracy": baseline_confusion and accuracy(baseline_confusion[1]),
+            "baseline_accuracy": baseline_confusion and baseline_confusion.accuracy,
             "objective": self._objective(assessment["validators"], score),
             "steps": steps,
             "fit_seconds": round(seconds, 2),
@@ -78,7 +82,7 @@ class TaskRunner:
             "checkpoint": f"{task.name}/model.ckpt",
             **assessment,
         }
-        if isinstance(model, AutoModule):
+        if isinstance(model, Auto):
             run["auto"] = {"choice": model.choice, "reasons": model.reasons}
         if not self.config["baseline"]:
             run["baseline_accuracy"] = None
@@ -96,7 +100,7 @@ class TaskRunner:
             raise InputError(f"objective={name} needs a source class with two rows or more. Choose another objective.")
         return value
 
-    def _refit(self, task: Task, data: PairedDataModule, role: str) -> AdaptationModule:
+    def _refit(self, task: Task, data: PairedDataModule, role: str) -> Method:
         model = self.new_model()
         self._fit(model, data, task, role, [])
         return model
@@ -104,47 +108,42 @@ class TaskRunner:
     def _progress_file(self, task: Task, name: str) -> Path:
         return self.spec.folder / PROGRESS / task.name / f"{name}.ckpt"
 
-    def _fit(
-        self, model: AdaptationModule, data: PairedDataModule, task: Task, role: str, callbacks: list[Callback]
-    ) -> int:
+    def _fit(self, model: Method, data: PairedDataModule, task: Task, role: str, callbacks: list[CurveRecorder]) -> int:
         if self.cluster.any(self.stop.requested):
             raise Terminated
         label = f"{task.name} {self.spec.choices.get('model') if role == 'model' else role}"
         width = max(len(each.name) for each in self.task_set.tasks()) + 13
-        checkpoint = self._progress_file(task, role)
-        return fit(model, data, self.config, self.cluster, self.stop, checkpoint, label.ljust(width), callbacks)
+        restart = Restartable(
+            self._progress_file(task, role), self.config["checkpoint_seconds"], self.stop, self.config["seed"]
+        )
+        options = self.config["trainer"] | {"precision": self.precision}
+        return fit(model, data, options, self.cluster, restart, label.ljust(width), [*callbacks])
 
-    def _fitted_baseline(self, baseline: AdaptationModule, task: Task, data: PairedDataModule) -> AdaptationModule:
+    def _fitted_baseline(self, baseline: Method, task: Task, data: PairedDataModule) -> Method:
         if task.sources not in self._baselines:
             self._fit(baseline, data, task, "baseline", [])
             self._baselines[task.sources] = baseline
         baseline = self._baselines[task.sources]
-        baseline.attach(data)  # for this target's own preprocessing statistics
+        baseline.attach(data.training)  # for this target's own preprocessing statistics
         return baseline
 
-    def _predict(self, model: AdaptationModule, data: PairedDataModule) -> Predictions:
-        return model.predict(data.target_domain, group=self.cluster.group)
-
-    @staticmethod
-    def _confusion(data: PairedDataModule, predicted: np.ndarray) -> tuple[list[str], np.ndarray] | None:
-        truth = data.target_domain.labels
-        return None if truth is None else confusion_matrix(truth, predicted, data.schema.classes)
+    def _predict(self, model: Method, data: PairedDataModule) -> Predictions:
+        return model.predict(data.target_domain.unlabelled(), group=self.cluster.group)
 
     def _write(self, task: FinishedTask, predictions: Predictions) -> None:
         ids = task.data.target_domain.ids
-        write_predictions(task.folder / "predictions.csv", ids, predictions.labels, predictions.confidence)
+        write_predictions(task.folder / "predictions.csv", ids, task.data.schema.outcome.columns(predictions))
         task.model.save(task.folder / "model.ckpt")
         self.tracker.log_task(task)
 
     def _notes(self, task: FinishedTask) -> list[str]:
         notes, schema = [], task.data.schema
-        if task.confusion is not None and (unknown := task.confusion[0][schema.n_classes :]):
-            rows = task.confusion[1][schema.n_classes :].sum()
+        if task.confusion is not None and (unknown := task.confusion.names[schema.n_classes :]):
+            rows = task.confusion.counts[schema.n_classes :].sum()
             notes.append(
                 f"{schema.target_name} has classes that {' + '.join(schema.source_names)} lacks "
                 f"({', '.join(unknown[:10])}); their {rows} rows are scored as wrong."
             )
-        mixed = "mixed" in PRECISIONS[str(self.config["trainer"]["precision"])]
-        if mixed and not task.model.allows_mixed_precision(task.data):
+        if "mixed" in self.precision and not task.model.allows_mixed_precision(task.data.training):
             notes.append("This model's solver needs full precision, so it ran in float32.")
         return notes

@@ -9,10 +9,10 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from lightning_da.atomic import write_atomically
-from lightning_da.experiment.failures import FAILED, INTERRUPTED, explain
-from lightning_da.experiment.ranks import Ranks
+from lightning_da.core.atomic import write_atomically
+from lightning_da.core.failures import FAILED, INTERRUPTED, explain
 from lightning_da.experiment.spec import JobSpec
+from lightning_da.training.ranks import Ranks
 
 
 def _exit_with_launcher() -> None:

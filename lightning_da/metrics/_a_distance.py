@@ -6,8 +6,8 @@ It is reconstructed from descriptions of MASF (Han et al. 2020), whose equations
 import torch
 from torch import Tensor
 
-from lightning_da.distributed import Group, gather_rows, global_sum, mean_over, row_span
-from lightning_da.errors import check_number
+from lightning_da.core.distributed import Group, gather_rows, global_sum, mean_over, row_span
+from lightning_da.core.errors import check_number
 from lightning_da.metrics.base import Discrepancy, discrepancy
 
 

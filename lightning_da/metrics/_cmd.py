@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from lightning_da.distributed import Group, mean_over
-from lightning_da.errors import check_integer
+from lightning_da.core.distributed import Group, mean_over
+from lightning_da.core.errors import check_integer
 from lightning_da.metrics.base import Discrepancy, discrepancy
 from lightning_da.metrics.moments import raw_moments
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from lightning_da.distributed import Group, global_sum, mean_over
+from lightning_da.core.distributed import Group, global_sum, mean_over
 from lightning_da.metrics.base import Discrepancy, discrepancy
 
 

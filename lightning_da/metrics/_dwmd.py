@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lightning_da.distributed import Group, mean_over
-from lightning_da.errors import InputError, check_choice, check_integer, check_number
+from lightning_da.core.distributed import Group, mean_over
+from lightning_da.core.errors import InputError, check_choice, check_integer, check_number
 from lightning_da.metrics.base import Discrepancy, discrepancy
 from lightning_da.metrics.moments import raw_moments
 from lightning_da.metrics.robust_means import one_class_means, trimmed_means

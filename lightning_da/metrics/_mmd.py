@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from lightning_da.distributed import Group, gather_rows
-from lightning_da.errors import InputError, check_number
-from lightning_da.memory import check_memory
+from lightning_da.core.distributed import Group, gather_rows
+from lightning_da.core.errors import InputError, check_number
+from lightning_da.core.memory import check_memory
 from lightning_da.metrics.base import Discrepancy, discrepancy
 
 SCALES = (0.25, 0.5, 1.0, 2.0, 4.0)

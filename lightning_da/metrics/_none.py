@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from lightning_da.distributed import Group
+from lightning_da.core.distributed import Group
 from lightning_da.metrics.base import Discrepancy, discrepancy
 
 

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Concatenate, ParamSpec
 import torch
 from torch import Tensor, nn
 
-from lightning_da.distributed import Group, gather_rows
-from lightning_da.errors import InputError
+from lightning_da.core.distributed import Group, gather_rows
+from lightning_da.core.errors import InputError
 
 P = ParamSpec("P")
 

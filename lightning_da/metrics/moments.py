@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lightning_da.distributed import Group, global_mean
+from lightning_da.core.distributed import Group, global_mean
 
 
 class _PowerSums(torch.autograd.Function):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from lightning_da.distributed import Group, gather_rows, global_sum, mean_over
+from lightning_da.core.distributed import Group, gather_rows, global_sum, mean_over
 
 # The grid, in standard deviations. The odd spacing keeps round numbers off the cell edges.
 _SPACING = 0.1237

@@ -7,7 +7,7 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
-from lightning_da.errors import InputError, check_integer
+from lightning_da.core.errors import InputError, check_integer
 from lightning_da.metrics._cmd import summed_gaps
 from lightning_da.metrics._coral import covariance_gap
 from lightning_da.metrics._dwmd import DWMD, SMD, moment_series

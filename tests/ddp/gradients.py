@@ -1,23 +1,29 @@
 """Runs on each rank, and alone: computes gradients in float64 and saves them for comparison."""
 
+import os
+
 import hydra
 import numpy as np
+import pytorch_lightning
 import torch
+from lightning import pytorch as lightning_pytorch
+from lightning.pytorch.plugins.environments import LightningEnvironment
 from omegaconf import OmegaConf
-from pytorch_lightning import Callback
 from torch.nn.parallel import DistributedDataParallel
 
-from lightning_da import Domain, DSFModule, LayerMatching, PairedDataModule
-from lightning_da.experiment.cluster import Cluster
-from lightning_da.experiment.ranks import Ranks
+import lightning_da
+from lightning_da import Domain, unified
 from lightning_da.metrics import CMD
 from lightning_da.metrics.base import as_discrepancy
-from lightning_da.models.closed_form import ClosedFormModule
-from tests.core.test_network import squared_gap
-from tests.core.user_modules import Supervised
+from lightning_da.training.cluster import Cluster
+from lightning_da.training.ranks import Ranks
+from lightning_da.training.shell import SolvingShell
+from tests.methods.test_network import squared_gap
 from tests.metrics.test_streaming import CASES as STREAMING
 from tests.support import compose, feature_models, fit, options, quiet_trainer, shifted_blobs
+from tests.training.user_modules import Classifier, Supervised
 
+OWN_TERM = "+model.terms.mine._target_=tests.methods.user_terms.Rebuild"
 METRICS = [*options("metric"), "trimmed", "function"]
 # Rows on each rank, for the source and the target.
 SHARDS = {
@@ -36,6 +42,13 @@ MODELS += [
     "model=dwmd model.information_weight=1 model.confusion_weight=1 model.conditional_weight=1 model.label_shift=true",
     "model=source_only model.information_weight=1",
     "model=dsf model.conditional_weight=1 model.label_shift=true",
+    f"model=source_only {OWN_TERM}",
+    f"model=dann {OWN_TERM} +term=[joint_match,conditional] model.label_shift=true",
+    f"model=rtn {OWN_TERM} +term=[adversarial,information] model.label_shift=true",
+    "layer_matching with dict items",
+]
+MODELS += [
+    f"unified {case}" for case in ("model=dwmd", "model=dsf", "model=spl", f"model=dann {OWN_TERM}", "layer_matching")
 ]
 # Two sources in uneven shards; and so few rows that some ranks have none of a domain.
 BATCHES = ["uneven", "empty"]
@@ -46,7 +59,7 @@ SOURCE, LABELS, TARGET, TARGET_LABELS = shifted_blobs(13, 11, width=4)
 def configs():
     """Composed once, since that takes longer than the computation."""
     cases = {name: f"metric={name}" for name in options("metric")} | {"trimmed": "metric.weighting=trimmed_mean"}
-    cases |= {case: case for case in MODELS if case != "layer_matching"}
+    cases |= {case: case.removeprefix("unified ") for case in MODELS if "layer_matching" not in case}
     return {name: OmegaConf.to_container(compose(*line.split()), resolve=True) for name, line in cases.items()}
 
 
@@ -71,7 +84,7 @@ def own_rows(shards, cluster):
     return [torch.tensor(rows[: sum(sizes)]).split(sizes)[rank] for rows, sizes in parts]
 
 
-class FirstGradient(Callback):
+class FirstGradient:
     gradient = torch.zeros(0, dtype=torch.float64)
 
     def on_before_optimizer_step(self, trainer, module, optimizer):
@@ -79,29 +92,68 @@ class FirstGradient(Callback):
             self.gradient = torch.cat([parameter.grad.flatten() for parameter in module.parameters()])
 
 
+class UnifiedSupervised(Classifier, lightning_pytorch.LightningModule): ...
+
+
+class ByKey(Supervised):
+    def training_step(self, batch):
+        return super().training_step((batch["x"], batch["y"]))
+
+
+class Records(torch.utils.data.TensorDataset):
+    def __getitem__(self, index):
+        return dict(zip("xy", super().__getitem__(index), strict=True))
+
+
+def ddp_arguments(lightning, cluster):
+    if lightning is pytorch_lightning:
+        return cluster.trainer_arguments()
+    if cluster.ranks is None:
+        return {}
+    os.environ["LOCAL_RANK"] = str(cluster.ranks.rank)  # so that Lightning starts no process
+    return {
+        "strategy": "ddp",
+        "devices": cluster.size,
+        "plugins": [LightningEnvironment()],
+    }
+
+
 def model_outcome(case, config, batches, cluster):
-    recorder, batch_size = FirstGradient(), 7 if batches == "uneven" else 2
-    if case == "layer_matching":
+    lightning, da = (lightning_pytorch, unified) if case.startswith("unified") else (pytorch_lightning, lightning_da)
+    recorder, batch_size = type("Recorder", (FirstGradient, lightning.Callback), {})(), 7 if batches == "uneven" else 2
+    if "layer_matching" in case:
         torch.manual_seed(0)
-        model, callbacks = Supervised(4), [recorder, LayerMatching("body", CMD())]
+        kind = ByKey if "dict" in case else UnifiedSupervised if da is unified else Supervised
+        model, callbacks = kind(4), [recorder, da.LayerMatching("body", CMD())]
     else:
-        model, callbacks = hydra.utils.instantiate(config["model"]), [recorder]
+        target = config["model"]["_target_"].replace("lightning_da", da.__name__)
+        model, callbacks = hydra.utils.instantiate(config["model"], _target_=target), [recorder]
         if config["data"]["batch_size"] is None and batches == "uneven":
             batch_size = None  # L-BFGS, for DSF
     sources = [Domain("a", SOURCE[:4], LABELS[:4]), Domain("b", SOURCE[4:], LABELS[4:])]
-    size = len(TARGET) if batches == "uneven" or isinstance(model, ClosedFormModule) else 1
-    if batches == "empty" and isinstance(model, DSFModule):
+    size = len(TARGET) if batches == "uneven" or isinstance(model, SolvingShell) else 1
+    if batches == "empty" and isinstance(model, da.DSFModule):
         # Normalising one row's columns leaves no gradient. With these sizes some ranks still have none of a domain.
         batch_size, size = 5, 2
     target = Domain("c", TARGET[:size], TARGET_LABELS[:size])
-    data = PairedDataModule(sources, target=target, batch_size=batch_size, dtype=torch.float64)
-    fit(model, data, steps=1, callbacks=callbacks, precision="64-true", **cluster.trainer_arguments())
-    if case == "layer_matching":
+    if "dict" in case:
+        sources = [Domain(each.name, Records(*map(torch.tensor, (each.rows, each.labels)))) for each in sources]
+    data = da.PairedDataModule(sources, target=target, batch_size=batch_size, dtype=torch.float64)
+    fit(
+        model,
+        data,
+        steps=1,
+        callbacks=callbacks,
+        precision="64-true",
+        kind=lightning.Trainer,
+        **ddp_arguments(lightning, cluster),
+    )
+    if "layer_matching" in case:
         return {"gradient": recorder.gradient}
     predictions = model.predict(TARGET, group=cluster.group)
     outcome = {"gradient": recorder.gradient, "probabilities": torch.tensor(predictions.probabilities)}
-    if case == "model=dwmd":
-        trainer = quiet_trainer(precision="64-true", **cluster.trainer_arguments())
+    if case.endswith("model=dwmd"):
+        trainer = quiet_trainer(lightning.Trainer, precision="64-true", **ddp_arguments(lightning, cluster))
         outcome["accuracy"] = torch.tensor(trainer.test(model, data, verbose=False)[0]["target_accuracy"])
         outcome["predict"] = torch.tensor(np.concatenate([part.probabilities for part in trainer.predict(model, data)]))
     return outcome

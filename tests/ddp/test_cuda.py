@@ -6,11 +6,11 @@ import torch
 from torch.nn.parallel import DistributedDataParallel
 
 from lightning_da import PairedDataModule, load_model
-from lightning_da.experiment.cluster import Cluster
-from lightning_da.experiment.ranks import Ranks
+from lightning_da.training.cluster import Cluster
+from lightning_da.training.ranks import Ranks
 from tests import processes
 from tests.ddp.gradients import own_rows
-from tests.jobs.outputs import assert_same_predictions, assert_same_weights, results_in
+from tests.experiment.outputs import assert_same_predictions, assert_same_weights, results_in
 from tests.metrics.test_contract import pair
 from tests.support import compose, feature_models, fit, instantiate, options, shifted_blobs
 

@@ -1,0 +1,21 @@
+# @package _global_
+# The settings that every preset of the network has.
+model:
+  _convert_: all
+  hidden: [256]         # a width for each layer; input is the input's width
+  activation: sigmoid   # or relu
+  ramp: sigmoid         # or linear, none
+  ramp_steps: null      # by default the whole of training
+  dropout: 0.5
+  lr: 0.001
+  weight_decay: 0.0001  # not for a backbone
+  schedule: cosine      # or constant
+  information_weight: 0.0  # information maximisation on the target
+  confusion_weight: 0.0    # minimum class confusion on the target
+  conditional_weight: 0.0  # matching class by class, from pseudo-labels
+  label_shift: false       # match in the target's estimated class shares
+  terms: null              # more terms by name; +term=NAME adds one
+  # With backbone.finetune=true:
+  backbone_lr: 1.0e-5   # for the pretrained layers
+  min_crop: 0.5         # the least of an image's area that a random crop keeps; 1 is no cropping
+  flip: true            # mirror half of the training images

@@ -1,0 +1,35 @@
+from .core.errors import DivergenceError as DivergenceError
+from .core.errors import InputError as InputError
+from .core.locations import config_dir as config_dir
+from .core.outcome import Predictions as Predictions
+from .data.benchmarks.benchmark import Benchmark as Benchmark
+from .data.benchmarks.digits import Digits as Digits
+from .data.benchmarks.xor import XOR as XOR
+from .data.domain import Domain as Domain
+from .data.files import Files as Files
+from .data.loaders import PairedBatch as PairedBatch
+from .estimators.classifier import DomainAdaptationClassifier as DomainAdaptationClassifier
+from .estimators.pipeline import adaptation_pipeline as adaptation_pipeline
+from .experiment.hydra_app.search_path import register_configs as register_configs
+from .experiment.tracking.files import FileTracker as FileTracker
+from .experiment.tracking.wandb_runs import WandbTracker as WandbTracker
+from .storage.onnx import export_onnx as export_onnx
+from .storage.predicting import predict_file as predict_file
+from .training.modules import AutoModule as AutoModule
+from .training.modules import CAPLSModule as CAPLSModule
+from .training.modules import CORALModule as CORALModule
+from .training.modules import DANNModule as DANNModule
+from .training.modules import DSFModule as DSFModule
+from .training.modules import FineTuningModule as FineTuningModule
+from .training.modules import GFKModule as GFKModule
+from .training.modules import HiddenMatchingModule as HiddenMatchingModule
+from .training.modules import JDAModule as JDAModule
+from .training.modules import LayerMatching as LayerMatching
+from .training.modules import NearestNeighbourModule as NearestNeighbourModule
+from .training.modules import PairedDataModule as PairedDataModule
+from .training.modules import RTNModule as RTNModule
+from .training.modules import SPLModule as SPLModule
+from .training.modules import TCAModule as TCAModule
+from .training.modules import load_model as load_model
+
+__version__: str

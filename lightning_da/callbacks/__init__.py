@@ -1,1 +1,0 @@
-"""What watches or joins a fit: progress, curves, restarts, trackers and plug-in matching."""

@@ -1,0 +1,25 @@
+"""How a command ends."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from lightning_da.core.failures import FAILED, INTERRUPTED, explain
+from lightning_da.core.termination import on_sigterm, stop_now
+
+
+def run_command(command: Callable[[], object]) -> int:
+    """Run ``command`` and return its exit status. ``LIGHTNING_DA_DEBUG=1`` keeps every traceback."""
+    try:
+        with on_sigterm(stop_now):
+            command()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except Exception as error:
+        message = explain(error)
+        if message is None or os.environ.get("LIGHTNING_DA_DEBUG"):
+            raise
+        print(f"Error: {message}", file=sys.stderr)
+        return FAILED
+    return 0

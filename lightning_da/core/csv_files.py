@@ -1,0 +1,40 @@
+"""The one way in which the package writes CSV."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from lightning_da.core.atomic import atomic_path
+
+_FORMULA = re.compile(r"\s*[-+=@].|[\t\r]", re.DOTALL)
+_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def _as_text(value: Any) -> Any:
+    """A leading apostrophe keeps a spreadsheet from running text such as ``=A1`` as a formula."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
+
+
+def _write(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    plain = csv.writer(file, lineterminator="\n")
+    quoting = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    for row in itertools.chain([header], rows):
+        cells = list(map(_as_text, row))
+        # The csv module does not quote these, yet a spreadsheet may start a new cell or row at them.
+        splits = any(isinstance(value, str) and re.search(r"[;\t\r]", value) for value in cells)
+        (quoting if splits else plain).writerow(cells)
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    _write(text, header, rows)
+    return text.getvalue()
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    with atomic_path(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+        _write(file, header, rows)

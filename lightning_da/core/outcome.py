@@ -1,0 +1,116 @@
+"""What is predicted. The outcome owns its encoding, its loss, its decoding and its scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from lightning_da.core.errors import InputError
+
+
+class Predictions(NamedTuple):
+    """One entry a row, in the input's order."""
+
+    labels: np.ndarray
+    """The predicted classes, as the source named them."""
+    confidence: np.ndarray
+    """The top class probability. It is not calibrated."""
+    probabilities: np.ndarray
+    """Of shape (rows, classes), with the classes in the order of ``model.classes``."""
+
+
+class Confusion(NamedTuple):
+    """Counts by true class (rows) and predicted class (columns)."""
+
+    names: list[str]
+    counts: np.ndarray
+
+    @property
+    def accuracy(self) -> float:
+        """Percent over rows."""
+        return float(100 * self.counts.trace() / self.counts.sum())
+
+    def by_class(self) -> list[tuple[str, int, float]]:
+        """Name, number of rows and accuracy of each class that occurs."""
+        sizes, right = self.counts.sum(1).tolist(), self.counts.diagonal()
+        return [(self.names[i], size, float(100 * right[i] / size)) for i, size in enumerate(sizes) if size]
+
+
+@dataclass(frozen=True)
+class Classes:
+    """One of ``names`` for each row. A method's outputs are a logit for each."""
+
+    names: list[Any]
+    loss_name: ClassVar[str] = "classification"
+
+    @staticmethod
+    def why_not(labels: np.ndarray | None, place: str) -> str | None:
+        """Why ``labels`` are no classes, or ``None`` if they are."""
+        if labels is None or labels.ndim != 1:
+            shape = "" if labels is None else f"; got shape {labels.shape}"
+            return f"The labels of {place} must be one a row, not one-hot{shape}."
+        if labels.dtype.kind == "f" and len(broken := np.flatnonzero(labels != np.round(labels))):
+            return (
+                f"{place}, row {broken[0] + 1}: the label {labels[broken[0]]} is not a class. "
+                "Labels must be strings or whole numbers; bin continuous values first."
+            )
+        return None
+
+    @classmethod
+    def of(cls, labels: Sequence[np.ndarray], place: str) -> "Classes":
+        """The classes that occur in any of ``labels``, sorted."""
+        names = np.unique(np.concatenate(labels)).tolist()
+        if len(names) < 2:
+            raise InputError(f"Every row of {place} has the label {names[0]!r}. A source needs at least two classes.")
+        return cls(names)
+
+    @property
+    def width(self) -> int:
+        """The number of outputs."""
+        return len(self.names)
+
+    def encode(self, labels: np.ndarray) -> Tensor:
+        """Each label's position in ``names``, or ``width`` if it is not there. 3 and "3" are the same."""
+        position = {str(name): index for index, name in enumerate(self.names)}
+        names, inverse = np.unique(labels, return_inverse=True)
+        return torch.tensor([position.get(str(name), self.width) for name in names.tolist()])[inverse]
+
+    def as_vectors(self, encoded: Tensor) -> Tensor:
+        """What a least-squares fit should give for each row."""
+        return encoded[:, None] == torch.arange(self.width, device=encoded.device)
+
+    def loss(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        """One value a row."""
+        return cross_entropy(outputs, encoded, reduction="none")
+
+    def activate(self, outputs: Tensor) -> Tensor:
+        """The class probabilities."""
+        return outputs.softmax(1)
+
+    def decode(self, probabilities: Tensor) -> Predictions:
+        if not probabilities.isfinite().all():
+            row = int(probabilities.isfinite().all(1).logical_not().nonzero()[0]) + 1
+            raise InputError(f"The prediction for row {row} is not finite. Check that row for NaN or huge values.")
+        confidence, indices = probabilities.max(1)
+        return Predictions(np.asarray(self.names)[indices.numpy()], confidence.numpy(), probabilities.numpy())
+
+    def columns(self, predictions: Predictions, probabilities: bool = False) -> dict[str, np.ndarray]:
+        """The predictions as a table's columns, by name."""
+        by_class = zip(self.names, predictions.probabilities.T, strict=True) if probabilities else ()
+        columns = {"prediction": predictions.labels, "confidence": predictions.confidence}
+        return columns | {f"probability_{name}": values for name, values in by_class}
+
+    def row_scores(self, outputs: Tensor, encoded: Tensor) -> dict[str, Tensor]:
+        """The scores that are means over rows, with one value a row."""
+        return {"accuracy": 100 * (outputs.argmax(1) == encoded).double()}
+
+    def score(self, truth: np.ndarray, predicted: np.ndarray) -> Confusion:
+        """Classes that only ``truth`` has come last. They are never predicted, so their rows count as wrong."""
+        names = [str(name) for name in self.names]
+        every = Classes(list(dict.fromkeys([*names, *map(str, np.unique(truth).tolist())])))
+        cells = every.encode(truth) * every.width + every.encode(predicted)
+        return Confusion(every.names, cells.bincount(minlength=every.width**2).reshape(every.width, -1).numpy())

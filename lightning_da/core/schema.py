@@ -1,0 +1,58 @@
+"""What a model must know about its data, as plain values that a checkpoint can hold."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from lightning_da.core.errors import InputError, check_choice
+from lightning_da.core.outcome import Classes
+
+TARGET = -1
+"""The target's index wherever domains are numbered. Sources count from 0."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    row_shape: list[int]
+    columns: list[str] | None
+    classes: list[Any]
+    """Empty if the labels are values, which only a user's own module takes."""
+    source_names: list[str]
+    source_sizes: list[int]
+    target_name: str
+    target_size: int
+    preprocess: list[str]
+    signed: bool
+    """Whether any preprocessed source value is negative."""
+    seed: int
+    origin: dict[str, Any] = field(default_factory=dict)
+    """How raw input becomes rows, for the pipeline: the files' layout, the gaps' values, the backbone's identity."""
+
+    @property
+    def n_features(self) -> int:
+        if len(self.row_shape) != 1:
+            raise InputError(f"This model needs rows that are vectors; got rows of shape {tuple(self.row_shape)}.")
+        return self.row_shape[0]
+
+    @property
+    def outcome(self) -> Classes:
+        return Classes(self.classes)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    def n_sources(self) -> int:
+        return len(self.source_names)
+
+    @property
+    def domain_names(self) -> list[str]:
+        """In the order of the domains' indices."""
+        return [*self.source_names, self.target_name]
+
+    def domain_index(self, domain: str) -> int:
+        """The index for ``target``, for ``source`` if there is just one, or for a domain's name."""
+        indices = {name: index for index, name in enumerate(self.source_names)}
+        indices |= {self.target_name: TARGET, "target": TARGET} | ({"source": 0} if self.n_sources == 1 else {})
+        check_choice("domain", domain, indices)
+        return indices[domain]

@@ -1,0 +1,1 @@
+"""The published benchmarks and the built-in demos."""

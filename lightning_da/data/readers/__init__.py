@@ -1,1 +1,0 @@
-"""Tables and arrays from users' files. Nothing here imports torch or unpickles."""

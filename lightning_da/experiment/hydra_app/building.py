@@ -1,0 +1,38 @@
+"""From config nodes to objects, with errors that name the option."""
+
+from typing import Any
+
+from hydra.errors import InstantiationException
+from hydra.utils import get_object, instantiate
+
+from lightning_da.core.errors import InputError, check_options
+from lightning_da.experiment.hydra_app.failures import translated
+
+
+def build(config: dict[str, Any], key: str) -> Any:
+    """Instantiate ``config[key]``."""
+    node = config[key]
+    try:
+        target = get_object(node["_target_"])
+    except ImportError as error:
+        raise InputError(
+            f"{key}._target_ is {node['_target_']}, which cannot be imported ({error.__cause__ or error}). "
+            "Correct it, or put its folder on PYTHONPATH."
+        ) from None
+    check_options(key, target, [name for name in node if not name.startswith("_")])
+    try:
+        return instantiate(_escaped(node), _convert_="all")
+    except InstantiationException as error:
+        cause = error.__cause__ or error
+        if isinstance(cause, InputError):
+            raise InputError(f"In the {key} config: {cause}") from None
+        raise (translated(cause) if isinstance(cause, Exception) else cause) from None
+
+
+def _escaped(value: Any) -> Any:
+    """The config is resolved already, so a ``${`` that is left is part of a name."""
+    if isinstance(value, dict):
+        return {key: _escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_escaped(item) for item in value]
+    return value.replace("${", r"\${") if isinstance(value, str) else value

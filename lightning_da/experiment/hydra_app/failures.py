@@ -1,0 +1,34 @@
+"""Hydra's errors as short messages."""
+
+import re
+
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from lightning_da.core.errors import InputError, suggestion
+
+
+class JobFailed(BaseException):
+    """Carries an error past Hydra, which would put its own lines above the message."""
+
+
+def translated(error: Exception) -> Exception:
+    """An InputError if ``error`` is about the config or the command line, and else ``error`` itself."""
+    message = _message(error)
+    return error if message is None else InputError(message).with_traceback(error.__traceback__)
+
+
+def _message(error: Exception) -> str | None:
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, wanted = (error.missing_cfg_file or "").rpartition("/")
+        options = [option for option in error.options if not option.startswith("_")]
+        return f"There is no {group} called {wanted}.{suggestion(wanted, options)} Choose from {', '.join(options)}."
+    if isinstance(error, HydraException | OmegaConfBaseException | YAMLError):
+        text = str(error).strip().split("\nConfig search path")[0].strip()
+        if unknown := re.match(r"Could not override '([^']+)'\.\s+To append", text):
+            return f"There is no option {unknown[1]} with these config groups. Add --help to list the options."
+        return text or str(error.__cause__).strip()
+    if isinstance(error, ValueError) and "Config group override must be" in str(error):
+        return "A config group takes the name of an option, as in logger=csv or metric=none. Add --help to list them."
+    return None

@@ -1,0 +1,48 @@
+"""A job's config as flat settings, which can be compared between jobs and between versions."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+OPERATIONAL_KEYS = (
+    *("output_dir", "resume", "overwrite", "checkpoint_seconds", "logger", "strategy", "data.num_workers"),
+    *("data.root", "trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.log_every_n_steps"),
+    *("backbone.device", "backbone.batch_size", "data.backbone.device", "data.backbone.batch_size"),
+    "batch_size_for",
+)
+"""Settings that say how a job runs and not what it computes, or whose effect shows in another."""
+
+_NETWORK = {
+    **{"information_weight": 0.0, "confusion_weight": 0.0, "conditional_weight": 0.0, "label_shift": False},
+    **{"terms": None, "backbone_lr": 1e-5, "min_crop": 0.5, "flip": True},
+}
+_ADDED: dict[str, dict[str, Any]] = {
+    f"lightning_da.{name}Module": _NETWORK for name in ("HiddenMatching", "DANN", "RTN", "FineTuning")
+}
+"""For each ``_target_``, the options that an older run's config may lack, with the values under which it ran."""
+
+
+def completed(config: Mapping[str, Any]) -> dict[str, Any]:
+    """``config`` with every option that was added since it was written."""
+    nodes = {key: completed(value) if isinstance(value, Mapping) else value for key, value in config.items()}
+    return nodes | {
+        key: value for key, value in _ADDED.get(str(config.get("_target_")), {}).items() if key not in nodes
+    }
+
+
+def settings_in(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The completed config by dotted key."""
+    return dict(_flatten(completed(config)))
+
+
+def _flatten(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, Mapping) and value:
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def without(settings: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    """Flat ``settings`` less ``keys`` and everything under them."""
+    prefixes = tuple(f"{key}." for key in keys)
+    return {key: value for key, value in settings.items() if not f"{key}.".startswith(prefixes)}

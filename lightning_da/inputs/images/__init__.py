@@ -1,0 +1,1 @@
+"""Folders, lists and archives of images."""

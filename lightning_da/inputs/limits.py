@@ -1,0 +1,45 @@
+"""Limits on the size of an input, checked from its declared size before it is loaded."""
+
+import math
+from collections.abc import Sequence
+
+from lightning_da.core.errors import InputError
+from lightning_da.core.memory import total_memory
+
+MAX_VALUES = 10**9
+MAX_COLUMNS = 100_000
+MAX_CLASSES = 10_000
+MAX_NAME_LENGTH = 1000
+MAX_LINE_LENGTH = 2**24
+MAX_TEXT_BYTES = 8 * 2**30
+MAX_WORKBOOK_BYTES = 2**30
+
+_BYTES_PER_VALUE = 16  # the values as read, the copy that training converts them to, and working room
+
+
+def check_values(place: object, shape: Sequence[int]) -> None:
+    """Refuse a matrix that is too large to hold as a dense one."""
+    count, memory = math.prod(map(int, shape)), total_memory()
+    if count > MAX_VALUES:
+        reason = f"the limit is {MAX_VALUES:,}"
+    elif count * _BYTES_PER_VALUE > memory:
+        reason = f"{memory / 2**30:.1f} GiB of memory holds {int(memory // _BYTES_PER_VALUE):,}"
+    else:
+        return
+    raise InputError(
+        f"{place} is too large: about {count:,} values, and {reason}. "
+        "Use fewer rows or features, or save it as .npy, which is read from disk as needed."
+    )
+
+
+def check_columns(place: object, count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(f"{place} has {count:,} columns, and the limit is {MAX_COLUMNS:,}. Use fewer features.")
+
+
+def check_bytes(place: object, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(
+            f"{place} is too large: {size / 2**30:.1f} GiB, and the limit for its format is {limit / 2**30:g} GiB. "
+            "Use fewer rows, or save it as Parquet or .npy."
+        )

@@ -1,0 +1,104 @@
+"""Row and column scaling: the pipeline's last steps."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lightning_da.core.errors import check_choice
+from lightning_da.inputs.rows import Rows, chunk_indices, take
+
+STEPS = {
+    "l2": "each row scaled to length 1",
+    "row_sum": "each row divided by its sum",
+    "zscore": "each column z-scored per domain",
+    "standardize": "each column z-scored with the source's mean and deviation",
+    "rescale": "all columns divided by one number, the source's typical deviation",
+}
+_SCALE_RATIO = 20
+
+
+def as_steps(preprocess: str | Sequence[str] | None) -> list[str]:
+    if preprocess is None or preprocess == "none":
+        return []
+    steps = list(preprocess) if isinstance(preprocess, Sequence) and not isinstance(preprocess, str) else [preprocess]
+    for step in steps:
+        check_choice("preprocess", step, STEPS)
+    return steps
+
+
+def scaling_for(sources: Sequence[Rows]) -> tuple[list[str], str | None]:
+    """What ``preprocess=auto`` stands for, and why if that is anything. Only the sources decide."""
+    if not all(isinstance(rows, np.ndarray) for rows in sources):
+        return [], None
+    extremes = torch.cat(
+        [
+            torch.from_numpy(np.stack([end.reduce(take(rows, indices).double().numpy()) for end in (np.fmin, np.fmax)]))
+            for rows in sources
+            for indices in chunk_indices(rows)
+        ]
+    )
+    low, high = (torch.from_numpy(end.reduce(extremes.numpy())) for end in (np.fmin, np.fmax))  # these skip gaps
+    varies = high > low
+    if not varies.any():
+        return [], None
+    spans, sizes = (high - low)[varies], torch.maximum(low.abs(), high.abs()).nan_to_num()
+    narrow = spans.quantile(0.1, interpolation="lower").item()  # a few near-constant columns prove nothing
+    if spans.max() > _SCALE_RATIO * narrow:
+        return ["standardize"], f"the columns' ranges run from {spans.min():.3g} to {spans.max():.3g}"
+    if sizes.max() > _SCALE_RATIO * spans.max():
+        return ["standardize"], f"the values reach {sizes.max():.3g} but vary by at most {spans.max():.3g}"
+    if not 1 / _SCALE_RATIO <= spans.median() <= _SCALE_RATIO:
+        # Z-scoring would blow up the columns that are mostly zero, and only their common unit is at fault.
+        return ["rescale"], f"a typical column's range is {spans.median():.3g}, far from 1"
+    return [], None
+
+
+class RowScaling(nn.Module):
+    """Divides by the L2 norm, or by the sum of absolute values, which for counts is the sum."""
+
+    def __init__(self, order: int) -> None:
+        super().__init__()
+        self.order = order
+
+    def forward(self, rows: Tensor, domain: int) -> Tensor:
+        norms = torch.linalg.vector_norm(rows, self.order, dim=1, keepdim=True)
+        return rows / torch.where(norms > 0, norms, 1)
+
+
+class ColumnScaling(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, n_domains: int, n_features: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(n_domains, n_features, dtype=torch.float64))
+        self.register_buffer("deviation", torch.ones(n_domains, n_features, dtype=torch.float64))
+
+    def fit(self, name: str, chunks: Callable[[int], Iterable[Tensor]]) -> None:
+        """``chunks(domain)`` gives that domain's rows as they reach this step, in float64."""
+        domains = range(len(self.mean))
+        pools = [(index, [index]) for index in domains] if name == "zscore" else [(..., domains[:-1])]
+        for served, members in pools:
+            mean, deviation = _mean_and_deviation(chunk for member in members for chunk in chunks(member))
+            if name == "rescale":
+                mean, deviation = torch.zeros_like(mean), deviation.square().mean().sqrt()
+            self.mean[served], self.deviation[served] = mean, torch.where(deviation > 0, deviation, 1)
+
+    def forward(self, rows: Tensor, domain: int) -> Tensor:
+        return (rows - self.mean[domain].to(rows.dtype)) / self.deviation[domain].to(rows.dtype)
+
+
+def _mean_and_deviation(chunks: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+    """The population deviation, with 0 for a constant column."""
+    count, origin, sums = 0, torch.zeros(()), torch.zeros(())
+    for chunk in chunks:
+        if count == 0:
+            origin = chunk[0].clone()  # sums about a real row lose nothing to a large offset
+        shifted = chunk - origin
+        sums = sums + torch.stack([shifted.sum(0), shifted.square().sum(0)])
+        count += len(chunk)
+    offset, square = sums / count
+    mean, deviation = origin + offset, (square - offset.square()).clamp(min=0).sqrt()
+    return mean, torch.where(deviation > 1e-12 * mean.abs(), deviation, 0)

@@ -1,0 +1,87 @@
+"""The pipeline's first steps: from any typed table, the model's columns as numbers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from torch.utils.data import DataLoader, Dataset
+
+from lightning_da.core.errors import InputError
+from lightning_da.inputs.columns import ColumnIndex
+from lightning_da.inputs.contents import Request, cell
+from lightning_da.inputs.datasets import as_dataset
+from lightning_da.inputs.rows import Rows, chunk_indices, shape_of_a_row
+from lightning_da.inputs.tables.matrix import Matrix
+from lightning_da.inputs.tables.memory import Frame, as_table
+from lightning_da.inputs.tables.numbers import as_numbers
+from lightning_da.inputs.tables.table import Table
+
+
+def encode(table: Table | Frame | Matrix, columns: Sequence[str] | None, request: Request) -> Matrix:
+    """``columns`` by name if the table has names too, and else all of its own. Gaps that are allowed are NaN."""
+    if table.names is not None:
+        index = ColumnIndex(table.names, table.place)
+        same = columns is None or list(columns) == table.names
+        table = table.pick(range(len(table.names)) if same else index.find_all(columns or [], request.owner))
+    if isinstance(table, Table):
+        return Matrix(table.place, as_numbers(table, request), table.names, table.row_numbers)
+    assert isinstance(table, Matrix)
+    return table
+
+
+def select(
+    table: Table | Frame | Matrix, columns: Sequence[str] | None, row_shape: Sequence[int] | None, request: Request
+) -> np.ndarray:
+    """:func:`encode`, refusing another width and values that no model can take."""
+    matrix = encode(table, columns, request)
+    _check_shape(matrix.values.shape[1:], row_shape, matrix.place, request)
+    _check_values(matrix, request)
+    return matrix.values
+
+
+def select_rows(
+    raw: Any,
+    place: str,
+    columns: Sequence[str] | None,
+    row_shape: Sequence[int] | None,
+    request: Request,
+    names: list[str] | None = None,
+) -> Rows:
+    """:func:`select` for what Python callers have. A Dataset's values are not read for this."""
+    if not isinstance(raw, Dataset | DataLoader):
+        return select(as_table(raw, place, names), columns, row_shape, request)
+    dataset = as_dataset(raw, place)
+    if len(dataset) == 0:  # type: ignore[arg-type]
+        raise InputError(f"{place} has no rows. Give it some.")
+    _check_shape(shape_of_a_row(dataset), row_shape, place, request)
+    return dataset
+
+
+def _check_shape(own: Sequence[int], wanted: Sequence[int] | None, place: object, request: Request) -> None:
+    if wanted is not None and tuple(own) != tuple(wanted):
+        has, needs = (" x ".join(map(str, shape)) for shape in (own, wanted))
+        raise InputError(
+            f"{place} has {has} features a row, but {request.owner} has {needs}. Use the same features for both."
+        )
+
+
+def _check_values(matrix: Matrix, request: Request) -> None:
+    rows, largest = matrix.values, np.finfo(np.float32).max
+    if rows.dtype.kind != "f":
+        return
+    for indices in chunk_indices(rows):
+        sizes = np.abs(rows[indices[0] : indices[-1] + 1])
+        bad = sizes > largest if request.allow_missing else ~(sizes <= largest)
+        if bad.any():
+            row, column = (np.argwhere(bad)[0] + (indices[0], 0)).tolist()
+            number = row + 1 if matrix.row_numbers is None else matrix.row_numbers[row]
+            place, value = (
+                cell(matrix.place, number, matrix.names[column] if matrix.names else column + 1),
+                rows[row, column],
+            )
+            fault = (
+                f"the value is missing. {request.missing_fix}"
+                if np.isnan(value)
+                else f"{value} is too large. Fix the cell."
+            )
+            raise InputError(f"{place}: {fault}")

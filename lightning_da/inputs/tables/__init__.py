@@ -1,0 +1,1 @@
+"""Typed tables, and what their columns are for."""

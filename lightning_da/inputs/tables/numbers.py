@@ -1,0 +1,131 @@
+"""From a table's cells to numbers, with a decimal point or a decimal comma."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lightning_da.core.errors import InputError
+from lightning_da.inputs.contents import Request
+from lightning_da.inputs.tables.table import MISSING, Table
+
+_GROUP_MARKS = " '\u00a0\u202f\u2009\u2019"
+_BLOCK_CELLS = 2**20
+_MARKS = {"point": (".", ","), "comma": (",", ".")}
+
+
+def _pattern(decimal: str, group: str) -> str:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}{_GROUP_MARKS}][0-9]{{3}})+)"
+    return rf"^[-+]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?$"
+
+
+_PATTERNS = {style: _pattern(*marks) for style, marks in _MARKS.items()}
+
+
+def as_numbers(table: Table, request: Request) -> np.ndarray:
+    """The columns as a float64 matrix, with NaN for missing values if they are allowed."""
+    positions = range(len(table.names))
+    rows = np.empty((len(table.row_numbers), len(positions)))
+    # Where semicolons separate fields, 1.234 may well mean a thousand.
+    plain = table.separator is None or (table.separator != ";" and request.decimal != "comma")
+    style = None
+    for position in positions:
+        values = _cast(table, position, request) if plain else None
+        if values is None or not np.isfinite(values).all():
+            if style is None and table.separator is not None:
+                style = _decimal_style(table, positions, request)
+            values = _parse(table, position, style, request)
+        rows[:, position] = values
+    if plain and style == "comma":  # the columns that were cast took a point for the decimal mark
+        for position in positions:
+            rows[:, position] = _parse(table, position, style, request)
+    return rows
+
+
+def _cast(table: Table, position: int, request: Request) -> np.ndarray | None:
+    column = table.columns[position]
+    try:
+        return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    except pa.ArrowNotImplementedError:
+        raise InputError(
+            f'{table.place}, column "{table.shown_names[position]}" holds {column.type} values, not numbers. '
+            + _leave_out(table, position, request)
+        ) from None
+
+
+def _leave_out(table: Table, position: int, request: Request) -> str:
+    if request.like is not None or request.predicting:
+        return f"It holds numbers in {request.owner}, so give it numbers here too."
+    if request.in_python:
+        return "Drop the column, or encode it as numbers."
+    name = table.names[position]
+    name = name if re.fullmatch(r"[\w.-]+", name) else f'"{name}"'
+    return f"Leave it out with data.exclude={name}, make it the id with data.id={name}, or encode it as numbers."
+
+
+def _matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
+
+
+def _decimal_style(table: Table, positions: Sequence[int], request: Request) -> str:
+    """The style that most of the cells which fit only one style have. The others are then bad cells."""
+    votes, unclear = dict.fromkeys(_MARKS, 0), None
+    step = max(1, _BLOCK_CELLS // len(table.row_numbers))  # a pattern is compiled anew for each call
+    for start in range(0, len(positions), step):
+        text = pa.concat_arrays([table.text(position) for position in positions[start : start + step]])
+        point, comma = (_matches(text, pattern) for pattern in _PATTERNS.values())
+        votes["point"] += int((point & ~comma).sum())
+        votes["comma"] += int((comma & ~point).sum())
+        either = np.flatnonzero(point & comma & _matches(text, "[.,]" if table.separator == ";" else ","))
+        if unclear is None and len(either):
+            column, row = divmod(int(either[0]), len(table.row_numbers))
+            unclear = f'{table.cell(row, positions[start + column])}: "{text[either[0]]}"'
+    if request.decimal is not None and votes["point"] == votes["comma"]:
+        return request.decimal
+    if unclear is not None and not any(votes.values()):
+        option = request.option("decimal")
+        raise InputError(
+            f"{unclear} may have a decimal mark or a thousands mark, and no other cell tells. "
+            f"Set {option}=point or {option}=comma."
+        )
+    return max(votes, key=votes.__getitem__)
+
+
+def _parse(table: Table, position: int, style: str | None, request: Request) -> np.ndarray:
+    """A column of text. Without a ``style`` numbers must be plain."""
+    given = table.text(position)
+    decimal, group = _MARKS[style or "point"]
+    with suppress(pa.ArrowInvalid):  # the usual column needs no patterns
+        simple = pc.replace_substring(pc.replace_substring(given, group, "!"), decimal, ".")
+        if np.isfinite(values := simple.cast(pa.float64()).to_numpy()).all():
+            return values
+    text = pc.replace_substring(pc.utf8_lower(given), "\u2212", "-")
+    missing = pc.is_in(text, pa.array(sorted(MISSING), text.type)).to_numpy(zero_copy_only=False)
+    flags = _matches(text, "^(true|false)$")
+    if flags.any() and (flags | missing).all():
+        valid, text = flags, pc.if_else(pc.equal(text, "true"), "1", "0")
+    else:
+        valid = _matches(text, _PATTERNS[style or "point"])
+        if style is None:
+            valid = valid & ~_matches(text, f"[,{_GROUP_MARKS}]")
+    bad = np.flatnonzero(~valid & ~missing if request.allow_missing else ~valid)
+    if len(bad):
+        row, value = bad[0], given[bad[0]].as_py()
+        if missing[row]:
+            fix = request.missing_fix
+        elif any(re.match(pattern, value) for pattern in _PATTERNS.values()):
+            mixed = f"This file is read with a decimal {style}: use one decimal mark throughout."
+            fix = "It is stored as text: store it as a number." if style is None else mixed
+        elif not valid.any() and len(valid) > 1:
+            fix = _leave_out(table, position, request)
+        else:
+            fix = "Fix the cell, or delete the row if it is not a sample."
+        fault = f'"{value[:60]}" is not a number' if value else "the cell is empty"
+        raise InputError(f"{table.cell(row, position)}: {fault}. {fix}")
+    text = pc.replace_substring(pc.replace_substring_regex(text, f"[{group}{_GROUP_MARKS}]", ""), decimal, ".")
+    return pc.if_else(pa.array(valid), text, "nan").cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -1,0 +1,1 @@
+"""The methods, as plain torch modules. None knows of the Trainer."""

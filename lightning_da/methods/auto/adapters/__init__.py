@@ -1,0 +1,1 @@
+"""Ways of carrying any learner over to the target."""

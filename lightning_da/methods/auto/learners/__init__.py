@@ -1,0 +1,1 @@
+"""Classifiers that see only the source."""

@@ -1,0 +1,1 @@
+"""Discriminative sparse filtering."""

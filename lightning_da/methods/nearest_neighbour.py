@@ -1,0 +1,60 @@
+"""No adaptation: 1-NN on the preprocessed features."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_da.core.errors import check_integer
+from lightning_da.core.memory import check_memory
+from lightning_da.data.subsets import stratified_sample
+from lightning_da.data.training_data import TrainingData
+from lightning_da.methods.base import Method
+from lightning_da.methods.neighbours import NeighbourBank
+
+
+def source_bank(model: Method, data: TrainingData, max_rows: int | None) -> tuple[Tensor, Tensor]:
+    """The model's features and the labels of all source rows, or of a sample of about ``max_rows``."""
+    labels = torch.cat(data.source_labels)
+    chosen = stratified_sample(labels.numpy(), max_rows, data.schema.seed)
+    starts = np.cumsum([0, *data.schema.source_sizes])
+    features = [
+        model.embed(rows.to(model.device, model.dtype), index)
+        for index, source in enumerate(data.sources)
+        for _, rows in source.chunks(chosen[(starts[index] <= chosen) & (chosen < starts[index + 1])] - starts[index])
+    ]
+    return torch.cat(features), labels[chosen]
+
+
+class NearestNeighbour(Method):
+    """Gives each row the label of the nearest source row. It is the baseline of the projection methods.
+
+    Args:
+        max_bank_rows: Keep a random sample of about this many source rows, with each class's share.
+            By default all are kept.
+    """
+
+    def __init__(self, max_bank_rows: int | None = None) -> None:
+        super().__init__()
+        if max_bank_rows is not None:
+            check_integer("max_bank_rows", max_bank_rows)
+        self.max_bank_rows = max_bank_rows
+
+    def build(self) -> None:
+        self.bank = NeighbourBank()
+
+    def solve(self, data: TrainingData) -> None:
+        rows = min(sum(data.schema.source_sizes), self.max_bank_rows or math.inf)
+        needed = 3 * rows * math.prod(data.schema.row_shape) * self.dtype.itemsize
+        check_memory(needed, f"1-NN on {rows:,} source rows", "Set model.max_bank_rows=10000.", self.device)
+        self.bank.fill(*source_bank(self, data, self.max_bank_rows))
+
+    def embed(self, rows: Tensor, domain: int) -> Tensor:
+        return rows.flatten(1)
+
+    def classify(self, features: Tensor) -> Tensor:
+        return self.bank(features)
+
+    def baseline(self) -> None:
+        return None

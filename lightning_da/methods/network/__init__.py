@@ -1,0 +1,1 @@
+"""One network: an encoder, a head and a list of terms."""

@@ -1,0 +1,48 @@
+"""The image backbones beneath a network that tunes them."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from lightning_da.backbones.network import Network, load_network, rebuild_network
+from lightning_da.backbones.spec import parse_backbone
+from lightning_da.core.errors import InputError
+from lightning_da.core.schema import Schema
+
+
+class Encoder(nn.ModuleList):
+    """Its backbones' features, side by side. With no backbone the rows are frozen features, and pass unchanged."""
+
+    @classmethod
+    def pretrained(cls, backbone: str | Mapping[str, Any] | None, schema: Schema) -> Self:
+        """``backbone``, or by default the one that the images were read for."""
+        parts = parse_backbone(backbone or schema.origin.get("backbone", {})).parts
+        if not parts:
+            raise InputError('Fine-tuning needs a network, as in FineTuningModule("timm:resnet18.a1_in1k").')
+        return cls(copy.deepcopy(load_network(part)) for part in parts)
+
+    @classmethod
+    def rebuilt(cls, blueprints: list[dict[str, Any]]) -> Self:
+        """With untrained weights, for a checkpoint to fill. Nothing is downloaded."""
+        return cls(map(rebuild_network, blueprints))
+
+    @property
+    def networks(self) -> list[Network]:
+        return list(self)  # type: ignore[arg-type]
+
+    def blueprints(self) -> list[dict[str, Any]]:
+        return [network.blueprint._asdict() for network in self.networks]
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return torch.cat([network(rows) for network in self], dim=1) if len(self) else rows
+
+
+def check_images(schema: Schema) -> None:
+    if len(schema.row_shape) != 3 or schema.row_shape[0] != 3:
+        raise InputError(
+            f"Fine-tuning needs RGB images of shape (3, height, width), but these rows have {tuple(schema.row_shape)}. "
+            "Give images, read with backbone.finetune=true, or give vectors to a model such as dwmd."
+        )

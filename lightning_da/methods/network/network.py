@@ -1,0 +1,329 @@
+"""The one network: an encoder, hidden layers, a head, and a list of terms."""
+
+import inspect
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, cast
+
+import torch
+from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
+
+from lightning_da.backbones.augmentation import augment
+from lightning_da.backbones.network import Network as Pretrained
+from lightning_da.backbones.spec import parse_backbone
+from lightning_da.core.distributed import mean_over
+from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer, check_number
+from lightning_da.core.outcome import Classes
+from lightning_da.core.plain import settings_of
+from lightning_da.core.schema import Schema
+from lightning_da.data.loaders import PairedBatch
+from lightning_da.data.training_data import TrainingData
+from lightning_da.methods.network.dropout import global_dropout
+from lightning_da.methods.network.encoder import Encoder, check_images
+from lightning_da.methods.network.head import Head
+from lightning_da.methods.stepped import Stepped
+from lightning_da.methods.terms.base import Term, Terms
+from lightning_da.methods.terms.described import TermsLike, as_terms, describe
+from lightning_da.methods.terms.matching import Match, Matching, MetricLike, chosen_layers
+from lightning_da.methods.terms.ramps import RAMPS, ramp_value
+from lightning_da.methods.terms.shares import TargetShares
+from lightning_da.methods.terms.step import OUTPUT, Shapes, Side, Step
+from lightning_da.methods.terms.target import ClassConfusion, Conditional, Information
+from lightning_da.metrics._none import NoDiscrepancy
+
+_ACTIVATIONS = {"sigmoid": torch.sigmoid, "relu": torch.relu}
+_TARGET_TERMS = {
+    "information_weight": Information,
+    "confusion_weight": ClassConfusion,
+    "conditional_weight": Conditional,
+}
+_SHARE_INERTIA = 5.0
+_STEPS, _TUNING_STEPS = 400, 1000
+
+
+class Network(Stepped):
+    """``loss = cross_entropy(source) + ramp * sum over terms of weight * term``, by default with DWMD as the one term.
+
+    Given images of shape (3, height, width), RGB in [0, 1], it tunes a backbone beneath its hidden layers. That
+    backbone's batch-norm statistics are frozen and its own dropout is off, so several ranks compute what one would.
+    The checkpoint holds it, and loads without a download.
+
+    Args:
+        hidden: Each hidden layer's width; ``"input"`` makes a layer as wide as the input.
+        activation: ``sigmoid`` or ``relu``.
+        metric: Matches hidden layers across the domains (Wei et al. 2020): a ``Discrepancy``, or any
+            ``metric(source, target)``. By default ``DWMD()``.
+        metric_weight: The paper's lambda; by default the metric's own ``default_weight``.
+        matched_layers: Which hidden layers to match, counting from 0; by default all. ``"output"`` stands
+            for the class probabilities, and presumes that the target has the class shares of the source batches.
+        ramp: How the terms' weights rise from 0: ``linear``, ``sigmoid`` or ``none``.
+        ramp_steps: The ramp's length; by default the whole of training.
+        dropout: The rate after each hidden layer. A layer is matched before its dropout.
+        lr: Adam's learning rate.
+        weight_decay: Adam's L2 penalty. A backbone has none.
+        schedule: ``cosine`` takes the learning rate to 0 at the last step; ``constant`` keeps it.
+        information_weight: Adds information maximisation on the target.
+        confusion_weight: Adds minimum class confusion on the target.
+        conditional_weight: Adds the gap between each class's means in the last hidden layer, from pseudo-labels.
+        label_shift: Estimate the target's class shares, and give the terms source rows in those shares.
+        terms: More terms from ``lightning_da.terms``, or your own: a list, or a dict by name.
+        backbone: For images: ``resnet50``, ``alexnet``, ``dinov2_small``, ``timm:NAME``, ``hf:NAME`` or a
+            ``backbone`` config. By default the one that the images were read for.
+        backbone_lr: Adam's learning rate for the backbone.
+        min_crop: The smallest share of an image's area that a random crop keeps; 1 turns cropping off.
+        flip: Mirror half of the training images.
+    """
+
+    residual_speed: float | None = None
+
+    def __init__(
+        self,
+        hidden: int | str | Sequence[int | str] = (256,),
+        activation: str = "sigmoid",
+        metric: MetricLike | None = None,
+        metric_weight: float | None = None,
+        matched_layers: Sequence[int | str] | None = None,
+        ramp: str = "sigmoid",
+        ramp_steps: int | None = None,
+        dropout: float = 0.5,
+        lr: float = 1e-3,
+        weight_decay: float = 1e-4,
+        schedule: str = "cosine",
+        information_weight: float = 0.0,
+        confusion_weight: float = 0.0,
+        conditional_weight: float = 0.0,
+        label_shift: bool = False,
+        *,
+        terms: TermsLike | None = None,
+        backbone: str | Mapping[str, Any] | None = None,
+        backbone_lr: float = 1e-5,
+        min_crop: float = 0.5,
+        flip: bool = True,
+    ) -> None:
+        super().__init__()
+        self.hidden = list(hidden) if isinstance(hidden, Sequence) and not isinstance(hidden, str) else [hidden]
+        self.activation, self.ramp, self.ramp_steps, self.dropout = activation, ramp, ramp_steps, dropout
+        self.lr, self.weight_decay, self.schedule, self.label_shift = lr, weight_decay, schedule, label_shift
+        self.backbone, self.backbone_lr, self.min_crop, self.flip = backbone, backbone_lr, min_crop, flip
+        self.information_weight, self.confusion_weight = information_weight, confusion_weight
+        self.conditional_weight = conditional_weight
+        self._check_settings(metric_weight)
+        self.matched_layers = chosen_layers("matched_layers", matched_layers, len(self.hidden))
+        self._total_steps, self._has_source = math.inf, True
+        self._saved_encoder: list[dict[str, Any]] | None = None
+
+        by_option: dict[str, Term] = {
+            option: kind(weight) for option, kind in _TARGET_TERMS.items() if (weight := getattr(self, option))
+        }
+        by_option |= self.preset_terms()
+        match = self.metric_term(metric, metric_weight)
+        self.metric_weight = match.weight
+        by_option |= {} if match.matching.is_off else {"metric_weight": match}
+        self.adaptation, reserved = Terms(), ("step", "loss", Classes.loss_name, "ramp")
+        self._named_by_option = {option: self.adaptation.append(term) for option, term in by_option.items()}
+        self._added = [self.adaptation.append(term, name, reserved) for name, term in as_terms(terms)]
+        if label_shift and not any(term.uses_shares for term in self.adaptation.each()):
+            raise InputError("label_shift would do nothing here. Choose a metric, or set information_weight.")
+
+    def _check_settings(self, metric_weight: float | None) -> None:
+        if not self.hidden:
+            raise InputError("hidden must list at least one layer's width, such as [256].")
+        for width in self.hidden:
+            if width != "input":
+                check_integer("Each width in hidden", width)
+        check_choice("activation", self.activation, _ACTIVATIONS)
+        check_choice("ramp", self.ramp, RAMPS)
+        if self.ramp_steps is not None:
+            check_integer("ramp_steps", self.ramp_steps)
+        check_number("dropout", self.dropout, at_least=0, below=1)
+        check_number("lr", self.lr, above=0, at_most=1e30)
+        check_choice("schedule", self.schedule, ("cosine", "constant"))
+        if metric_weight is not None:
+            check_number("metric_weight", metric_weight, at_least=0)
+        for option in ("weight_decay", *_TARGET_TERMS):
+            check_number(option, getattr(self, option), at_least=0)
+        check_flag("label_shift", self.label_shift)
+        if self.backbone is not None:
+            parse_backbone(self.backbone)
+        check_number("backbone_lr", self.backbone_lr, at_least=0, at_most=1e30)
+        check_number("min_crop", self.min_crop, above=0, at_most=1)
+        check_flag("flip", self.flip)
+
+    def preset_terms(self) -> dict[str, Term]:
+        """A preset's own terms, by the argument that holds each one's weight."""
+        return {}
+
+    def metric_term(self, metric: MetricLike | None, weight: float | None) -> Match:
+        return Match(metric, weight, self.matched_layers)
+
+    def tunes_backbone(self, schema: Schema) -> bool:
+        return self.backbone is not None or len(schema.row_shape) != 1
+
+    @property
+    def matching(self) -> Matching:
+        """The copies of ``metric``."""
+        name = self._named_by_option.get("metric_weight")
+        return Matching(NoDiscrepancy()) if name is None else cast(Match, self.adaptation[name]).matching
+
+    @property
+    def classifier(self) -> Head:
+        """Another name for ``head``."""
+        return self.head
+
+    @property
+    def networks(self) -> list[Pretrained]:
+        """The backbones that are tuned."""
+        return self.encoder.networks
+
+    @property
+    def input_width(self) -> int:
+        return sum(network.width for network in self.networks) or self.schema.n_features
+
+    @property
+    def shapes(self) -> Shapes:
+        widths = [self.input_width if width == "input" else int(width) for width in self.hidden]
+        return Shapes(widths, self.schema.outcome.width, self.schema.n_sources)
+
+    @property
+    def adapts(self) -> bool:
+        """Whether training uses target rows at all."""
+        return len(self.adaptation) > 0
+
+    @property
+    def needs_source(self) -> bool:
+        """Once fitted, it can go on with terms that read only the target."""
+        fitted = self._schema is not None and self.adapts and not self.label_shift
+        return not fitted or any(term.needs_source for term in self.adaptation.each())
+
+    def settings(self) -> dict[str, Any]:
+        added = {name: describe(cast(Term, self.adaptation[name])) for name in self._added}
+        return settings_of(self, metric=self.matching.describe(), terms=added or None)
+
+    def build(self) -> None:
+        self.encoder = Encoder()
+        if self.tunes_backbone(self.schema):
+            check_images(self.schema)
+            saved = self._saved_encoder
+            self.encoder = Encoder.rebuilt(saved) if saved else Encoder.pretrained(self.backbone, self.schema)
+        shapes = self.shapes
+        self.layers = nn.ModuleList(nn.Linear(*pair) for pair in itertools.pairwise([self.input_width, *shapes.layers]))
+        self.head = Head(shapes.features, shapes.outputs, self.residual_speed)
+        for term in self.adaptation.each():
+            term.build(shapes)
+        if self.label_shift:
+            self.target_shares = TargetShares(shapes.outputs, _SHARE_INERTIA)
+
+    def attach(self, data: TrainingData) -> None:
+        super().attach(data)
+        self._has_source = bool(data.sources)
+        for network in self.networks:
+            network.freeze_unused()
+
+    def embed(self, rows: Tensor, domain: int) -> Tensor:
+        rows = self.encoder(rows)
+        for layer in self.layers:
+            rows = _ACTIVATIONS[self.activation](layer(rows))
+        return rows
+
+    def classify(self, features: Tensor) -> Tensor:
+        return self.head(features)
+
+    def drop(self, rows: Tensor, layer: int, side: int) -> Tensor:
+        """Dropout after hidden layer ``layer``, for the source (``side`` 0) or the target (1)."""
+        rate = self.dropout if self.training else 0
+        return global_dropout(rows, rate, (self.schema.seed, self.global_step, layer, side), self.group)
+
+    def activations(self, rows: Tensor, side: int) -> list[Tensor]:
+        """Each hidden layer's output in training, before its own dropout."""
+        if self.networks and self.training:
+            # One entry longer than dropout's keys, so that the two never share a stream.
+            rows = augment(rows, self.min_crop, self.flip, (self.schema.seed, self.global_step, 0, side, 1), self.group)
+        outputs: list[Tensor] = []
+        for index, layer in enumerate(self.layers):
+            inputs = self.drop(outputs[-1], index - 1, side) if outputs else self.encoder(rows).to(self.dtype)
+            outputs.append(_ACTIVATIONS[self.activation](layer(inputs)))
+        return outputs
+
+    def matched(self, activations: list[Tensor]) -> list[Tensor]:
+        """What the metric compares, for each of ``matched_layers``."""
+        return [self._side(activations, 0).layer(layer) for layer in self.matched_layers]
+
+    def source_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return mean_over(self.schema.outcome.loss(logits.to(self.dtype), labels), self.group)
+
+    def ramp_factor(self) -> float:
+        return ramp_value(self.ramp, self.global_step, self.ramp_steps or self._total_steps)
+
+    def _side(self, activations: list[Tensor], side: int) -> Side:
+        return Side(activations, self.head, partial(self.drop, layer=len(self.layers) - 1, side=side), self.dtype)
+
+    def objective(self, batch: PairedBatch) -> dict[str, Tensor]:
+        source, values = self._side(self.activations(batch.source, side=0), 0), {}
+        loss = source.features.new_zeros(())
+        if self._has_source:
+            loss = values[self.schema.outcome.loss_name] = self.source_loss(
+                self.head.for_source(source.dropped), batch.labels
+            )
+        if not self.adapts:
+            return {"loss": loss, **values}
+        target, ramp = self._side(self.activations(batch.target, side=1), 1), self.ramp_factor()
+        progress = min(1.0, self.global_step / self._total_steps)
+        step = Step(source, target, batch.labels, batch.domains, self.shapes, progress, ramp, self.group)
+        if self.label_shift:
+            step.estimate = self.target_shares
+            with torch.autocast(self.device.type, enabled=False):
+                step.estimate.update(source.layer(OUTPUT), batch.labels, target.layer(OUTPUT), self.group)
+        for option, name in self._named_by_option.items():  # a callback may schedule model.metric_weight
+            cast(Term, self.adaptation[name]).weight = getattr(self, option)
+        loss, terms = self.adaptation(loss, step)
+        return {"loss": loss, **values, **terms, "ramp": torch.tensor(ramp)}
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """The new layers; then each part that has its own speed; then the backbone."""
+        speeds = [(self.head.residual, self.residual_speed), *((term, term.speed) for term in self.adaptation.each())]
+        groups: list[dict[str, Any]] = [
+            {"params": _trained(part), "lr": speed * self.lr} for part, speed in speeds if part is not None and speed
+        ]
+        groups += [{"params": _trained(self.encoder), "lr": self.backbone_lr, "weight_decay": 0.0}]
+        apart = {id(parameter) for group in groups for parameter in group["params"]}
+        rest = {"params": [parameter for parameter in _trained(self) if id(parameter) not in apart]}
+        return [group for group in (rest, *groups) if group["params"]]
+
+    def _lr_factor(self, step: int) -> float:
+        return 1.0 if self.schedule == "constant" else (1 + math.cos(math.pi * min(1, step / self._total_steps))) / 2
+
+    def new_optimizer(self, data: TrainingData, total_steps: float) -> tuple[torch.optim.Adam, LambdaLR]:
+        self._total_steps = total_steps
+        optimizer = self.adam(self.parameter_groups(), self.lr, self.weight_decay)
+        # A lambda, because the scheduler would put a bound method's whole object into checkpoints.
+        return optimizer, LambdaLR(optimizer, lambda step: self._lr_factor(step))
+
+    def default_steps(self, data: TrainingData) -> int:
+        if not self.tunes_backbone(data.schema):
+            return _STEPS
+        check_images(data.schema)
+        return _TUNING_STEPS
+
+    def baseline(self) -> "Network | None":
+        """The same layers, initial weights and optimiser, with no term."""
+        if not self.adapts:
+            return None
+        kind = self.sibling(Network) if self.preset_terms() else type(self)
+        kept = set(inspect.signature(kind).parameters) - {"label_shift", "terms", *_TARGET_TERMS}
+        settings = {name: value for name, value in self.settings().items() if name in kept}
+        settings.update(metric=NoDiscrepancy(), metric_weight=None)
+        return kind(**settings)
+
+    def get_extra_state(self) -> dict[str, Any]:
+        return super().get_extra_state() | {"networks": self.encoder.blueprints()}
+
+    def _build_saved(self, extra: dict[str, Any]) -> None:
+        self._saved_encoder = extra["networks"]
+        super()._build_saved(extra)
+
+
+def _trained(module: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in module.parameters() if parameter.requires_grad]

@@ -1,0 +1,1 @@
+"""The terms that a network adds to its loss on the source."""

@@ -1,1 +1,0 @@
-"""LightningModules that learn a classifier for the target from paired batches."""

@@ -1,1 +1,0 @@
-"""``model=auto``: the candidates, and the label-free rules that choose among them."""

@@ -1,0 +1,1 @@
+"""From folders of results to the tables, figures and pages that people read."""

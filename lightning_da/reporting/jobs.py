@@ -1,0 +1,81 @@
+"""Finds the jobs under some folders, and those that are missing or did not finish."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lightning_da.core.errors import InputError
+from lightning_da.experiment.hydra_app.sweeps import Plan, read_plan
+from lightning_da.experiment.results import RESULTS, read_results
+from lightning_da.experiment.settings import settings_in
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+    results: dict[str, Any]
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """The resolved config, by dotted key."""
+        return settings_in(self.results.get("config", {}))
+
+    def choice(self, group: str) -> str:
+        return str(self.results.get("choices", self.results).get(group))
+
+    @property
+    def finished(self) -> bool:
+        return self.results["status"] == "finished"
+
+
+def find_jobs(folders: Sequence[Path]) -> tuple[list[Job], list[str]]:
+    """The jobs, and a line for each one that failed, is unfinished, cannot be read or never started."""
+    paths: dict[Path, Path] = {}
+    sweeps: dict[Path, Path] = {}
+    for folder in folders:
+        if not folder.exists():
+            raise InputError(f"{folder} does not exist. Give the folder of a run or of a sweep.")
+        found = [folder] if folder.is_file() else sorted(folder.rglob(RESULTS), key=_natural_order)
+        paths |= {path.resolve(): path for path in found}
+        sweeps |= {path.resolve(): path for path in sorted(folder.rglob("multirun.yaml"))}
+    plans = {path.parent: read_plan(path) for path in sweeps.values()}
+    jobs, problems = [], []
+    for path in paths.values():
+        if _is_left_over(path.parent, plans.get(path.parent.parent)):
+            problems.append(f"{path.parent}: left over from a larger sweep that was overwritten")
+            continue
+        try:
+            jobs.append(Job(path.parent, read_results(path)))
+        except InputError as error:
+            problems.append(str(error))
+    problems += [_why_unfinished(job) for job in jobs if not job.finished]
+    problems += [line for folder, plan in plans.items() for line in _absent_jobs(folder, plan)]
+    if not jobs and not problems:
+        raise InputError(f"There is no {RESULTS} under {', '.join(map(str, folders))}. Give the folder of a run.")
+    return jobs, problems
+
+
+def _natural_order(path: Path) -> list[str]:
+    return [part.zfill(12) if part.isdigit() else part for part in path.parts]
+
+
+def _why_unfinished(job: Job) -> str:
+    results = job.results
+    state = "still running, or killed" if results["status"] == "running" else results["status"]
+    progress = f" after {len(results['runs'])} of {len(results['tasks'])} tasks" if results.get("tasks") else ""
+    reason = f": {results['error'].splitlines()[0]}" if results.get("error") else ""
+    return f"{job.folder} ({' '.join(results.get('overrides', []))}): {state}{progress}{reason}"
+
+
+def _is_left_over(folder: Path, plan: Plan | None) -> bool:
+    return plan is not None and plan.overwrites and folder.name.isdigit() and int(folder.name) >= plan.size
+
+
+def _absent_jobs(folder: Path, plan: Plan) -> Iterator[str]:
+    """The numbered jobs of a sweep that left no results at all."""
+    numbers = {int(path.name) for path in folder.iterdir() if path.is_dir() and path.name.isdigit()}
+    for number in sorted(numbers | set(range(plan.size))):
+        if not (folder / str(number) / RESULTS).exists():
+            yield f"{folder / str(number)}: {'left no results' if number in numbers else 'never started'}"

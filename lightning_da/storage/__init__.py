@@ -1,0 +1,1 @@
+"""Checkpoints and their upgrades, ONNX, and files of predictions."""

@@ -1,0 +1,105 @@
+"""A model as one ONNX file, from raw rows to class names."""
+
+import copy
+import importlib.util
+import json
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lightning_da import __version__
+from lightning_da.core.atomic import write_atomically
+from lightning_da.core.errors import InputError
+from lightning_da.methods.base import Method
+from lightning_da.storage.loading import load_method
+
+_OPSET = 18
+
+
+class _Deployed(nn.Module):
+    def __init__(self, model: Method, domain: str) -> None:
+        super().__init__()
+        self.model, self.domain = model, domain
+
+    def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.model.features(rows, self.domain)
+        return self.model.schema.outcome.activate(self.model.classify(features)).float(), features.float()
+
+
+def export_onnx(model: Method | str | Path, path: str | Path, domain: str = "target") -> Path:
+    """Write ``model`` with its pipeline's filling and scaling. A frozen backbone is not included.
+
+    The graph takes ``rows``, any number of float32 rows, and gives ``label``, ``probabilities`` and ``features``.
+    Its metadata holds ``columns`` and ``classes`` as JSON lists: the order of the input and of the probabilities.
+
+    Args:
+        model: A fitted model, which is left as it is, or its checkpoint.
+        path: The file to write.
+        domain: Whose statistics to use: ``target``, ``source``, or a source's name.
+    """
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxscript"))):
+        raise InputError("Export needs the onnx extra. In your clone: pip install '.[onnx]'")
+    import onnx
+
+    model = copy.deepcopy(model) if isinstance(model, Method) else load_method(model)
+    model.check_storable()
+    model.schema.domain_index(domain)
+    graph = _trace(_Deployed(model.cpu().float(), domain).eval(), model.schema.row_shape)
+    _add_labels(graph, model.schema.outcome.names)
+    metadata = {
+        "columns": model.schema.columns,
+        "classes": model.schema.outcome.names,
+        "domain": domain,
+        "lightning_da": __version__,
+    }
+    onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in metadata.items()})
+    onnx.checker.check_model(graph)
+    path = Path(path).expanduser()
+    write_atomically(path, graph.SerializeToString())
+    return path
+
+
+def _trace(module: _Deployed, row_shape: list[int]) -> Any:
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # it reports on operators that are not used here
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            program = torch.onnx.export(
+                module,
+                (torch.zeros(2, *row_shape),),
+                input_names=["rows"],
+                output_names=["probabilities", "features"],
+                dynamic_shapes=({0: torch.export.Dim("n_rows")},),
+                opset_version=_OPSET,
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        reason = str(error.__cause__ or error).strip().splitlines()[0]
+        raise InputError(
+            f"This {type(module.model).__name__} cannot be exported ({reason}). Deploy its checkpoint with load_model."
+        ) from error
+    finally:
+        logger.setLevel(level)
+    graph = program.model_proto  # type: ignore[union-attr]
+    for node in graph.graph.node:
+        del node.metadata_props[:]  # stack traces, with the exporting machine's paths
+    return graph
+
+
+def _add_labels(graph: Any, classes: list[Any]) -> None:
+    """PyTorch has no tensors of text, so the step from probabilities to class names is added afterwards."""
+    from onnx import helper, numpy_helper
+
+    names = numpy_helper.from_array(np.array(classes, object if isinstance(classes[0], str) else None), "class_names")
+    graph.graph.initializer.append(names)
+    graph.graph.node.append(helper.make_node("ArgMax", ["probabilities"], ["class_index"], axis=1, keepdims=0))
+    graph.graph.node.append(helper.make_node("Gather", ["class_names", "class_index"], ["label"]))
+    rows = graph.graph.input[0].type.tensor_type.shape.dim[0].dim_param
+    graph.graph.output.insert(0, helper.make_tensor_value_info("label", names.data_type, [rows]))

@@ -1,0 +1,42 @@
+"""The one chain through which an older checkpoint's state passes on loading."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from lightning_da.core.errors import InputError
+from lightning_da.methods.base import FORMAT
+
+State: TypeAlias = dict[str, Any]
+
+_EXTRA = "_extra_state"
+_NETWORK_KEYS = {
+    "classifier.": "head.",
+    "residual.": "head.residual.",
+    "discriminator.": "adaptation.domain.discriminator.",
+    "matching.": "adaptation.discrepancy.matching.",
+}
+
+
+def _from_format_1(state: State) -> State:
+    """The scaling became part of the pipeline, and the networks got a head and a list of terms."""
+    is_network = "layers.0.weight" in state
+    moves = {"preprocessor.": "pipeline."} | (_NETWORK_KEYS if is_network else {})
+    start = re.compile("^(?:" + "|".join(map(re.escape, moves)) + ")")
+    state = {start.sub(lambda old: moves[old[0]], key): value for key, value in state.items() if key != "placeholder"}
+    return state | {_EXTRA: ({"networks": []} if is_network else {}) | state[_EXTRA]}
+
+
+_STEPS: dict[int, Callable[[State], State]] = {1: _from_format_1}
+"""Each takes the state of that format to the next."""
+
+
+def upgraded(state: State) -> State:
+    """A model's ``state_dict`` in the present format. Constructor arguments need no upgrade, as none has changed."""
+    if _EXTRA not in state:  # a few weights, for load_state_dict(strict=False)
+        return state
+    if (found := state[_EXTRA].get("format", 1)) > FORMAT:
+        raise InputError(f"This model has format {found}, and this version reads up to {FORMAT}. Upgrade lightning_da.")
+    for number in range(found, FORMAT):
+        state = _STEPS[number](state)
+    return state | {_EXTRA: state[_EXTRA] | {"format": FORMAT}}

@@ -1,0 +1,25 @@
+"""The terms that any preset of the network takes, and what is needed to write one."""
+
+from lightning_da.core.distributed import gather_rows, global_sum, mean_over
+from lightning_da.methods.terms.adversarial import Adversarial
+from lightning_da.methods.terms.base import Term
+from lightning_da.methods.terms.matching import JointMatch, Match
+from lightning_da.methods.terms.step import Shapes, Side, Step
+from lightning_da.methods.terms.target import ClassConfusion, Conditional, Entropy, Information
+
+__all__ = [
+    "Adversarial",
+    "ClassConfusion",
+    "Conditional",
+    "Entropy",
+    "Information",
+    "JointMatch",
+    "Match",
+    "Shapes",
+    "Side",
+    "Step",
+    "Term",
+    "gather_rows",
+    "global_sum",
+    "mean_over",
+]

@@ -1,0 +1,1 @@
+"""What watches a job's fit: progress, curves and restarts."""

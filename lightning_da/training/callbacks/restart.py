@@ -1,0 +1,50 @@
+"""Checkpoints in the middle of a fit, and a clean stop on SIGTERM."""
+
+import signal
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+
+from lightning_da.core.distributed import global_sum
+from lightning_da.core.termination import StopFlag, Terminated, set_handler
+from lightning_da.storage.checkpoint import write_tensors
+from lightning_da.training.datamodule import trainer_group
+
+
+class AtomicCheckpointIO(TorchCheckpointIO):
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        write_tensors(Path(path), checkpoint)
+
+
+class Restartable(Callback):
+    """Saves to ``path`` every ``seconds``, and before stopping when any rank has had SIGTERM."""
+
+    def __init__(self, path: Path, seconds: float, stop: StopFlag, seed: int) -> None:
+        self.path, self.seconds, self.stop, self.seed = path, seconds, stop, seed
+        self._saved = time.monotonic()
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # Lightning's own handler exits with 0, and hangs when only one rank is signalled.
+        set_handler(signal.SIGTERM, self.stop.request)
+
+    def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, *args: Any) -> None:
+        # Checkpoints hold no generator state, so anything random in a user's metric draws from the step.
+        seed = (self.seed * 1_000_003 + trainer.global_step) % 2**32
+        torch.default_generator.manual_seed(seed)
+        if pl_module.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *args: Any) -> None:
+        stopping, due = self.stop.requested, time.monotonic() - self._saved >= self.seconds
+        if (group := trainer_group(trainer)) is not None:
+            votes = torch.tensor([stopping, due], dtype=torch.int32, device=pl_module.device)
+            stopping, due = global_sum(votes, group).bool().tolist()
+        if stopping or due:
+            trainer.save_checkpoint(self.path, weights_only=False)
+            self._saved = time.monotonic()
+        if stopping:
+            raise Terminated

@@ -1,0 +1,245 @@
+"""What makes a method a LightningModule.
+
+These are mixins that import no Lightning namespace, so that ``modules`` and ``unified`` can each put their own beneath.
+"""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from lightning_da.core.distributed import Group, gather_rows, mean_over
+from lightning_da.core.errors import InputError
+from lightning_da.core.outcome import Predictions
+from lightning_da.data.loaders import PairedBatch
+from lightning_da.data.training_data import TrainingData
+from lightning_da.methods.base import Method
+from lightning_da.methods.stepped import CHECK_EVERY, Stepped
+from lightning_da.storage import pickles
+from lightning_da.storage.checkpoint import description, state_of, write_tensors
+from lightning_da.storage.upgrades import upgraded
+from lightning_da.training.datamodule import PairedData, trainer_group
+
+if TYPE_CHECKING:
+    _Method = Method
+    _Stepped = Stepped
+else:  # the class that puts a mixin to use supplies the method
+    _Method = _Stepped = object
+
+M = TypeVar("M", bound=Method)
+
+
+def _unwrapped(data: PairedData | TrainingData) -> TrainingData:
+    return data.training if isinstance(data, PairedData) else data
+
+
+class Shell(_Method):
+    """Hands the method its training data, and gives the Trainer testing, prediction and checkpoints."""
+
+    takes_raw_rows = True
+    """Tells the DataModule that this model passes the rows that it is tested on through its own pipeline."""
+
+    _shells: ClassVar[dict[tuple[type, type], Any]] = {}
+    """The public class of each method and Lightning namespace."""
+
+    if TYPE_CHECKING:  # LightningModule's
+        trainer: Any
+        _trainer: Any
+        log: Any
+        log_dict: Any
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if issubclass(cls, Method):
+            method = next(base for base in cls.__mro__ if issubclass(base, Method) and not issubclass(base, Shell))
+            Shell._shells.setdefault((method, cls._namespace()), cls)
+            cls.__doc__ = cls.__doc__ or method.__doc__
+
+    @classmethod
+    def _namespace(cls) -> type:
+        return next(base for base in reversed(cls.__mro__) if base.__name__ == "LightningModule")
+
+    def sibling(self, kind: type[M]) -> type[M]:
+        return Shell._shells[kind, self._namespace()]
+
+    @property
+    def data(self) -> PairedData:
+        data = getattr(self.trainer, "datamodule", None)
+        if not isinstance(data, PairedData):
+            raise InputError("Pass a PairedDataModule: trainer.fit(model, PairedDataModule(source, labels, target)).")
+        return data
+
+    @property
+    def group(self) -> Group:
+        return trainer_group(self._trainer)
+
+    def attach(self, data: PairedData | TrainingData) -> None:
+        super().attach(_unwrapped(data))
+
+    def default_steps(self, data: PairedData | TrainingData) -> int:
+        return super().default_steps(_unwrapped(data))
+
+    def fit(self, data: PairedData | TrainingData, steps: int | None = None) -> Self:
+        """Fit without a Trainer: in this process, on the model's device, and with none of Lightning's hooks."""
+        self._trainer = None
+        return super().fit(_unwrapped(data), steps)
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit":
+            self.attach(self.data)
+        elif isinstance(data := getattr(self.trainer, "datamodule", None), PairedData):
+            fields = ["row_shape", *(["columns"] if self.schema.columns and data.schema.columns else [])]
+            fields += [] if stage == "predict" else ["classes"]
+            self.check_suits(data.schema, fields, "Use model.predict(rows), which matches columns by name.")
+
+    def _outputs(self, rows: Tensor, domain: str = "target") -> Tensor:
+        with torch.autocast(rows.device.type, enabled=False):
+            return self.classify(self.features(rows, domain))
+
+    def _whole_chunk(self, rows: Tensor) -> Tensor:
+        with torch.autocast(rows.device.type, enabled=False):
+            return gather_rows(self(rows), self.group)
+
+    def predict_step(self, batch: tuple[Tensor, None], batch_idx: int) -> Predictions:
+        """Every rank returns the whole chunk's predictions, in order."""
+        return self.schema.outcome.decode(self._whole_chunk(batch[0]).cpu())
+
+    def test_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> None:
+        scores = self.schema.outcome.row_scores(self._whole_chunk(batch[0]), gather_rows(batch[1], self.group))
+        self._log_means("target", scores)
+
+    @property
+    def validation_step(self) -> Any:
+        """``None`` unless there are rows to validate on, which Lightning takes for a model without this hook."""
+        data = getattr(self._trainer, "datamodule", None)
+        return self._validate if isinstance(data, PairedData) and data.validates and self._can_validate() else None
+
+    def _can_validate(self) -> bool:
+        return True
+
+    def _validate(self, batch: tuple[Tensor, Tensor, str], batch_idx: int) -> None:
+        """Every rank has all the rows."""
+        rows, labels, source = batch
+        outputs, outcome = self._outputs(rows, source), self.schema.outcome
+        self._log_means("val", {"loss": outcome.loss(outputs, labels)} | outcome.row_scores(outputs, labels))
+
+    def _log_means(self, prefix: str, scores: dict[str, Tensor]) -> None:
+        for name, values in scores.items():
+            self.log(f"{prefix}_{name}", mean_over(values), batch_size=len(values), sync_dist=True)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(description(self))
+
+    def save(self, path: str | Path) -> None:
+        checkpoint = state_of(self)
+        self.on_save_checkpoint(checkpoint)
+        write_tensors(Path(path), checkpoint)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        own = {key.removeprefix(prefix): state_dict.pop(key) for key in list(state_dict) if key.startswith(prefix)}
+        state_dict.update({prefix + key: value for key, value in self._expected(upgraded(own)).items()})
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+    def _expected(self, state: dict[str, Any]) -> dict[str, Any]:
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if pickles.is_format_1(state):
+            pickles.revive(self, state)
+        else:
+            super().__setstate__(state)
+
+
+class SolvingShell(Shell):
+    """For a method that is solved in one go. Every rank solves the whole problem, so no strategy changes the answer.
+
+    Only a user's own Trainer needs this: the commands and the estimator call ``fit``.
+    """
+
+    automatic_optimization = False
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if stage == "fit":  # DDP refuses a module with nothing to train
+            self.placeholder = nn.Parameter(torch.zeros(()))
+
+    def teardown(self, stage: str) -> None:
+        self._parameters.pop("placeholder", None)
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        destination.pop(f"{prefix}placeholder", None)
+
+    def _expected(self, state: dict[str, Any]) -> dict[str, Any]:
+        return state | dict(self.named_parameters(recurse=False))
+
+    def _can_validate(self) -> bool:
+        return self.trainer.state.fn != "fit"
+
+    def configure_optimizers(self) -> None:
+        return None
+
+    def on_train_start(self) -> None:
+        self._fit(self.data.training, None)
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> int:
+        self.trainer.fit_loop.max_epochs = self.trainer.current_epoch + 1
+        return -1  # ends the epoch, and with it the fit
+
+    def training_step(self, batch: Any, batch_idx: int) -> None:
+        """Never reached; the Trainer insists that it exists."""
+
+
+class SteppingShell(Shell, _Stepped):
+    """For a method that takes gradient steps."""
+
+    @property
+    def global_step(self) -> int:
+        return super().global_step if self._trainer is None else self._trainer.global_step
+
+    @property
+    def training_device(self) -> torch.device:
+        return self.device if self._trainer is None else self._trainer.strategy.root_device
+
+    @property
+    def clips_gradients(self) -> bool:
+        return self._trainer is not None and bool(self._trainer.gradient_clip_val)
+
+    def configure_optimizers(self) -> Any:
+        steps = self.trainer.estimated_stepping_batches
+        optimizer, scheduler = self.new_optimizer(self.data.training, steps if steps > 0 else math.inf)
+        if scheduler is None:
+            return optimizer
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        self.begin_step()
+
+    def training_step(self, batch: PairedBatch, batch_idx: int) -> Tensor:
+        return self.batch_loss(batch)
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        # Only on logging steps, since self.log is slow.
+        every = self.trainer.log_every_n_steps
+        if self.terms and self.global_step % (every or CHECK_EVERY) == 0:
+            self.check_loss()
+            if every and self.trainer.loggers:
+                self.log_dict(self.terms, batch_size=1)
+
+    def on_validation_start(self) -> None:
+        self._settle_if_fitting()
+
+    def on_train_end(self) -> None:
+        self.finish(self.data.training)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self._settle_if_fitting():  # so that a checkpoint from the middle of training predicts too
+            checkpoint["state_dict"] = self.state_dict()
+        super().on_save_checkpoint(checkpoint)
+
+    def _settle_if_fitting(self) -> bool:
+        if stale := self.is_unsettled and self._trainer is not None:
+            self.settle(self.data.training)
+        return stale

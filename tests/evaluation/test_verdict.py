@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+import torch
+
+from lightning_da import Domain, NearestNeighbourModule, PairedDataModule
+from lightning_da.evaluation.refits import refit_scores
+from lightning_da.evaluation.validators import Sample
+from lightning_da.evaluation.verdict import judge
+from tests.methods.problems import clusters
+from tests.support import fit
+
+SOURCE, LABELS, TARGET, TRUTH = clusters(drift=0.2)
+NOISY = np.where(np.arange(160) < 50, (TRUTH + 1) % 4, TRUTH)
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return Sample.of(PairedDataModule(SOURCE, LABELS, TARGET))
+
+
+def verdict(sample, adapted, baseline):
+    return judge(sample, adapted, baseline, np.bincount(LABELS), ["ash", "elm", "fir", "oak"])
+
+
+def test_only_reverse_accuracy_sees_swapped_classes(sample):
+    right, swapped, constant = torch.tensor(TRUTH), torch.tensor((TRUTH + 2) % 4), torch.zeros(160, dtype=torch.int64)
+    for agreement in (sample.cluster_agreement, sample.neighbour_agreement):
+        assert [agreement(each) for each in (right, swapped, constant)] == pytest.approx([1, 1, 0], abs=0.01)
+    assert [sample.reverse_accuracy(each) for each in (right, swapped, constant)] == pytest.approx([100, 0, 25], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("adapted", "baseline", "outcome"),
+    [
+        (TRUTH, NOISY, "helped"),
+        (NOISY, TRUTH, "may_have_harmed"),
+        ((TRUTH + 2) % 4, NOISY, "may_have_harmed"),
+        (TRUTH, TRUTH, "unclear"),
+        (TRUTH, None, "unclear"),
+    ],
+)
+def test_the_outcome(sample, adapted, baseline, outcome):
+    found = verdict(sample, adapted, baseline)
+    assert (found.outcome, found.warnings) == (outcome, [])
+    assert found.evidence
+
+
+def test_following_clusters_that_are_not_the_classes_is_not_called_a_help():
+    """Two blobs, whose shares of the classes differ a little. The true boundary cuts through both."""
+    random = np.random.default_rng(0)
+    blobs, rows = np.arange(1200) % 2, random.normal(size=(1200, 12))
+    truth = (rows[:, 1] + 0.6 * (2 * blobs - 1) + random.normal(0, 0.5, 1200) > 0).astype(np.int64)
+    fair_guess = (rows[:, 1] + 0.6 * (2 * blobs - 1) > 0).astype(np.int64)
+    rows[:, 0] += 8 * blobs
+    assert np.mean(blobs == truth) < np.mean(fair_guess == truth) - 0.1
+    sample = Sample.of(PairedDataModule(rows[:600], truth[:600], rows[600:]))
+    assert sample.cluster_agreement(torch.tensor(blobs[600:])) > 0.95
+    assert judge(sample, blobs[600:], fair_guess[600:], np.bincount(truth[:600]), [0, 1]).outcome == "may_have_harmed"
+
+
+def test_collapsed_classes_and_changed_shares_are_named(sample):
+    found = verdict(sample, np.minimum(TRUTH, 1), TRUTH)
+    assert found.outcome == "may_have_harmed"
+    assert '"fir", "oak"' in found.warnings[0]
+    assert "Class elm is 25% of the source and 75% of the predictions" in found.warnings[1]
+
+
+def test_the_sample_is_bounded():
+    large = Sample.of(PairedDataModule(*clusters(9000, 9000)[:3]))
+    assert len(large.source) == len(large.target) == 2000
+
+
+def refitted(source, labels, target):
+    return refit_scores(PairedDataModule(source, labels, target), lambda data, _: fit(NearestNeighbourModule(), data))
+
+
+def test_refits_score_rows_that_the_model_has_not_seen():
+    sources = [Domain(name, SOURCE[rows], LABELS[rows]) for name, rows in (("a", slice(60)), ("b", slice(60, 160)))]
+    assert refitted(sources, None, TARGET) == {"source_holdout": 100, "circular": 100}
+    assert refitted(SOURCE, np.random.default_rng(0).permutation(LABELS), TARGET)["source_holdout"] < 50
+    assert refitted(SOURCE, LABELS, TARGET[TRUTH == 0]) == {"source_holdout": 100, "circular": 25}
+    assert refitted(SOURCE[:4], LABELS[:4], TARGET) == {"source_holdout": None, "circular": None}
