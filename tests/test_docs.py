@@ -1,12 +1,19 @@
 """The examples in the docs run, and their links lead somewhere."""
 
+import importlib
 import re
 import shlex
+import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from lightning_da import AutoModule, Files, HiddenMatchingModule, predict_file
+from lightning_da.inputs.readers import formats
+from lightning_da.methods.auto import auto
 from tests.processes import REPOSITORY
+from tests.support import shifted_blobs
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
@@ -15,10 +22,8 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", (REPOSITORY / "docs" / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["metrics.md", "models.md", "plugging-in.md"])
-def test_the_examples_run(page, cli, monkeypatch, tmp_path):
+def run_examples(page, cli):
     """A block that starts with a comment naming a file is saved as that file."""
-    monkeypatch.syspath_prepend(tmp_path)
     namespace = {"__name__": "example"}
     for language, code in blocks(page):
         if name := re.match(r"# (\S+\.(?:py|yaml))\n", code):
@@ -28,9 +33,39 @@ def test_the_examples_run(page, cli, monkeypatch, tmp_path):
             exec(code, namespace)
         elif language == "bash":
             outcome = cli(*shlex.split(code)[3:])
-            assert f"metric={outcome.results['metric']}" in code
-            assert "discrepancy" in (outcome.folder / "clean-worn/curves.csv").read_text()
+            curves = (outcome.folder / "clean-worn/curves.csv").read_text()
+            terms = re.findall(r"model\.terms\.(\w+)", code)
+            assert terms or f"metric={outcome.results['metric']}" in code
+            assert all(name in curves for name in terms or ["discrepancy"])
+            shutil.rmtree(outcome.folder)
     assert len(namespace) > 2
+    return namespace
+
+
+@pytest.mark.parametrize("page", ["metrics.md", "models.md", "plugging-in.md"])
+def test_the_examples_run(page, cli, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    run_examples(page, cli)
+
+
+def test_the_example_term_reader_and_learner_work_together(cli, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(formats, "TABLES", dict(formats.TABLES))
+    monkeypatch.setattr(auto, "LEARNERS", dict(auto.LEARNERS))
+    namespace = run_examples("development.md", cli)
+    importlib.import_module("my_reader")
+    source, labels, target, truth = shifted_blobs()
+    pd.DataFrame(source).add_prefix("x").assign(label=labels).to_orc("source.orc")
+    pd.DataFrame(target).add_prefix("x").to_orc("target.orc")
+    data = Files("source.orc", "target.orc").datamodule()
+
+    AutoModule(learner="nearest_mean").fit(data).save("model.ckpt")
+    assert (predict_file("model.ckpt", "target.orc")["prediction"] == truth).mean() > 0.9
+    plain, widened = (
+        HiddenMatchingModule(terms=terms).fit(data, 30).predict(target).confidence.mean()
+        for terms in ([], [namespace["Margin"](weight=10)])
+    )
+    assert widened > plain
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

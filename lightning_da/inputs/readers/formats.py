@@ -1,6 +1,7 @@
 """Any table or array file, by its extension. A format's library is imported when it is needed."""
 
 import itertools
+import pkgutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,6 +19,12 @@ from lightning_da.inputs.selection import select
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.roles import assign_roles
 from lightning_da.inputs.tables.table import Table
+
+TABLES = {
+    **dict.fromkeys((".xlsx", ".xlsm"), "lightning_da.inputs.readers.workbook:read_workbook"),
+    **dict.fromkeys((".parquet", ".pq"), "lightning_da.inputs.readers.parquet:read_parquet"),
+}
+"""For each extension, the function that takes a path and a ``Request``, and returns a ``Table``."""
 
 _SVMLIGHT = (".svm", ".svmlight", ".libsvm")
 _UNREADABLE = {
@@ -65,14 +72,8 @@ def _read(path: Path, request: Request) -> Contents:
         from lightning_da.inputs.readers.matlab import read_matlab
 
         return read_matlab(path, request)
-    if suffix in (".xlsx", ".xlsm"):
-        from lightning_da.inputs.readers.workbook import read_workbook
-
-        return assign_roles(read_workbook(path, request), request)
-    if suffix in (".parquet", ".pq"):
-        from lightning_da.inputs.readers.parquet import read_parquet
-
-        return assign_roles(read_parquet(path), request)
+    if suffix in TABLES:
+        return assign_roles(pkgutil.resolve_name(TABLES[suffix])(path, request), request)
 
     def read_text(lines: Iterator[str]) -> Contents:
         head = list(itertools.islice(lines, 20))

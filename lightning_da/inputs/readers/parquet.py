@@ -8,13 +8,13 @@ from pyarrow.parquet import ParquetFile
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
-from lightning_da.inputs.contents import parsing
+from lightning_da.inputs.contents import Request, parsing
 from lightning_da.inputs.tables.table import Table, plain_column
 
 _PANDAS_INDEX = "__index_level_0__"
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path, request: Request) -> Table:
     """A column of equally long lists, such as embeddings, becomes one column for each position."""
     with parsing(path, "Parquet"), ParquetFile(path) as file:
         metadata = file.metadata
