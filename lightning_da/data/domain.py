@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from lightning_da.inputs.images.reading import load_images
 from lightning_da.inputs.rows import chunk_indices, shape_of_a_row, take
 from lightning_da.inputs.selection import encode, select_rows
 from lightning_da.inputs.tables.memory import as_table
+from lightning_da.inputs.tables.typed import Column
 
 
 @dataclass(eq=False)
@@ -82,6 +83,12 @@ class Domain:
         if self._label_form is None or self._label_form[0].kind not in "biuf":
             return self.labels
         return self.labels.astype(self._label_form[0]).reshape(len(self), *self._label_form[1])
+
+    def typed_columns(self) -> Iterator[Column]:
+        """The features as the user has them: neither encoded, filled nor scaled. Nameless ones are numbered from 1."""
+        if isinstance(self.rows, np.ndarray):
+            for index in range(self.rows.shape[1]):
+                yield Column(self.columns[index] if self.columns else str(index + 1), "number", self.rows[:, index])
 
     def check_finite(self) -> None:
         """Refuse NaN, infinity and values beyond float32. Datasets are not read for this."""

@@ -19,6 +19,7 @@ from lightning_da.inputs.images.reading import image_origin, is_image_input
 from lightning_da.inputs.limits import check_values
 from lightning_da.inputs.readers.formats import check_exists, read_file, read_labels
 from lightning_da.inputs.scaling import as_steps, scaling_for
+from lightning_da.inputs.selection import numbers_of
 
 Paths: TypeAlias = str | Path | Sequence[str | Path] | None
 
@@ -161,6 +162,7 @@ class Files(TaskSet):
     def _read(self, path: Path, side: Literal["source", "target"], label_file: Path | None) -> Contents:
         request = dataclasses.replace(self._request, side=side, labels="required" if side == "source" else "optional")
         contents = read_file(path, request if label_file is None else dataclasses.replace(request, labels="ignored"))
+        contents = numbers_of(contents, request)
         if label_file is not None:
             contents.labels = read_labels(label_file, len(contents.rows), request, contents.notes)
         self._notes += contents.notes

@@ -50,6 +50,17 @@ class TaskSet:
         steps = ", then ".join(STEPS[step] for step in self.preprocess)
         return [f"Preprocessing, for the baseline too: {steps}."] if steps else []
 
+    def warnings(self) -> list[str]:
+        """What may make the results wrong, such as a column that gives the label away."""
+        return []
+
+    def columns(self) -> list[dict[str, str]]:
+        """For a table, each ``column`` with its ``kind`` and, in words, its ``treatment``.
+
+        The kinds are ``number``, ``category``, ``date``, ``text``, ``label``, ``id`` and ``unused``.
+        """
+        return []
+
     def domain(self, name: str) -> Domain:
         if name not in self._domains:
             self._domains[name] = self.read(name)

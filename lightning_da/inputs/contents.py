@@ -103,7 +103,7 @@ class Contents:
     """One domain of a file."""
 
     table: "Table | Matrix"
-    """As a reader found it. ``read_file`` leaves only the layout's features, as numbers."""
+    """As a reader found it, until the pipeline selects its features."""
     layout: Layout
     labels: np.ndarray | None = None
     ids: np.ndarray | None = None

@@ -17,7 +17,7 @@ from lightning_da.inputs.images.reading import is_image_input, load_images
 from lightning_da.inputs.readers.formats import read_file
 from lightning_da.inputs.rows import Rows, chunk_indices, take
 from lightning_da.inputs.scaling import ColumnScaling, RowScaling
-from lightning_da.inputs.selection import select_rows
+from lightning_da.inputs.selection import numbers_of, select_rows
 
 
 class NewRows(NamedTuple):
@@ -88,7 +88,7 @@ class Pipeline(nn.Module):
             side="target" if domain == TARGET else "source",
             predicting=True,
         )
-        contents = read_file(path, request)
+        contents = numbers_of(read_file(path, request), request)
         gaps = [] if self.filling is None else self.filling.notes(contents.rows, path.name, domain)
         ids = np.arange(len(contents.rows)) if contents.ids is None else contents.ids
         return NewRows(contents.rows, ids, contents.notes + gaps)

@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.columns import ColumnIndex
-from lightning_da.inputs.contents import Request, cell
+from lightning_da.inputs.contents import Contents, Request, cell
 from lightning_da.inputs.datasets import as_dataset
 from lightning_da.inputs.rows import Rows, chunk_indices, shape_of_a_row
 from lightning_da.inputs.tables.matrix import Matrix
@@ -85,3 +85,11 @@ def _check_values(matrix: Matrix, request: Request) -> None:
                 else f"{value} is too large. Fix the cell."
             )
             raise InputError(f"{place}: {fault}")
+
+
+def numbers_of(contents: Contents, request: Request) -> Contents:
+    """``contents`` with only its layout's features, as finite numbers."""
+    layout, table = contents.layout, contents.table
+    names = layout.features if isinstance(table, Table) else layout.columns
+    contents.table = Matrix(table.place, select(table, names, [layout.width], request), layout.columns)
+    return contents

@@ -5,6 +5,7 @@ import pandas as pd
 from lightning_da import config_dir
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.readers.formats import read_file
+from lightning_da.inputs.selection import numbers_of
 
 PRESETS = sorted(
     path.stem for path in (config_dir() / "model").glob("*.yaml") if path.stem[0] != "_" and path.stem != "finetune"
@@ -12,7 +13,8 @@ PRESETS = sorted(
 
 
 def read(path, **options):
-    return read_file(Path(path), Request(**options))
+    request = Request(**options)
+    return numbers_of(read_file(Path(path), request), request)
 
 
 def read_text(text, name="t.csv", saved_as="utf-8", **options):

@@ -15,8 +15,6 @@ from lightning_da.inputs.readers.numpy_files import map_array, read_npy, read_np
 from lightning_da.inputs.readers.svmlight import looks_like_svmlight, read_svmlight
 from lightning_da.inputs.readers.text import read_lines
 from lightning_da.inputs.readers.variables import array_labels
-from lightning_da.inputs.selection import select
-from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.roles import assign_roles
 from lightning_da.inputs.tables.table import Table
 
@@ -43,23 +41,23 @@ def check_exists(path: Path) -> None:
 
 
 def read_file(path: Path, request: Request) -> Contents:
-    """One domain, with finite values and, if ``request`` has a layout, that layout's features."""
+    """One domain, with its labels and ids taken out. Its cells are as the file has them."""
+    found = read_whole(path, request)
+    contents = assign_roles(found, request) if isinstance(found, Table) else found
+    count = len(contents.table) if isinstance(contents.table, Table) else len(contents.table.values)
+    if contents.ids is not None and len(contents.ids) != count:
+        raise InputError(f"{path} has {count} rows but {len(contents.ids)} ids. Give one for each row.")
+    limits.check_columns(path, contents.layout.width)
+    return contents
+
+
+def read_whole(path: Path, request: Request) -> Table | Contents:
+    """A table with all its columns, or the contents of an array file."""
     check_exists(path)
     if not path.is_file():
         raise InputError(f"{path} is neither a file nor a folder of images. Give the path of a table or array file.")
     if path.stat().st_size == 0:
         raise InputError(f"{path} is empty. Save or copy it again.")
-    contents = _read(path, request)
-    layout = contents.layout
-    names = layout.features if isinstance(contents.table, Table) else layout.columns
-    contents.table = Matrix(path, select(contents.table, names, [layout.width], request), layout.columns)
-    if contents.ids is not None and len(contents.ids) != len(contents.rows):
-        raise InputError(f"{path} has {len(contents.rows)} rows but {len(contents.ids)} ids. Give one for each row.")
-    limits.check_columns(path, layout.width)
-    return contents
-
-
-def _read(path: Path, request: Request) -> Contents:
     suffix = path.suffix.lower()
     for suffixes, fault in _UNREADABLE.items():
         if suffix in suffixes:
@@ -73,14 +71,14 @@ def _read(path: Path, request: Request) -> Contents:
 
         return read_matlab(path, request)
     if suffix in TABLES:
-        return assign_roles(pkgutil.resolve_name(TABLES[suffix])(path, request), request)
+        return pkgutil.resolve_name(TABLES[suffix])(path, request)
 
-    def read_text(lines: Iterator[str]) -> Contents:
+    def read_text(lines: Iterator[str]) -> Table | Contents:
         head = list(itertools.islice(lines, 20))
         lines = itertools.chain(head, lines)
         if suffix in _SVMLIGHT or (suffix not in (".csv", ".tsv") and looks_like_svmlight(head)):
             return read_svmlight(path, lines, request)
-        return assign_roles(read_delimited(path, lines, request), request)
+        return read_delimited(path, lines, request)
 
     return read_lines(path, request, read_text)
 

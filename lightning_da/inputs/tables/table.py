@@ -46,6 +46,13 @@ class Table:
         names, columns = [self.names[i] for i in positions], [self.columns[i] for i in positions]
         return dataclasses.replace(self, names=names, columns=columns, shown=[shown[i] for i in positions])
 
+    def take(self, rows: np.ndarray) -> "Table":
+        columns = [column.take(rows) for column in self.columns]
+        return dataclasses.replace(self, columns=columns, row_numbers=self.row_numbers[rows], notes=[*self.notes])
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
     def text(self, position: int) -> pa.Array:
         """A column as text without surrounding spaces. A missing cell is empty."""
         text = self.columns[position].cast(pa.large_string()).combine_chunks().fill_null("")
