@@ -1,4 +1,4 @@
-# The pooled features of any vision model of Hugging Face's transformers.
+# The pooled features of any vision model or text encoder of Hugging Face's transformers.
 defaults:
   - _images
   - _self_

@@ -1,1 +1,1 @@
-"""From image files to features: pretrained networks, decoding, and the feature cache."""
+"""From images and texts to features: pretrained networks, decoding, and the feature cache."""

@@ -1,4 +1,4 @@
-"""Features on disk, found by the contents of their images.
+"""Features on disk, found by the contents of their images or texts.
 
 A cache is a folder of shards. A shard appears whole or not at all and never changes, so jobs and ranks need no
 lock to share the folder, and an interruption loses only what was not written yet.
@@ -44,7 +44,7 @@ class FeatureCache:
                     return {}
                 features = shard["features"]
         except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
-            return {}  # damaged, so its images are extracted again
+            return {}  # damaged, so its rows are extracted again
         if features.shape != (len(keys), self.width):
             return {}
         return {key: row.copy() for key, row in zip(keys, features, strict=True) if key in wanted}

@@ -95,7 +95,7 @@ class _Pooled(nn.Module):
 
 
 @contextmanager
-def _quiet_transformers() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     """Hide its report on missing weights, which is acted on here, and every bar but those of downloads."""
     from transformers.utils import logging
 
@@ -117,7 +117,7 @@ def _quiet_transformers() -> Iterator[None]:
 def _load_hf(part: Part) -> tuple[nn.Module, Blueprint]:
     import transformers
 
-    with _quiet_transformers():
+    with quiet_transformers():
         config = transformers.AutoConfig.from_pretrained(part.name, trust_remote_code=False)
         if getattr(config, "mask_ratio", 0):  # a masked autoencoder would hide most of each image
             config.mask_ratio = 0.0

@@ -77,30 +77,22 @@ class Network(nn.Module):
     @functools.cached_property
     def digest(self) -> str:
         """Of the architecture, the normalisation and the weights as they were when this was first read."""
-        digest = hashlib.sha256(json.dumps(_without_provenance(self.blueprint._asdict()), sort_keys=True).encode())
+        digest = hashlib.sha256(json.dumps(without_provenance(self.blueprint._asdict()), sort_keys=True).encode())
         for value in self.model.state_dict().values():
             digest.update(value.cpu().contiguous().numpy().data)
         return digest.hexdigest()[:24]
 
 
-def _without_provenance(value: Any) -> Any:
+def without_provenance(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     ignored = ("_name_or_path", "transformers_version")
-    return {key: _without_provenance(item) for key, item in value.items() if key not in ignored}
+    return {key: without_provenance(item) for key, item in value.items() if key not in ignored}
 
 
 def load_network(part: Part) -> Network:
     """The pretrained network, on the CPU. Callers share it, so must copy it before changing its weights."""
-    files: list[Path] = []
-    if (folder := Path(part.name)).is_absolute():
-        if not (folder / "config.json").is_file():
-            raise InputError(
-                f"There is no model in {folder}: a backbone's folder holds config.json and the weights. "
-                "Put the model there, or correct backbone.name."
-            )
-        files = sorted(path for path in folder.iterdir() if path.is_file())
-    network = _load(part, tuple((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files))
+    network = _load(part, folder_state(part.name))
     if part.probe is not None:
         gap = np.linalg.norm(np.subtract(network.probe, part.probe))
         if not gap <= _PROBE_TOLERANCE * np.linalg.norm(part.probe):
@@ -111,6 +103,19 @@ def load_network(part: Part) -> Network:
     return network
 
 
+def folder_state(name: str, also: str | None = None) -> tuple[Any, ...]:
+    """Changes when a file in a model's folder does, or one that matches ``also``. Empty for a model of the hub."""
+    if not (folder := Path(name)).is_absolute():
+        return ()
+    if not (folder / "config.json").is_file():
+        raise InputError(
+            f"There is no model in {folder}: a backbone's folder holds config.json and the weights. "
+            "Put the model there, or correct backbone.name."
+        )
+    files = sorted(path for path in [*folder.iterdir(), *(folder.glob(also) if also else ())] if path.is_file())
+    return tuple((path, path.stat().st_size, path.stat().st_mtime_ns) for path in files)
+
+
 def pinned(part: Part) -> Part:
     """``part`` with the size and the weights that it has today."""
     network = load_network(part)
@@ -118,18 +123,26 @@ def pinned(part: Part) -> Part:
 
 
 @functools.lru_cache(maxsize=4)
-def _load(part: Part, folder_state: tuple[Any, ...]) -> Network:
-    with _building(f"The backbone {part}"):
+def _load(part: Part, state: tuple[Any, ...]) -> Network:
+    advice = (
+        "Check its name, backbone.image_size and the connection, "
+        "or give a model's folder with backbone=timm or backbone=hf and backbone.name=<folder>."
+    )
+    with loading(part.name, advice):
+        return Network(*LIBRARIES[part.library].load(part))
+
+
+@contextmanager
+def loading(name: str, advice: str, extra: str = "vision") -> Iterator[None]:
+    """Turn a failure to load a pretrained model into one line, followed by ``advice``."""
+    with _building(f"The backbone {name}", extra):
         try:
-            return Network(*LIBRARIES[part.library].load(part))
+            yield
         except (ModuleNotFoundError, MemoryError):
             raise
         except Exception as error:  # three libraries and their hubs fail in many ways
             reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
-            raise InputError(
-                f"The backbone {part} could not be loaded ({reason}). Check its name, backbone.image_size and the "
-                "connection, or give a model's folder with backbone=timm or backbone=hf and backbone.name=<folder>."
-            ) from error
+            raise InputError(f"The backbone {name} could not be loaded ({reason}). {advice}") from error
 
 
 def rebuild_network(description: dict[str, Any]) -> Network:
@@ -140,7 +153,7 @@ def rebuild_network(description: dict[str, Any]) -> Network:
 
 
 @contextmanager
-def _building(what: str) -> Iterator[None]:
+def _building(what: str, extra: str = "vision") -> Iterator[None]:
     """Weights that a file lacks come out the same every time, and the caller's random numbers are untouched."""
     try:
         with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
@@ -148,5 +161,5 @@ def _building(what: str) -> Iterator[None]:
             yield
     except ModuleNotFoundError as error:
         package = (error.name or "a package").partition(".")[0]
-        fix = "In your clone, add the vision extra: pip install '.[vision]'" if package in _EXTRA else "Install it"
+        fix = f"In your clone, add the {extra} extra: pip install '.[{extra}]'" if package in _EXTRA else "Install it"
         raise InputError(f"{what} needs {package}, which is not installed. {fix}.") from None

@@ -1,4 +1,4 @@
-"""Work on many images, shared among threads and ranks."""
+"""Work on many images or texts, shared among threads and ranks."""
 
 import collections
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence

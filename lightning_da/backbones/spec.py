@@ -1,4 +1,4 @@
-"""Which networks turn images into features, as plain data. Nothing here loads a model."""
+"""Which networks turn images or texts into features, as plain data. Nothing here loads a model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +10,7 @@ from lightning_da.core.errors import InputError, check_choice, check_flag, check
 _MAX_IMAGE_SIZE = 4096
 _KEYS = ("features", "preprocess", "library", "name", "parts", "image_size", "crop", "probe")
 _RUN_KEYS = ("finetune", "device", "batch_size")
+_TEXT_KEYS = ("max_tokens", "prefix")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,25 @@ PRESETS = {
 
 
 @dataclass(frozen=True)
+class TextBackbone:
+    """One pretrained text encoder, and how texts are given to it."""
+
+    name: str
+    """The model's name on the Hugging Face hub, or a folder's absolute path."""
+    prefix: str = ""
+    """Put before every text."""
+    max_tokens: int | None = None
+    """How much of a text is read; ``None`` is the model's own limit."""
+
+
+TEXT_PRESETS = {
+    "minilm": TextBackbone("sentence-transformers/all-MiniLM-L6-v2"),
+    "mpnet": TextBackbone("sentence-transformers/all-mpnet-base-v2"),
+    "e5-small": TextBackbone("intfloat/e5-small-v2", prefix="query: "),
+}
+
+
+@dataclass(frozen=True)
 class Backbone:
     parts: tuple[Part, ...]
     """Their features are joined in this order. Empty for features that no network here computes, such as SURF."""
@@ -58,7 +78,7 @@ class Backbone:
 
 def parse_backbone(config: str | Mapping[str, Any]) -> Backbone:
     """Read a preset's name, ``timm:NAME``, ``hf:NAME``, a ``backbone`` config, or what a checkpoint stored."""
-    options = _as_options(config)
+    options = _image_options(config)
     finetune, batch_size = options.get("finetune", False), options.get("batch_size", Backbone.batch_size)
     check_flag("backbone.finetune", finetune)
     check_integer("backbone.batch_size", batch_size)
@@ -66,15 +86,57 @@ def parse_backbone(config: str | Mapping[str, Any]) -> Backbone:
     return Backbone(parts, finetune, str(options.get("device", "auto")), batch_size)
 
 
-def _as_options(config: str | Mapping[str, Any]) -> dict[str, Any]:
+def parse_text_backbone(config: str | Mapping[str, Any]) -> TextBackbone | None:
+    """Read a text preset's name, ``hf:NAME`` or a ``backbone`` config. ``None`` stands for no backbone."""
+    options = _as_options(config, _TEXT_KEYS)
+    library, preset = options.get("library"), _preset_name(options)
+    if library == "hf":
+        if not options.get("name"):
+            raise InputError("backbone=hf needs a model's name or folder, such as backbone.name=intfloat/e5-base-v2.")
+        backbone = TextBackbone(_name_or_folder(options["name"]))
+    elif library is None and preset in TEXT_PRESETS:
+        backbone = TEXT_PRESETS[preset]
+    elif library is None and "parts" not in options and options.get("features") in (None, "none"):
+        return None
+    else:
+        given = library or options.get("features") or "joined"
+        is_known = given in ("timm", "torchvision", "joined", "surf", "decaf6") or preset in PRESETS
+        raise InputError(
+            f"backbone={given} {'is for images' if is_known else 'is unknown'}. For text, use minilm, mpnet, "
+            f"e5_small or hf, or none for TF-IDF.{suggestion(given, (name.replace('-', '_') for name in TEXT_PRESETS))}"
+        )
+    finetune, limit, prefix = options.get("finetune", False), options.get("max_tokens"), options.get("prefix")
+    check_flag("backbone.finetune", finetune)
+    if finetune:
+        raise InputError("A text backbone cannot be fine-tuned. Leave out backbone.finetune=true.")
+    if limit is not None:
+        check_integer("backbone.max_tokens", limit, at_least=8)
+    return replace(backbone, max_tokens=limit and int(limit), prefix=backbone.prefix if prefix is None else str(prefix))
+
+
+def _preset_name(options: dict[str, Any]) -> str:
+    return str(options.get("features")).replace("_", "-")
+
+
+def _image_options(config: str | Mapping[str, Any]) -> dict[str, Any]:
+    if _preset_name(options := _as_options(config, _TEXT_KEYS)) in TEXT_PRESETS:
+        raise InputError(
+            f"backbone={options['features']} is for the text in a table. For images, use backbone=dinov2_small, "
+            "or choose resnet50, alexnet, timm, hf or joined."
+        )
+    return _as_options(config)
+
+
+def _as_options(config: str | Mapping[str, Any], more_keys: tuple[str, ...] = ()) -> dict[str, Any]:
     if isinstance(config, str):
         library, colon, name = config.partition(":")
         return {"library": library, "name": name} if colon else {"features": config}
     if not isinstance(config, Mapping):
         raise InputError(f"A backbone must be a name, such as dinov2_small, or a dict of options; got {config!r}.")
+    known = _KEYS + _RUN_KEYS + more_keys
     for key in config:
-        if key not in _KEYS + _RUN_KEYS:
-            raise InputError(f"There is no option backbone.{key}.{suggestion(key, _KEYS + _RUN_KEYS)}")
+        if key not in known:
+            raise InputError(f"There is no option backbone.{key}.{suggestion(key, known)}")
     return dict(config)
 
 
@@ -87,7 +149,7 @@ def _joined_parts(options: dict[str, Any]) -> tuple[Part, ...]:
     shared = {key: options[key] for key in ("image_size", "crop") if key in options}
     parts = []
     for entry in given:
-        if (part := _part(shared | _as_options(entry))) is None:
+        if (part := _part(shared | _image_options(entry))) is None:
             raise InputError(
                 "Each of backbone.parts must be resnet50, alexnet, dinov2_small, timm:NAME or hf:NAME; "
                 f"got {entry!r}.{suggestion(entry, PRESETS)}"
@@ -99,7 +161,7 @@ def _joined_parts(options: dict[str, Any]) -> tuple[Part, ...]:
 def _part(options: dict[str, Any]) -> Part | None:
     if "library" in options:
         part = _named_part(options["library"], options.get("name"))
-    elif (features := str(options.get("features")).replace("_", "-")) in PRESETS:
+    elif (features := _preset_name(options)) in PRESETS:
         part = PRESETS[features]
     else:
         return None
@@ -117,7 +179,11 @@ def _named_part(library: str, name: Any) -> Part:
     if not name:
         example = "resnet18.a1_in1k" if library == "timm" else "facebook/dinov2-base"
         raise InputError(f"backbone={library} needs a model's name or folder, such as backbone.name={example}.")
+    return Part(library, _name_or_folder(name))
+
+
+def _name_or_folder(name: Any) -> str:
     folder = Path(str(name)).expanduser()
     # A folder that only shares a model's name must not hide that model.
     is_folder = folder.is_absolute() or str(name).startswith(".") or (folder / "config.json").is_file()
-    return Part(library, str(folder.resolve() if is_folder else name))
+    return str(folder.resolve() if is_folder else name)

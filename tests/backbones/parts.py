@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 import torch
 from PIL import Image
 from torch import nn
@@ -81,3 +82,12 @@ def class_folders(folder, per_class=3, seed=0, brightness=1.0):
         for colour in COLOURS
         for number in range(per_class)
     ]
+
+
+def require_weights(repository):
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download(repository, "model.safetensors")
+    except Exception as error:
+        pytest.skip(f"needs the weights of {repository} ({type(error).__name__})")

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from lightning_da import InputError
-from lightning_da.backbones import extraction, network
+from lightning_da.backbones import extraction, network, resumable
 from lightning_da.data.domain import read_images
 from lightning_da.inputs.images.reading import image_origin
 from tests.backbones.parts import SEEDS, SEEN, TinyNet, class_folders, expected_features, picture, save
@@ -100,7 +100,7 @@ def test_an_interrupted_run_continues_where_it_stopped(tmp_path, read, paths, mo
         return forward(self, pixels)
 
     with monkeypatch.context() as patch:
-        patch.setattr(extraction, "_SAVE_SECONDS", 0)
+        patch.setattr(resumable, "_SAVE_SECONDS", 0)
         patch.setattr(TinyNet, "forward", interrupted)
         with pytest.raises(KeyboardInterrupt):
             read()
@@ -140,13 +140,13 @@ def test_an_image_replaced_during_the_run_does_not_poison_the_cache(read, paths,
 
 
 def test_concurrent_jobs_share_one_extraction(tmp_path, tiny, paths, monkeypatch):
-    together, turn = threading.Barrier(3, timeout=60), extraction._Extraction._turn
+    together, turn = threading.Barrier(3, timeout=60), resumable.Extraction._turn
 
     def after_all_have_missed(self, files):
         together.wait()
         return turn(self, files)
 
-    monkeypatch.setattr(extraction._Extraction, "_turn", after_all_have_missed)
+    monkeypatch.setattr(resumable.Extraction, "_turn", after_all_have_missed)
     with ThreadPoolExecutor(3) as pool:
         results = list(pool.map(lambda _: read_images(tmp_path / "set", tiny, "lab", True).rows, range(3)))
     assert sum(SEEN) == 12

@@ -11,7 +11,7 @@ from PIL import Image
 from lightning_da import FineTuningModule, InputError, PairedDataModule, load_model
 from lightning_da.data.domain import read_images
 from lightning_da.inputs.images.reading import image_origin
-from tests.backbones.parts import class_folders, picture, save
+from tests.backbones.parts import class_folders, picture, require_weights, save
 from tests.support import fit
 
 timm = pytest.importorskip("timm", reason="needs the vision extra")
@@ -130,15 +130,6 @@ def test_alexnet_gives_the_last_hidden_layer(tmp_path, monkeypatch):
     rows = read_images(save(image, tmp_path / "a.png"), {"features": "alexnet", "device": "cpu"}, "x", False).rows
     assert rows.shape == (1, 4096)
     np.testing.assert_allclose(rows, inputs[0], atol=1e-6)
-
-
-def require_weights(repository):
-    from huggingface_hub import hf_hub_download
-
-    try:
-        hf_hub_download(repository, "model.safetensors")
-    except Exception as error:
-        pytest.skip(f"needs the weights of {repository} ({type(error).__name__})")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,6 @@
+# 384 features a text, of intfloat/e5-small-v2 with its prefix "query: ".
+defaults:
+  - _texts
+  - _self_
+
+features: e5_small

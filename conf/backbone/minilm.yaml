@@ -1,0 +1,6 @@
+# 384 features a text, of sentence-transformers/all-MiniLM-L6-v2.
+defaults:
+  - _texts
+  - _self_
+
+features: minilm

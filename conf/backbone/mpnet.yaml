@@ -1,0 +1,6 @@
+# 768 features a text, of sentence-transformers/all-mpnet-base-v2.
+defaults:
+  - _texts
+  - _self_
+
+features: mpnet
