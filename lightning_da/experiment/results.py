@@ -26,6 +26,7 @@ _LIBRARIES = ("torch", "pytorch-lightning", "torchmetrics", "hydra-core", "sciki
 _TASK_FILES = (
     *("model.ckpt", "predictions.csv", "curves.*", "tsne.png"),
     *("confusion.*", "class_accuracy.csv", "column_weights.*"),
+    *("baseline.ckpt", "baseline_predictions.csv", "class_scores.csv", "shifted_columns.csv", "histograms.json"),
 )
 _JUDGED_BY_CONTENT = ("data.source", "data.target", "data.source_labels", "data.target_labels")
 """On resuming, the tasks and the data's fingerprints stand for these, so that files may move."""
@@ -92,6 +93,8 @@ class ResultsFile:
             "tasks": [],
             "runs": [],
             "notes": [],
+            "warnings": [],
+            "columns": [],
             "choices": spec.choices,
             "overrides": spec.overrides,
             "in_sweep": spec.in_sweep,

@@ -67,7 +67,8 @@ class _Job:
 
         def begin() -> list[str]:
             fingerprints = {domain.name: domain.fingerprint() for domain in dict.fromkeys(domains)}
-            self.file.begin([task.name for task in tasks], fingerprints, {"hardware": cluster.describe()})
+            details = {"hardware": cluster.describe(), "warnings": task_set.warnings(), "columns": task_set.columns()}
+            self.file.begin([task.name for task in tasks], fingerprints, details)
             on_start()
             self.file.note(task_set.notes())
             self.cleanup.callback(lambda: runner.tracker.finish(self.file.results))

@@ -1,17 +1,21 @@
 """One transfer task: its baseline, its model, their scores and their files."""
 
+import json
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from lightning_da.core.atomic import write_atomically
 from lightning_da.core.errors import InputError
 from lightning_da.core.outcome import Predictions
 from lightning_da.core.termination import StopFlag, Terminated
 from lightning_da.data.tasks import Task, TaskSet
 from lightning_da.evaluation.assessment import assess
 from lightning_da.evaluation.refits import refit_scores
+from lightning_da.evaluation.scores import Scores, score
+from lightning_da.evaluation.shifted_columns import HISTOGRAMS, shifted_columns
 from lightning_da.experiment.hydra_app.building import build
 from lightning_da.experiment.results import PROGRESS
 from lightning_da.experiment.spec import ORACLE_OBJECTIVE, PRECISIONS, REFIT_OBJECTIVES, JobSpec
@@ -24,6 +28,9 @@ from lightning_da.training.callbacks.restart import Restartable
 from lightning_da.training.cluster import Cluster
 from lightning_da.training.fitting import fit
 from lightning_da.training.modules import PairedDataModule
+
+_MODEL_FILES = {"predictions": "predictions.csv", "checkpoint": "model.ckpt"}
+_BASELINE_FILES = {"predictions": "baseline_predictions.csv", "checkpoint": "baseline.ckpt"}
 
 
 class TaskRunner:
@@ -57,45 +64,56 @@ class TaskRunner:
         seconds = curves.seconds
 
         predictions = self._predict(model, data)
-        unadapted = predictions if baseline is None else self._predict(baseline, data)
-        truth = data.target_domain.labels  # the only place where a job reads them
-        confusion, baseline_confusion = (
-            None if truth is None else data.schema.outcome.score(truth, each.labels)
-            for each in (predictions, unadapted)
-        )
-        score = confusion and confusion.accuracy
-        compared = None if baseline is None else unadapted.probabilities
+        unadapted = None if baseline is None else self._predict(baseline, data)
+        compared = None if unadapted is None else unadapted.probabilities
         assessment = self.cluster.on_first(partial(assess, model, data.training, predictions.probabilities, compared))
         if self.config["validators"] == "all" or self.config["objective"] in REFIT_OBJECTIVES:
             assessment["validators"] |= refit_scores(data.without_target_labels(), partial(self._refit, task))
+        shifts = self.cluster.on_first(partial(shifted_columns, data.source_domains, data.target_domain.unlabelled()))
+
+        scores = self._score(data, predictions)
+        own = _entry(task, scores, _MODEL_FILES)
+        if unadapted is not None:
+            other = _entry(task, self._score(data, unadapted), _BASELINE_FILES)
+        else:  # a model that does not adapt is its own baseline
+            other = own if self.config["baseline"] else dict.fromkeys(own)
         run = {
             "task": task.name,
             "source": list(task.sources),
             "target": task.target,
             "seed": self.config["seed"],
-            "accuracy": score,
-            "baseline_accuracy": baseline_confusion and baseline_confusion.accuracy,
-            "objective": self._objective(assessment["validators"], score),
+            **{name: value for key in own for name, value in ((key, own[key]), (f"baseline_{key}", other[key]))},
+            "objective": self._objective(assessment["validators"], own["accuracy"]),
             "steps": steps,
             "fit_seconds": round(seconds, 2),
-            "predictions": f"{task.name}/predictions.csv",
-            "checkpoint": f"{task.name}/model.ckpt",
             **assessment,
+            "column_counts": shifts.counts,
+            "shifted_columns": shifts.entries,
         }
         if isinstance(model, Auto):
             run["auto"] = {"choice": model.choice, "reasons": model.reasons}
-        if not self.config["baseline"]:
-            run["baseline_accuracy"] = None
-        title = f"{' + '.join(task.sources)} → {task.target}"
-        finished = FinishedTask(
-            task.name, title, self.spec.folder / task.name, model, data, run, curves.rows, confusion
-        )
-        self.cluster.on_first(partial(self._write, finished, predictions))
+        title, folder = f"{' + '.join(task.sources)} → {task.target}", self.spec.folder / task.name
+        confusion = None if scores is None else scores.confusion
+        finished = FinishedTask(task.name, title, folder, model, data, run, curves.rows, confusion)
+
+        def write() -> None:
+            _save(finished, model, predictions, _MODEL_FILES)
+            if baseline is not None and unadapted is not None:
+                _save(finished, baseline, unadapted, _BASELINE_FILES)
+            if shifts.histograms:
+                write_atomically(folder / HISTOGRAMS, json.dumps(shifts.histograms, ensure_ascii=False))
+            self.tracker.log_task(finished)
+
+        self.cluster.on_first(write)
         return run, self._notes(finished)
 
-    def _objective(self, validators: dict[str, Any], score: float | None) -> float:
+    def _score(self, data: PairedDataModule, predictions: Predictions) -> Scores | None:
+        truth = data.target_domain.labels  # the only place where a job reads them
+        return None if truth is None else self.cluster.on_first(partial(score, data.schema.outcome, truth, predictions))
+
+    def _objective(self, validators: dict[str, Any], accuracy: float | None) -> float:
         name = self.config["objective"]
-        value = (validators | {"discrepancy": -validators["discrepancy_after"], ORACLE_OBJECTIVE: score})[name]
+        value = (validators | {"discrepancy": -validators["discrepancy_after"], ORACLE_OBJECTIVE: accuracy})[name]
         if value is None:
             raise InputError(f"objective={name} needs a source class with two rows or more. Choose another objective.")
         return value
@@ -130,12 +148,6 @@ class TaskRunner:
     def _predict(self, model: Method, data: PairedDataModule) -> Predictions:
         return model.predict(data.target_domain.unlabelled(), group=self.cluster.group)
 
-    def _write(self, task: FinishedTask, predictions: Predictions) -> None:
-        ids = task.data.target_domain.ids
-        write_predictions(task.folder / "predictions.csv", ids, task.data.schema.outcome.columns(predictions))
-        task.model.save(task.folder / "model.ckpt")
-        self.tracker.log_task(task)
-
     def _notes(self, task: FinishedTask) -> list[str]:
         notes, schema = [], task.data.schema
         if task.confusion is not None and (unknown := task.confusion.names[schema.n_classes :]):
@@ -147,3 +159,19 @@ class TaskRunner:
         if "mixed" in self.precision and not task.model.allows_mixed_precision(task.data.training):
             notes.append("This model's solver needs full precision, so it ran in float32.")
         return notes
+
+
+def _entry(task: Task, scores: Scores | None, files: dict[str, str]) -> dict[str, Any]:
+    """What results.json holds for the model, and again for its baseline."""
+    return {
+        "accuracy": scores and scores.overall["accuracy"],
+        "scores": scores and scores.overall,
+        **{key: f"{task.name}/{name}" for key, name in files.items()},
+        "class_scores": scores and scores.by_class,
+    }
+
+
+def _save(task: FinishedTask, model: Method, predictions: Predictions, files: dict[str, str]) -> None:
+    columns = task.data.schema.outcome.columns(predictions)
+    write_predictions(task.folder / files["predictions"], task.data.target_domain.ids, columns)
+    model.save(task.folder / files["checkpoint"])

@@ -5,6 +5,7 @@ from typing import Any
 
 from lightning_da.core.errors import InputError
 
+_SCORES = [f"{side}{name}" for name in ("balanced_accuracy", "macro_f1", "auc") for side in ("", "baseline_")]
 _CURVES = ("loss", "classification", "discrepancy", "ramp", "sparsity", "ado")
 _PICTURES = ("tsne", "confusion", "column_weights")
 
@@ -20,6 +21,7 @@ def build_workspace(entity: str, project: str, tasks: Sequence[str]) -> Any:
 
     overview: list[Any] = [
         panels.BarPlot(title="Accuracy and baseline", metrics=["mean_accuracy", "mean_baseline_accuracy"]),
+        panels.BarPlot(title="Other scores", metrics=[f"mean_{name}" for name in _SCORES]),
         panels.BarPlot(title="Gain over no adaptation", metrics=["mean_gain"]),
         panels.ScatterPlot(title="Objective against accuracy", x="objective", y="mean_accuracy"),
         panels.WeavePanelSummaryTable(table_name="results"),
@@ -29,9 +31,10 @@ def build_workspace(entity: str, project: str, tasks: Sequence[str]) -> Any:
     for task in tasks:
         task_panels: list[Any] = [
             panels.BarPlot(title="Accuracy and baseline", metrics=[f"{task}/accuracy", f"{task}/baseline_accuracy"]),
+            panels.BarPlot(title="Other scores", metrics=[f"{task}/{name}" for name in _SCORES]),
             *(panels.LinePlot(title=name, x=STEP, y=[f"{task}/{name}"]) for name in _CURVES),
             *(panels.MediaBrowser(title=name, media_keys=[f"{task}/{name}"]) for name in _PICTURES),
-            panels.WeavePanelSummaryTable(table_name=f"{task}/class_accuracy_table"),
+            panels.WeavePanelSummaryTable(table_name=f"{task}/class_scores_table"),
         ]
         sections.append(workspaces.Section(name=task, panels=task_panels, is_open=task == tasks[0]))
     return workspaces.Workspace(

@@ -48,11 +48,22 @@ class FinishedTask:
             tables["class_accuracy"] = ["class", "rows", "accuracy"], self.confusion.by_class()
             cells = [(names[row], names[column], int(counts[row, column])) for row, column in np.argwhere(counts)]
             tables["confusion"] = ["true", "predicted", "rows"], cells
+            tables["class_scores"] = _class_scores(self.run)
+        if shifted := self.run["shifted_columns"]:
+            tables["shifted_columns"] = list(shifted[0]), [list(entry.values()) for entry in shifted]
         if self.column_weights:
             weights = self.column_weights.items()
             rows = [(name, column, weight) for name, values in weights for column, weight in enumerate(values.tolist())]
             tables["column_weights"] = ["metric", "column", "weight"], rows
         return tables
+
+
+def _class_scores(run: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
+    """The model's scores of each class, and beside them the baseline's."""
+    rows = [dict(entry) for entry in run["class_scores"]]
+    for row, baseline in zip(rows, run["baseline_class_scores"] or [], strict=False):
+        row |= {f"baseline_{key}": baseline[key] for key in ("precision", "recall", "f1")}
+    return list(rows[0]), [list(row.values()) for row in rows]
 
 
 class FileTracker:

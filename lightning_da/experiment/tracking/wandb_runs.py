@@ -11,6 +11,7 @@ import wandb
 
 from lightning_da.core.errors import InputError, check_choice, check_flag
 from lightning_da.experiment.tracking.files import FileTracker, FinishedTask
+from lightning_da.experiment.wording import score_rows
 
 STEP = "fit_step"
 """The x axis of every task's curves."""
@@ -19,6 +20,14 @@ _RESULT_COLUMNS = ["task", "seed", "accuracy", "baseline_accuracy", "objective",
 _NOT_IN_A_NAME = re.compile(
     r"\+*(seed|model|metric|experiment|logger.*|output_dir|resume|overwrite|strategy.*|data\.root|.*accelerator)="
 )
+
+
+def _scores(runs: list[dict[str, Any]], prefix: str) -> dict[str, float | None]:
+    return {
+        f"{prefix}{side}{row.key}": value
+        for row in score_rows(runs)
+        for side, value in (("", row.model), ("baseline_", row.baseline))
+    }
 
 
 class WandbTracker(FileTracker):
@@ -31,7 +40,7 @@ class WandbTracker(FileTracker):
         name: By default the model, the metric, other overrides and the seed.
         tags: Added to the run.
         mode: ``online``, ``offline`` or ``disabled``. By default ``WANDB_MODE``, or online if logged in.
-        log_checkpoint: Upload each task's checkpoint as an artifact.
+        log_checkpoint: Upload each task's checkpoints as an artifact.
         plots: Draw and upload the figures.
     """
 
@@ -111,8 +120,10 @@ class WandbTracker(FileTracker):
             self.run.log({f"{task.name}/{name}": value for name, value in media.items()})
         if self.log_checkpoint:
             name = re.sub(r"[^A-Za-z0-9_.-]", "_", f"model-{self.run.id}-{task.name}")[:128]
-            artifact = wandb.Artifact(name, type="model", metadata=task.run)
-            artifact.add_file(str(task.folder / "model.ckpt"))
+            metadata = {key: value for key, value in task.run.items() if not key.endswith("class_scores")}
+            artifact = wandb.Artifact(name, type="model", metadata=metadata)
+            for path in {task.run["checkpoint"], task.run["baseline_checkpoint"]} - {None}:
+                artifact.add_file(str(task.folder.parent / path))
             self.run.log_artifact(artifact)
 
     def finish(self, results: dict[str, Any]) -> None:
@@ -131,7 +142,9 @@ class WandbTracker(FileTracker):
                 "objective": results["objective"]["value"],
             }
             for entry in results["runs"]:
-                summary |= {f"{entry['task']}/{key}": entry[key] for key in ("accuracy", "baseline_accuracy")}
+                summary |= _scores([entry], f"{entry['task']}/")
+            if results["status"] == "finished":
+                summary |= _scores(results["runs"], "mean_")
             run.summary.update({key: value for key, value in summary.items() if value is not None})
         finally:
             run.finish(exit_code=int(results["status"] != "finished"))

@@ -1,0 +1,81 @@
+"""Scores of a model's predictions against the target's labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.metrics import log_loss, precision_recall_fscore_support, roc_auc_score
+from torchmetrics.functional.classification import binary_calibration_error
+
+from lightning_da.core.outcome import Classes, Confusion, Predictions
+from lightning_da.data.subsets import sample_indices
+
+_CALIBRATION_BINS = 15
+_AUC_CELLS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Scores:
+    """In percent, but for the log loss, which is in nats. What is undefined is ``None``."""
+
+    overall: dict[str, float | None]
+    by_class: list[dict[str, Any]]
+    confusion: Confusion
+
+
+def score(outcome: Classes, truth: np.ndarray, predictions: Predictions) -> Scores:
+    """A class that only ``truth`` has counts as one to which the model gave a probability of 0."""
+    confusion = outcome.score(truth, predictions.labels)
+    every = Classes(confusion.names)
+    true, predicted = every.encode(truth).numpy(), every.encode(predictions.labels).numpy()
+    precision, recall, f1, rows = precision_recall_fscore_support(
+        true, predicted, labels=np.arange(every.width), zero_division=np.nan
+    )
+    overall = {
+        "accuracy": confusion.accuracy,
+        "balanced_accuracy": _percent(np.nanmean(recall)),
+        "macro_f1": _percent(np.nanmean(f1)),
+        "auc": _percent(_auc(true, predictions.probabilities)),
+        "log_loss": _log_loss(true, predictions.probabilities),
+        "calibration_error": _percent(_calibration_error(true == predicted, predictions.confidence)),
+    }
+    by_class = [
+        {"class": name, "rows": int(rows[index])}
+        | {"precision": _percent(precision[index]), "recall": _percent(recall[index]), "f1": _percent(f1[index])}
+        for index, name in enumerate(every.names)
+    ]
+    return Scores(overall, by_class, confusion)
+
+
+def _percent(share: float) -> float | None:
+    return None if np.isnan(share) else float(100 * share)
+
+
+def _auc(true: np.ndarray, probabilities: np.ndarray) -> float:
+    """The mean, over the target's classes, of each against the rest. In a very large table the rest is sampled."""
+    present, width = np.unique(true), probabilities.shape[1]
+    if len(present) < 2:
+        return np.nan
+    if width == 2 and present[-1] == 1:
+        return roc_auc_score(true, probabilities[:, 1])
+    sampled = np.zeros(len(true), bool)
+    sampled[sample_indices(len(true), _AUC_CELLS // len(present), seed=0)] = True
+    sampled[np.unique(true, return_index=True)[1]] = True
+
+    def against_the_rest(index: int) -> float:
+        rows = sampled | (true == index)
+        return roc_auc_score(true[rows] == index, probabilities[rows, index]) if index < width else 0.5
+
+    return float(np.mean([against_the_rest(index) for index in present]))
+
+
+def _log_loss(true: np.ndarray, probabilities: np.ndarray) -> float:
+    known, of_truth = np.flatnonzero(true < probabilities.shape[1]), np.zeros(len(true))
+    of_truth[known] = probabilities[known, true[known]]
+    return float(log_loss(np.ones(len(true), int), of_truth.clip(0, 1), labels=[0, 1]))
+
+
+def _calibration_error(right: np.ndarray, confidence: np.ndarray) -> float:
+    below_one = torch.tensor(confidence, dtype=torch.float64).clamp(max=1 - 1e-12)  # 1 would get a bin of its own
+    return binary_calibration_error(below_one, torch.from_numpy(right).long(), _CALIBRATION_BINS).item()

@@ -1,0 +1,82 @@
+"""Which of the user's own columns differ between the sources and the target. No label is read."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lightning_da.data.domain import Domain
+from lightning_da.data.subsets import sample_indices
+from lightning_da.evaluation.category_shift import CategoryShift
+from lightning_da.evaluation.column_shift import RELEVANT, ColumnShift
+from lightning_da.evaluation.number_shift import DateShift, NumberShift
+from lightning_da.evaluation.text_shift import TextShift
+from lightning_da.inputs.tables.typed import Column
+
+HISTOGRAMS = "histograms.json"
+"""In a task's folder."""
+
+_FALSE_ALARMS = 0.0001
+_MOST_ROWS, _FEWEST_ROWS, _CELLS = 20_000, 500, 1_000_000
+_MOST_LISTED = 100
+_MOST_DRAWN = 12
+
+
+@dataclasses.dataclass(frozen=True)
+class ShiftedColumns:
+    entries: list[dict[str, Any]]
+    """The ``column``, ``size`` and ``note`` of those that shifted most, largest first."""
+    counts: dict[str, int]
+    """How many columns were ``compared``, and how many of them ``shifted``."""
+    histograms: dict[str, dict[str, Any]]
+    """Of the first entries, by column."""
+
+
+def shifted_columns(sources: Sequence[Domain], target: Domain) -> ShiftedColumns:
+    """The columns that differ by a relevant amount, and by more than chance would make any of them.
+
+    The domains have the same columns in the same order. The sources are pooled.
+    """
+    width = min(sum(1 for _ in domain.typed_columns()) for domain in (sources[0], target))
+    size = min(_MOST_ROWS, max(_FEWEST_ROWS, _CELLS // max(width, 1)))
+    starts = np.cumsum([0, *map(len, sources)])
+    pooled = sample_indices(starts[-1], size, seed=0)
+    rows = [
+        part - start for part, start in zip(np.split(pooled, pooled.searchsorted(starts[1:-1])), starts, strict=False)
+    ]
+    rows.append(sample_indices(len(target), size, seed=1))
+
+    found = []
+    for columns in zip(*(domain.typed_columns() for domain in (*sources, target)), strict=False):
+        shift = _compare(columns, rows)
+        if shift.distance.size >= RELEVANT and shift.distance.p_value * width < _FALSE_ALARMS:
+            found.append((columns[0].name, shift))
+    found.sort(key=lambda pair: -pair[1].distance.size)
+    entries = [
+        {"column": name, "size": round(shift.distance.size, 4), "note": shift.note()}
+        for name, shift in found[:_MOST_LISTED]
+    ]
+    histograms = {name: dataclasses.asdict(shift.histogram()) for name, shift in found[:_MOST_DRAWN]}
+    return ShiftedColumns(entries, {"compared": width, "shifted": len(found)}, histograms)
+
+
+def _compare(columns: Sequence[Column], rows: list[np.ndarray]) -> ColumnShift:
+    """One column of each source and, last, of the target, with the rows to take from each."""
+    kind = columns[0].kind
+    if kind in ("number", "date"):
+        *sources, target = (np.asarray(column.values)[chosen] for column, chosen in zip(columns, rows, strict=True))
+        return (NumberShift if kind == "number" else DateShift)(
+            np.concatenate(sources, dtype=float), target.astype(float)
+        )
+    *sources, target = (
+        column.values.take(chosen).cast(pa.large_string())  # type: ignore[union-attr]
+        for column, chosen in zip(columns, rows, strict=True)
+    )
+    if kind == "text":
+        return TextShift(pa.concat_arrays(sources), target)
+    whole = [column.values.cast(pa.large_string()) for column in columns]  # type: ignore[union-attr]
+    return CategoryShift(
+        pa.concat_arrays(sources), target, (pa.chunked_array(whole[:-1]), pa.chunked_array(whole[-1:]))
+    )

@@ -1,0 +1,79 @@
+"""What the terminal and the HTML page both say about a task's entry in results.json. Older entries lack some keys."""
+
+import shlex
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+_SCORES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "macro_f1": "Macro F1",
+    "auc": "AUC",
+    "log_loss": "Log loss",
+    "calibration_error": "Calibration error",
+}
+_LOWER_IS_BETTER = ("log_loss", "calibration_error")
+_CLEAR_POINTS = 1.0
+
+
+class ScoreRow(NamedTuple):
+    key: str
+    baseline: float | None
+    model: float | None
+
+    @property
+    def name(self) -> str:
+        return _SCORES[self.key] + " (lower is better)" * (self.key in _LOWER_IS_BETTER)
+
+    @property
+    def change(self) -> float | None:
+        return None if self.model is None or self.baseline is None else self.model - self.baseline
+
+    def cells(self) -> list[str]:
+        """The baseline's score, the model's, and the change."""
+        digits = 3 if self.key == "log_loss" else 2
+        change = "-" if self.change is None else f"{self.change:+.{digits}f}"
+        return [figure(self.baseline, digits), figure(self.model, digits), change]
+
+
+def figure(value: float | None, digits: int = 1) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"
+
+
+def score_rows(runs: list[dict[str, Any]]) -> list[ScoreRow]:
+    """Each score that all of ``runs`` have, as the mean over them."""
+
+    def mean(prefix: str, key: str) -> float | None:
+        values = [(run.get(f"{prefix}scores") or {"accuracy": run[f"{prefix}accuracy"]}).get(key) for run in runs]
+        return None if None in values else fmean(values)  # type: ignore[arg-type]
+
+    rows = [ScoreRow(key, mean("baseline_", key), mean("", key)) for key in _SCORES]
+    return [row for row in rows if row.model is not None]
+
+
+def measured_effect(run: dict[str, Any]) -> str | None:
+    """``helped``, ``harmed``, ``mixed`` or ``little``, by accuracy and balanced accuracy; ``None`` if not measured."""
+    rows = [row for row in score_rows([run]) if row.key in ("accuracy", "balanced_accuracy")]
+    changes = [row.change for row in rows if row.change is not None]
+    if not changes or run.get("baseline_checkpoint") == run["checkpoint"]:
+        return None
+    rose, fell = max(changes) >= _CLEAR_POINTS, min(changes) <= -_CLEAR_POINTS
+    return "mixed" if rose and fell else "helped" if rose else "harmed" if fell else "little"
+
+
+def class_rows(run: dict[str, Any], most: int) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """The model's and the baseline's scores of each class that occurs or is predicted; of too many, the worst."""
+    own = run.get("class_scores") or []
+    pairs = zip(own, run.get("baseline_class_scores") or [{}] * len(own), strict=True)
+    rows = [(model, baseline) for model, baseline in pairs if model["f1"] is not None]
+    return rows if len(rows) <= most else sorted(rows, key=lambda pair: (pair[0]["f1"], -pair[0]["rows"]))[:most]
+
+
+def baseline_command(run: dict[str, Any], folder: Path) -> str | None:
+    """How to predict with the baseline, if it may be the better model."""
+    doubted = run["accuracy"] is None and run.get("verdict") == "may_have_harmed"
+    if not run.get("baseline_checkpoint") or not (doubted or measured_effect(run) in ("harmed", "mixed")):
+        return None
+    checkpoint = shlex.quote(str(folder / run["baseline_checkpoint"]))
+    return f"python -m lightning_da.predict checkpoint={checkpoint} input=FILE"
