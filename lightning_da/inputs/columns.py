@@ -1,10 +1,16 @@
 """Finding a column by its name, however a header spells it."""
 
+import bisect
+import functools
+import math
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from lightning_da.core.errors import InputError, suggestion
+
+_DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:[.,]([0-9]+))?")
 
 
 def name_key(name: str) -> str:
@@ -18,8 +24,17 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
 
 
+def _number(name: str) -> tuple[float, float] | None:
+    """The value of a name that is a number, and how far rounding may have moved it."""
+    match = _DECIMAL.fullmatch(name.strip())
+    return (float(match[0].replace(",", ".")), 0.5 * 10.0 ** -len(match[1] or "")) if match else None
+
+
 class ColumnIndex:
-    """The positions of ``names``. An exact match wins over one by :func:`name_key`."""
+    """The positions of ``names``.
+
+    An exact match wins over one by :func:`name_key`. Failing both, names that are numbers match up to rounding.
+    """
 
     def __init__(self, names: Sequence[str], place: object) -> None:
         self.names, self.place = names, place
@@ -27,9 +42,27 @@ class ColumnIndex:
         for position, name in enumerate(names):
             self._by_key[name_key(name)].append(position)
 
-    def find(self, name: str) -> int | None:
+    def matches(self, name: str, rounded: bool = True) -> list[int]:
         close = self._by_key.get(name_key(name), [])
         found = [position for position in close if self.names[position] == name] or close
+        return found or (self._nearest(name) if rounded else [])
+
+    @functools.cached_property
+    def _numbers(self) -> list[tuple[float, float, int]]:
+        return sorted((*number, position) for position, name in enumerate(self.names) if (number := _number(name)))
+
+    def _nearest(self, name: str) -> list[int]:
+        if (number := _number(name)) is None or not self._numbers:
+            return []
+        value, rounding = number
+        after = bisect.bisect(self._numbers, value, key=lambda entry: entry[0])
+        nearest = min(self._numbers[max(0, after - 1) : after + 1], key=lambda entry: abs(entry[0] - value))
+        if abs(nearest[0] - value) > max(rounding, nearest[1]) + 4 * math.ulp(value):
+            return []
+        return self._by_key[name_key(self.names[nearest[2]])]
+
+    def find(self, name: str, rounded: bool = True) -> int | None:
+        found = self.matches(name, rounded)
         if len(found) > 1:
             raise InputError(
                 f'{self.place}: columns {found[0] + 1} and {found[1] + 1} are both called "{name}". Rename one.'

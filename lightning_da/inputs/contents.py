@@ -33,6 +33,11 @@ class Layout:
     """The number of an svmlight file's first feature."""
 
     @property
+    def lacks_id(self) -> bool:
+        """Whether an id was asked for that the first source does not have, so that the targets must."""
+        return self.id is not None and self.id not in (self.order or ())
+
+    @property
     def features(self) -> list[str]:
         """The features' names in a table. Without a header, columns are named by their numbers from 1."""
         if self.columns is not None:

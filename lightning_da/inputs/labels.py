@@ -2,18 +2,24 @@
 
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
+from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.tables.table import MISSING
 
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})(\.0*|,00?)?")
 _REAL = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _EXPONENT = re.compile(r"[-+]?[0-9]\.[0-9]+[eE][-+][0-9]{2}")  # as numpy.savetxt writes whole numbers too
+_ERROR_VALUE = re.compile(r"#(REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!)|Err:[0-9]{3}")
+_PERHAPS_MISSING = ("na", "n/a", "null")
+_MOST_MISTYPED_LETTERS = 5
+_MOST_NOTES = 5
 
 
 def as_classes(
@@ -21,9 +27,54 @@ def as_classes(
 ) -> np.ndarray | None:
     """Integers if every label is one, else text. Unusable optional labels give ``None`` and a note."""
     try:
-        return _classes(cells, where, required=request.labels == "required")
+        classes = _classes(cells, where, required=request.labels == "required")
     except InputError as error:
         return unusable(str(error), request, notes)
+    if classes is None or classes.dtype.kind != "U":
+        return classes
+    for text in dict.fromkeys(cells):
+        if text.lower() in _PERHAPS_MISSING:
+            notes.append(
+                f'{where(cells.index(text))}: "{text}" is taken as a class. If it marks a missing label, '
+                "fill it in or delete those rows."
+            )
+    (merged,), merges = merged_spellings([classes])
+    notes += merges
+    return merged
+
+
+def merged_spellings(label_arrays: list[np.ndarray | None]) -> tuple[list[np.ndarray | None], list[str]]:
+    """The labels with one spelling for those that differ only in letter case or spacing, and notes that say so.
+
+    A class takes its commonest spelling in the first array that has it, so no array affects one before it: list the
+    sources first. Where many single letters come in both cases, as in handwriting, their case tells them apart.
+    """
+    chosen: dict[str, str] = {}
+    replaced: dict[str, dict[str, None]] = defaultdict(dict)
+    merged, alphabet = [], False
+    for labels in label_arrays:
+        if labels is None or labels.dtype.kind not in "UO":
+            merged.append(labels)
+            continue
+        cells = labels.tolist()
+        counts = Counter(cell for cell in cells if isinstance(cell, str))
+        pairs = sum(len(text) == 1 and text.isupper() and text.lower() in counts for text in counts)
+        alphabet = alphabet or pairs > _MOST_MISTYPED_LETTERS
+        changes = {}
+        for text, _ in counts.most_common():
+            key = text if alphabet and len(text) == 1 else " ".join(_plain(text).casefold().split())
+            if chosen.setdefault(key, text) != text:
+                changes[text] = chosen[key]
+                replaced[chosen[key]][text] = None
+        kind = object if labels.dtype.kind == "O" else str
+        merged.append(np.array([changes.get(cell, cell) for cell in cells], kind) if changes else labels)
+    notes = [
+        f'{listed([kept, *others])} differ only in letter case or spacing, so they are one class, "{kept}".'
+        for kept, others in replaced.items()
+    ]
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"The spellings of {len(notes) - _MOST_NOTES} more classes are merged likewise."]
+    return merged, notes
 
 
 def unusable(reason: str, request: Request, notes: list[str]) -> np.ndarray | None:
@@ -49,6 +100,8 @@ def _classes(cells: Sequence[str], where: Callable[[int], str], required: bool) 
         if text.lower() in (MISSING if numeric else ("", "nan", "?", "#n/a", "<na>")):
             shown = f' ("{text}")' if text else ""
             raise refuse(text, f"the label is missing{shown}. Fill it in, or delete the row.")
+        if _ERROR_VALUE.fullmatch(text):
+            raise refuse(text, f"the label is a spreadsheet's error, {text}. Fix its formula, or delete the row.")
         if len(text) > limits.MAX_NAME_LENGTH:
             raise refuse(text, f"the label is longer than {limits.MAX_NAME_LENGTH:,} characters. Shorten it.")
         if numeric and not float(text.replace(",", ".")).is_integer() and re.search("[.,]|-[0-9]+$", text):

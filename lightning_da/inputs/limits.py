@@ -13,6 +13,8 @@ MAX_NAME_LENGTH = 1000
 MAX_LINE_LENGTH = 2**24
 MAX_TEXT_BYTES = 8 * 2**30
 MAX_WORKBOOK_BYTES = 2**30
+MAX_EXPANSION = 100
+ALWAYS_UNPACKED_BYTES = 2**30
 
 _BYTES_PER_VALUE = 16  # the values as read, the copy that training converts them to, and working room
 
@@ -35,6 +37,11 @@ def check_values(place: object, shape: Sequence[int]) -> None:
 def check_columns(place: object, count: int) -> None:
     if count > MAX_COLUMNS:
         raise InputError(f"{place} has {count:,} columns, and the limit is {MAX_COLUMNS:,}. Use fewer features.")
+
+
+def unpacked_limit(size: int) -> int:
+    """How much text a compressed file of ``size`` bytes may hold."""
+    return min(MAX_TEXT_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * size))
 
 
 def check_bytes(place: object, size: int, limit: int) -> None:

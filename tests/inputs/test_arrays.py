@@ -271,3 +271,23 @@ def test_published_feature_files(real_data, path, variable, shape):
     contents, stored = read(real_data(path)), scipy.io.loadmat(real_data(path))
     np.testing.assert_array_equal(contents.rows, stored[variable].reshape(shape))
     np.testing.assert_array_equal(contents.labels, stored["labels"].ravel())
+
+
+@pytest.mark.parametrize("save", [scipy.io.savemat, save_v73])
+@pytest.mark.parametrize("axis", [0, -1])
+def test_trials_on_the_first_or_last_axis(save, axis):
+    trials = np.arange(30.0).reshape(5, 3, 2)
+    save("t.mat", {"X": np.moveaxis(trials, 0, axis), "y": Y[None]})
+    source = read("t.mat")
+    assert (source.rows.tolist(), source.labels.tolist()) == (trials.reshape(5, 6).tolist(), Y.tolist())
+    save("t.mat", {"X": np.moveaxis(trials[:4], 0, axis)})
+    assert read("t.mat", like=source.layout, labels="optional").rows.tolist() == source.rows[:4].tolist()
+
+
+def test_trials_that_could_be_on_either_axis_are_not_guessed():
+    trials = np.arange(50.0).reshape(5, 2, 5)
+    scipy.io.savemat("t.mat", {"X": trials, "y": Y})
+    with pytest.raises(InputError, match=r"first or the last axis.*data.samples_in=rows"):
+        read("t.mat")
+    assert read("t.mat", samples_in="rows").rows[1].tolist() == trials[1].ravel().tolist()
+    assert read("t.mat", samples_in="columns").rows[1].tolist() == trials[..., 1].ravel().tolist()

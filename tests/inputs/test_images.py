@@ -185,3 +185,21 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, backbone, package):
     network._load.cache_clear()
     with pytest.raises(InputError, match=rf"needs {package}.*pip install .*\[vision\]"):
         read_images(save(picture(), tmp_path / "a.png"), backbone, "new", need_labels=False)
+
+
+@pytest.mark.parametrize("start", ["/elsewhere/photos/field/", "D:\\photos\\field\\", "field/"])
+def test_a_root_finds_the_images_of_a_list_from_another_machine(tmp_path, start):
+    root, names = tmp_path / "copied" / "here", ["mug/0.png", "pen/1.png"]
+    for path in (root / domain / name for domain in ("field", "studio") for name in names):
+        path.parent.mkdir(parents=True)
+        path.touch()
+    listed = tmp_path / "field.txt"
+    listed.write_text("".join(f"{start}{name} {name[:3]}\n" for name in names))
+    with pytest.raises(InputError, match=r"line 1: there is no image.*data.image_root"):
+        list_images(listed, True)
+    for given in (root, root / "field"):
+        listing = list_images(listed, True, given)
+        assert listing.paths == [root / "field" / name for name in names]
+        assert listing.ids == [start + name for name in names]
+    with pytest.raises(InputError, match=r"lists the images of .*field, not of .*studio"):
+        list_images(listed, True, root / "studio")

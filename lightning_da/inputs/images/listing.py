@@ -143,8 +143,8 @@ def is_list_file(path: Path) -> bool:
     )
 
 
-def list_file(path: Path, need_labels: bool) -> Listing:
-    """Lines of ``<path> <label>`` or ``<path>``. Paths start at the list's folder or at the one above it."""
+def list_file(path: Path, need_labels: bool, root: Path | None = None) -> Listing:
+    """Lines of ``<path> <label>`` or ``<path>``. Paths start at ``root``, or at the list's folder or the one above."""
     if path.stat().st_size > MAX_LIST_BYTES:
         raise InputError(f"{path} is larger than {MAX_LIST_BYTES:,} bytes, the limit for a list. Use a part of it.")
     entries = []
@@ -160,16 +160,36 @@ def list_file(path: Path, need_labels: bool) -> Listing:
         raise InputError(f"{path}, line {unlabelled[0]}: the label is missing. Add it after the path and a space.")
 
     relative = [name.replace("\\", "/") for _, name, _ in entries]
-    folders = [path.absolute().parent, path.absolute().parent.parent]
-    base = max(folders, key=lambda folder: sum(os.path.isfile(folder / name) for name in relative[:20]))
+    if root is None:
+        folders = [path.absolute().parent, path.absolute().parent.parent]
+        base = max(folders, key=lambda folder: _count_found(folder, relative))
+        advice = "Paths start at the list's folder or at the one above it; fix the line, or set data.image_root=FOLDER."
+    else:
+        base, relative = root.absolute(), _below_root(path, root.absolute(), relative)
+        advice = "Fix the line, or set data.image_root to the folder in which the paths, or their ends, start."
     for (number, _, _), name in zip(entries, relative, strict=True):
         if not os.path.isfile(base / name):
-            raise InputError(
-                f"{path}, line {number}: there is no image at {base / name}. "
-                "Paths start at the list's folder or at the one above it; fix the line or move the list."
-            )
+            raise InputError(f"{path}, line {number}: there is no image at {base / name}. {advice}")
     labels = None if unlabelled else _typed([label for _, _, label in entries])
     return Listing([base / name for name in relative], [name for _, name, _ in entries], labels)
+
+
+def _count_found(folder: Path, names: list[str]) -> int:
+    return sum(os.path.isfile(folder / name) for name in names[:20])
+
+
+def _below_root(path: Path, root: Path, names: list[str]) -> list[str]:
+    """``names`` without as many of the folders that they all begin with as ``root`` stands for."""
+    if not root.is_dir():
+        raise InputError(f"There is no folder {root}. Set data.image_root to the folder that holds the images.")
+    parts = [PurePosixPath(name.lstrip("/")).parts for name in names]
+    shared = parts[0][: shared_depth(["/".join(each) for each in parts])]
+    depth = max(range(len(shared) + 1), key=lambda n: _count_found(root, ["/".join(each[n:]) for each in parts[:20]]))
+    below = ["/".join(each[depth:]) for each in parts]
+    # Domains often have the same file names, and one's folder must not stand for the other's.
+    if depth and _count_found(beside := root.parent / shared[depth - 1], below) and not beside.samefile(root):
+        raise InputError(f"{path} lists the images of {beside}, not of {root}. Set data.image_root={root.parent}.")
+    return below
 
 
 def _typed(labels: list[str]) -> list[str] | list[int]:

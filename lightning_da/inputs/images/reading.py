@@ -54,7 +54,7 @@ def is_image_input(path: Path) -> bool:
     return is_picture(path.name) or is_list_file(path) or (is_archive(path) and holds_images(path))
 
 
-def list_images(path: Path, need_labels: bool) -> Listing:
+def list_images(path: Path, need_labels: bool, root: Path | None = None) -> Listing:
     if path.is_dir():
         return list_folder(path, path, need_labels)
     if not path.is_file():
@@ -62,7 +62,7 @@ def list_images(path: Path, need_labels: bool) -> Listing:
     if is_archive(path):
         return list_folder(unpack(path), path, need_labels)
     if not is_picture(path.name):
-        return list_file(path, need_labels)
+        return list_file(path, need_labels, root)
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"{path} is in a format that cannot be read. Convert it to JPEG or PNG.")
     if need_labels:
@@ -70,16 +70,19 @@ def list_images(path: Path, need_labels: bool) -> Listing:
     return Listing([path], [path.name], None)
 
 
-def load_images(path: Path, backbone: str | Mapping[str, Any], name: str, need_labels: bool) -> tuple[Rows, Listing]:
+def load_images(
+    path: Path, backbone: str | Mapping[str, Any], name: str, need_labels: bool, root: Path | None = None
+) -> tuple[Rows, Listing]:
     """The images at ``path``. In a distributed job every rank calls this, and they share the work.
 
     Args:
         backbone: A ``backbone`` config or what :func:`image_origin` gave, to which a ``device`` may be added.
         name: The domain's name.
         need_labels: Refuse images without labels. Otherwise labels are read if every image has one.
+        root: Where the images of a list file are, if not where it says. Other inputs do not use it.
     """
     parsed = _with_network(backbone)
-    listing = list_images(path, need_labels)
+    listing = list_images(path, need_labels, root)
     return image_rows(listing.paths, parsed, name), listing
 
 

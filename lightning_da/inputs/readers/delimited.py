@@ -1,61 +1,84 @@
 """CSV, TSV and their relatives."""
 
-import csv
-import itertools
+import functools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
+from lightning_da.inputs.columns import name_key
 from lightning_da.inputs.contents import Request
-from lightning_da.inputs.tables.grid import HEAD_ROWS, Record, gather
+from lightning_da.inputs.readers.splitting import Splitter, long_cells
+from lightning_da.inputs.readers.text import Text
+from lightning_da.inputs.tables.grid import HEAD_ROWS, gather
+from lightning_da.inputs.tables.header import NUMBER
 from lightning_da.inputs.tables.table import Table
 
 _SEPARATORS = ("\t", ";", "|", ",")  # a tie goes to the first, since commas also occur in numbers
+_QUOTED = re.compile(r'(?:^|(?<=[,;\t|])) *"[^"]*(?:""[^"]*)*(?:"|\Z)|"[^"\n]*"', re.MULTILINE)
 
 
-def read_delimited(path: Path, lines: Iterator[str], request: Request) -> Table:
-    head = list(itertools.islice(lines, HEAD_ROWS))
+def read_delimited(text: Text, request: Request) -> Table:
+    head = text.peek(HEAD_ROWS)
+    lines = [line for line in _QUOTED.sub("_", "".join(head)).split("\n") if line.strip()]
     if head and (declared := re.fullmatch(r'"?sep=(.)"?\n', head[0], re.IGNORECASE)):  # Excel's hint
-        separator, head[0] = declared[1], "\n"
+        next(text)
+        splitter = Splitter(text, declared[1], skipped=1)
     else:
-        separator = _separator(head, path)
+        splitter = Splitter(text, _separator(lines, text.suffix, request))
+    separator = splitter.separator
     if len(head) == HEAD_ROWS:
-        sample = "".join(head[HEAD_ROWS // 2 :])
-        cells = len(sample.split()) if separator == " " else sample.count(separator)
-        limits.check_values(path, [path.stat().st_size * cells // len(sample.encode())])
-    return gather(path, _records(path, itertools.chain(head, lines), separator), request, separator)
+        cells = sum(len(line.split()) if separator == " " else line.count(separator) for line in lines)
+        limits.check_values(text.path, [text.path.stat().st_size * cells // len("".join(head).encode())])
+    with long_cells():
+        table = gather(text.path, splitter.records(), request, separator, splitter.rest)
+    if splitter.saw_line_breaks:
+        _refuse_swallowed_rows(table, separator)
+    return table
 
 
-def _separator(head: list[str], path: Path) -> str:
-    """The one that splits the most lines into the same number of cells."""
-    lines = [re.sub(r'"[^"]*"', "", line) for line in head if line.strip()]
+def _separator(lines: list[str], suffix: str, request: Request) -> str:
+    """The one that splits the most ``lines``, which are without their quoted cells, into equally many cells."""
 
     def agreement(separator: str) -> int:
         return max(Counter(count for line in lines if (count := line.count(separator))).values(), default=0)
 
-    best = max(_SEPARATORS, key=agreement)
-    return best if 2 * agreement(best) >= len(lines) or path.suffix.lower() in (".csv", ".tsv") else " "
+    best, rarest = max(_SEPARATORS, key=agreement), min(_SEPARATORS, key=agreement)
+    expected = request.like.columns if request.like else None
+    if lines and expected and [name_key(lines[0])] == list(map(name_key, expected)):
+        return rarest  # one column, in which any of them is punctuation
+    if 2 * agreement(best) >= len(lines):
+        return best
+    if suffix not in (".csv", ".tsv"):
+        return " "
+    return best if best in lines[0] or all(best in line for line in lines[-2:]) else rarest
 
 
-def _records(path: Path, lines: Iterable[str], separator: str) -> Iterator[Record]:
-    # Strict, or an open quote would swallow the rows after it.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    number = line = 0
-    try:
-        for number, cells in enumerate(reader, 1):
-            if reader.line_num > line + 1 and any(_holds_rows(value, separator, len(cells)) for value in cells):
-                raise InputError(f"{path}, row {number}: a quote runs on over the next rows. Close or remove it.")
-            line = reader.line_num
-            yield number, cells
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, row {number + 1} cannot be split into cells ({error}). Look for a stray or unclosed quote."
-        ) from None
+def _refuse_swallowed_rows(table: Table, separator: str) -> None:
+    """Two stray quotes in one column make one cell of the rows between them.
 
+    Prose has line breaks and commas too, so the pieces must also look like the cells of the columns they would be in.
+    """
+    width = len(table.columns)
+    values = functools.cache(lambda position: set(table.text(position).unique().to_pylist()))
 
-def _holds_rows(value: str, separator: str, width: int) -> bool:
-    lines = value.count("\n")
-    return lines > 0 and value.count(separator) == lines * (width - 1)
+    def belongs(piece: str, row: int, position: int) -> bool:
+        numbers = width > 2 and NUMBER.fullmatch(piece) and NUMBER.fullmatch(table.columns[position][row].as_py())
+        return bool(numbers) or piece in values(position)
+
+    for position, column in enumerate(table.columns):
+        for row in np.flatnonzero(pc.match_substring(column, "\n").to_numpy()).tolist():
+            whole = separator * position + column[row].as_py() + separator * (width - 1 - position)
+            lines = [line.split(separator) for line in whole.split("\n") if line.strip()]
+            if len(lines) < 2 or any(len(cells) != width for cells in lines):
+                continue
+            pieces = [(piece.strip(), at) for cells in lines for at, piece in enumerate(cells) if at != position]
+            fitting = [belongs(piece, row, at) for piece, at in pieces if piece]
+            if fitting and 2 * sum(fitting) >= len(fitting):
+                raise InputError(
+                    f"{table.place}, row {table.row_numbers[row]}: a quote runs on over the next rows. "
+                    "Close or remove it."
+                )

@@ -75,15 +75,24 @@ class _Finder:
 def from_variables(path: Path, variables: Mapping[str, Variable], request: Request, matlab: bool) -> Contents:
     finder, notes = _Finder(path, variables, request.side), list[str]()
     name = _features_name(finder, request)
-    matrix = as_matrix(finder.load(name), f"{path}, variable {name},")
-    labels = None if request.labels == "ignored" else _load_labels(finder, name, matrix.shape, request, notes)
+    array, place = finder.load(name), f"{path}, variable {name},"
+    sizes = (*array.shape, math.prod(array.shape[1:]))
+    labels = None if request.labels == "ignored" else _load_labels(finder, name, sizes, request, notes)
     columns = next((texts(finder.load(found)) for found in finder.named(_COLUMNS, shared=True)), None)
 
     width = len(columns) if columns else request.like.width if request.like else None
-    rows = oriented(matrix, width, None if labels is None else labels[1].shape, request, path if matlab else None)
+    label_shape, unsure = None if labels is None else labels[1].shape, path if matlab else None
+    if sum(size > 1 for size in array.shape) > 2 and len(array) > 1:
+        last = _samples_are_last(array.squeeze().shape, width, label_shape, request, unsure)
+        rows = as_matrix(np.moveaxis(array.squeeze(), -1, 0) if last else array, place)
+        if last:
+            notes.append(f"{path.name}: the samples of {name} are taken from its last axis.")
+    else:
+        rows = oriented(as_matrix(array, place), width, label_shape, request, unsure)
     if columns is not None and len(columns) != rows.shape[1]:
         raise InputError(f"{path} names {len(columns)} columns but has {rows.shape[1]}. Give one name for each.")
-    layout = request.like or Layout(rows.shape[1], columns)
+    ids = finder.named(_IDS) if request.id is None else finder.given(request.id)
+    layout = request.like or Layout(rows.shape[1], columns, id=None if ids else request.id)
     if layout.columns is not None and columns is None:
         notes.append(f"{path.name}: columns are matched by position, as it has no column names.")
 
@@ -92,8 +101,7 @@ def from_variables(path: Path, variables: Mapping[str, Variable], request: Reque
         # Whether a MATLAB file's labels count from 0 or 1 is anyone's guess, so they stay numbers.
         names = None if matlab else next((texts(finder.load(n)) for n in finder.named(_CLASSES, shared=True)), None)
         contents.labels = array_labels(labels[1], len(rows), f"{path}, variable {labels[0]}", request, notes, names)
-    ids = finder.named(_IDS) if request.id is None else finder.given(request.id)
-    if not ids and request.id is not None and (request.like is None or request.predicting):
+    if not ids and request.id is not None and (request.predicting or (layout.lacks_id and request.side == "target")):
         raise finder.choose(f'id "{request.id}"', request.option("id"), [])
     if ids:
         contents.ids = np.array(texts(finder.load(ids[0])), dtype=object)
@@ -147,6 +155,24 @@ def as_matrix(array: np.ndarray, place: str) -> np.ndarray:
     if array.size == 0 or array.ndim == 0:
         raise InputError(f"{place} has no rows: its shape is {array.shape}. Give a matrix with a row for each sample.")
     return array.reshape(len(array), math.prod(array.shape[1:]))
+
+
+def _samples_are_last(
+    shape: tuple[int, ...], width: int | None, labels: tuple[int, ...] | None, request: Request, unsure: Path | None
+) -> bool:
+    """Whether an array of three or more dimensions is like channels x time x trials, or has its samples first."""
+    first, last = shape[0], shape[-1]
+    if first != last and width in (math.prod(shape[1:]), math.prod(shape[:-1])):
+        return width == math.prod(shape[:-1])
+    if first != last and labels and max(labels) in (first, last):
+        return max(labels) == last
+    if request.samples_in is None and unsure is not None and first == last:
+        option = request.option("samples_in")
+        raise InputError(
+            f"{unsure} holds an array of shape {shape}, so its samples could be on the first or the last axis. "
+            f"Set {option}=rows for the first, or {option}=columns for the last."
+        )
+    return request.samples_in == "columns"
 
 
 def oriented(

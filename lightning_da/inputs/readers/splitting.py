@@ -1,0 +1,103 @@
+"""From delimited text to cells: Arrow splits regular blocks of lines, and the csv module the others."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from lightning_da.core.errors import InputError
+from lightning_da.inputs import limits
+from lightning_da.inputs.readers.text import Text
+from lightning_da.inputs.tables.grid import Block, Record
+
+_BLOCK_CHARACTERS = 2**22
+_LINES_TO_CLOSE_A_QUOTE = 1000
+
+
+class Splitter:
+    """Rows are numbered as a spreadsheet would number them."""
+
+    def __init__(self, text: Text, separator: str, skipped: int = 0) -> None:
+        self.text, self.separator, self.count = text, separator, skipped
+        self.saw_line_breaks = False
+        """Whether any cell holds one."""
+
+    def records(self, block: str | None = None) -> Iterator[Record]:
+        """The rows that begin in ``block``, or else all that are left."""
+        lines: Iterable[str] = itertools.chain(io.StringIO(block or ""), self.text)
+        last = None if block is None else _line_count(block)
+        # Strict, or an open quote would swallow the rows after it.
+        reader, line = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True), 0
+        try:
+            for cells in reader:
+                self.saw_line_breaks |= reader.line_num > line + 1
+                self.count, line = self.count + 1, reader.line_num
+                yield self.count, cells
+                if last is not None and line >= last:
+                    return
+        except csv.Error as error:
+            raise InputError(
+                f"{self.text.path}, row {self.count + 1} cannot be split into cells ({error}). "
+                "Look for a stray or unclosed quote."
+            ) from None
+
+    def rest(self, width: int) -> Iterator[Block | Iterator[Record]]:
+        while block := self.text.block(max(_BLOCK_CHARACTERS, _BLOCK_CHARACTERS // 2048 * width)):
+            if '"' in block and block.count('"') % 2:
+                block += "".join(self._until_a_quote_closes())
+            if (columns := self._columns(block.encode(), width)) is None:
+                yield self.records(block)
+                continue
+            first, self.count = self.count + 1, self.count + len(columns[0])
+            self.saw_line_breaks |= '"' in block and _line_count(block) > len(columns[0])
+            yield Block(np.arange(first, self.count + 1), columns)
+
+    def _until_a_quote_closes(self) -> Iterator[str]:
+        for line in itertools.islice(self.text, _LINES_TO_CLOSE_A_QUOTE):
+            yield line
+            if line.count('"') % 2:
+                return
+
+    def _columns(self, data: bytes, width: int) -> list[pa.Array] | None:
+        """``None`` unless Arrow reads ``data`` as the csv module would, into rows of ``width`` cells."""
+        if self.separator == " " or not self.separator.isascii() or (b'"' in data and not self._well_quoted(data)):
+            return None
+        names = list(map(str, range(width)))
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+        padded = data.startswith(b" ") or b"\n " in data or f"{self.separator} ".encode() in data
+        return [pc.ascii_ltrim(column, " ") for column in columns] if padded else columns
+
+    def _well_quoted(self, data: bytes) -> bool:
+        """Arrow lets an unclosed quote, or text after a closing one, pass."""
+        ends = rf"\x{ord(self.separator):02x}\n"
+        cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {ends}][^{ends}]*)?)'
+        return pc.match_substring_regex(pa.scalar(data), rf"\A{cell}(?:[{ends}]{cell})*\z").as_py()
+
+
+def _line_count(block: str) -> int:
+    return block.count("\n") + (not block.endswith("\n"))
+
+
+@contextmanager
+def long_cells() -> Iterator[None]:
+    """The csv module's limit is one setting for the whole process."""
+    before = csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_LENGTH))
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
