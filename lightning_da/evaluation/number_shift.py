@@ -143,7 +143,7 @@ class NumberShift(ColumnShift):
             (weight * np.histogram(side.clip(edges[0], edges[-1]), edges)[0]).tolist()
             for side, weight in zip(sides, weights, strict=True)
         )
-        if any(gaps):
+        if max(gaps) >= 0.01:
             caption = f"Not shown: empty cells, {percent(gaps[0])} of the source and {percent(gaps[1])} of the target."
         return Histogram("bins", self._shown_apart(edges.tolist()), source, target, caption)
 

@@ -1,22 +1,20 @@
 """One self-contained HTML page for a run. It has no script and loads nothing."""
 
 import base64
-import csv
-import heapq
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lightning_da.core.errors import InputError
+from lightning_da.experiment import wording
+from lightning_da.reporting import page_tables
 from lightning_da.reporting.jobs import Job
 from lightning_da.reporting.page_figures import curves_png, domains_png
 
-_DOUBTFUL_ROWS = 20
-_MOST_CLASSES = 50
-
 _TEMPLATES = Environment(
-    loader=PackageLoader("lightning_da.reporting", "."),
+    loader=PackageLoader("lightning_da.reporting"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
@@ -24,6 +22,7 @@ _TEMPLATES = Environment(
     keep_trailing_newline=True,
 )
 _TEMPLATES.filters["base64"] = lambda content: base64.b64encode(content).decode()
+_TEMPLATES.filters["figure"] = wording.figure
 
 
 def page(jobs: Sequence[Job]) -> str:
@@ -38,6 +37,8 @@ def page(jobs: Sequence[Job]) -> str:
         setting=", ".join(f"{group}={job.choice(group)}" for group in ("data", "model", "metric")),
         finished=job.finished,
         notes=job.results.get("notes", []),
+        warnings=job.results.get("warnings", []),
+        treatments=page_tables.treatments(job.results.get("columns", [])),
         tasks=[_task(job, run) for run in job.results["runs"]],
     )
 
@@ -47,26 +48,14 @@ def _task(job: Job, run: dict[str, Any]) -> dict[str, Any]:
     return {
         "run": run,
         "title": title,
+        "effect": wording.measured_effect(run),
+        "scores": wording.score_rows([run]),
+        "baseline_command": wording.baseline_command(run, Path()),
+        "histograms": page_tables.histograms(job.folder, run),
+        "shares": page_tables.class_shares(run),
+        "confusion": page_tables.confusion(job.folder, run),
+        "classes": wording.class_rows(run, page_tables.MOST_CLASSES),
         "domains": domains_png(job, run, title),
         "curves": curves_png(job, run, title),
-        "shares": _shares(run["class_shares"]) if "class_shares" in run else None,
-        "doubtful": _doubtful_rows(job, run),
+        "doubtful": page_tables.doubtful_rows(job.folder, run),
     }
-
-
-def _shares(shares: dict[str, Any]) -> dict[str, Any]:
-    """The classes whose shares changed most."""
-    sides = [side for side in ("source", "baseline", "predicted") if shares[side] is not None]
-    change = [abs(new - old) for old, new in zip(shares["source"], shares["predicted"], strict=True)]
-    shown = sorted(heapq.nlargest(_MOST_CLASSES, range(len(change)), key=change.__getitem__))
-    rows = [(shares["classes"][i], [shares[side][i] for side in sides]) for i in shown]
-    return {"sides": sides, "rows": rows, "total": len(change), "largest": max(max(shares[side]) for side in sides)}
-
-
-def _doubtful_rows(job: Job, run: dict[str, Any]) -> list[tuple[str, str, float]] | None:
-    try:
-        with (job.folder / run["predictions"]).open(encoding="utf-8-sig", newline="") as file:
-            least = heapq.nsmallest(_DOUBTFUL_ROWS, csv.DictReader(file), key=lambda row: float(row["confidence"]))
-        return [(row["id"], row["prediction"], float(row["confidence"])) for row in least]
-    except (OSError, KeyError, TypeError, ValueError, csv.Error):
-        return None

@@ -14,8 +14,8 @@ def results_in(folder):
 
 def weights_in(folder):
     return {
-        f"{path.parent.name}/{key}": value
-        for path in folder.glob("[!.]*/model.ckpt")
+        f"{path.relative_to(folder)}/{key}": value
+        for path in folder.glob("[!.]*/*.ckpt")
         for key, value in torch.load(path, weights_only=True)["state_dict"].items()
         if isinstance(value, torch.Tensor)
     }
@@ -30,8 +30,9 @@ def assert_same_predictions(folder, reference):
     runs = results_in(reference)["runs"]
     assert runs
     for run in runs:
-        tables = (pd.read_csv(each / run["predictions"]) for each in (folder, reference))
-        pd.testing.assert_frame_equal(*tables, rtol=0, atol=1e-5)
+        for path in filter(None, (run["predictions"], run["baseline_predictions"])):
+            tables = (pd.read_csv(each / path) for each in (folder, reference))
+            pd.testing.assert_frame_equal(*tables, rtol=0, atol=1e-5)
 
 
 def snapshot(folder):

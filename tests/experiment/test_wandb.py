@@ -26,10 +26,16 @@ def test_a_run_holds_the_job_and_everything_that_the_dashboard_shows(cli, small)
     assert run["config"]["model"] == results["config"]["model"]
     assert run["summary"]["mean_gain"] == pytest.approx(results["mean_accuracy"] - results["mean_baseline_accuracy"])
     assert list(table("results")["accuracy"]) == [entry["accuracy"] for entry in results["runs"]]
+    assert run["summary"]["mean_auc"] == pytest.approx(sum(entry["scores"]["auc"] for entry in results["runs"]) / 2)
     artifacts = [record["artifact"] for record in records if record["type"] == "artifact"]
     assert sum(artifact["type"] == "model" for artifact in artifacts) == 2
     for entry in results["runs"]:
         task = entry["task"]
+        for side in ("", "baseline_"):
+            summary = {name: run["summary"][f"{task}/{side}{name}"] for name in entry["scores"]}
+            assert summary == pytest.approx(entry[f"{side}scores"])
+            recall = [each["recall"] for each in entry[f"{side}class_scores"]]
+            assert list(table(f"{task}/class_scores_table")[f"{side}recall"]) == recall
         curves = pd.read_csv(outcome.folder / task / "curves.csv")
         for term in ("loss", "classification", "discrepancy", "ramp"):
             points = {row["fit_step"]: row[f"{task}/{term}"] for row in history if f"{task}/{term}" in row}

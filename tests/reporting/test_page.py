@@ -1,14 +1,18 @@
 """A run on a user's unlabelled file, from the command line to the HTML page."""
 
 import os
+import re
 import shutil
 import subprocess
+from html import unescape
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import confusion_matrix
 
-from lightning_da import load_model
+from lightning_da import Files, load_model
 from lightning_da.cli.report import main as report
 from tests.methods.problems import clusters
 
@@ -43,6 +47,74 @@ def test_auto_is_the_default_and_explains_itself(cli, field):
     assert f"<td>{written.confidence.min():.3f}</td>" in page
     assert "<script" not in page
     assert "&lt;script&gt;" in page
+
+
+def page_of(folder):
+    assert report([str(folder), "-o", "page.html"]) == 0
+    return Path("page.html").read_text(encoding="utf-8")
+
+
+def table_after(page, heading):
+    """The text of each cell, by row."""
+    table = page.partition(f">{heading}</h")[2].partition("</table>")[0]
+    rows = (re.findall(r"<t[hd]\b.*?>(.*?)</t[hd]>", row, re.DOTALL) for row in table.split("<tr>")[1:])
+    return [[unescape(re.sub("<.*?>", "", cell)) for cell in row] for row in rows]
+
+
+def test_a_page_opens_with_the_scores_then_the_columns_then_the_classes(cli, monkeypatch):
+    name, classes = "<b>温度</b> & $t$", np.array(["<script>", "=é", "木"])
+    random = np.random.default_rng(0)
+    for path, labels, unit in (("lab.csv", np.arange(200) % 2, 1), ("field.csv", np.arange(200) % 3, 0.1)):
+        table = pd.DataFrame({"x": random.normal(0, 1, 200), name: unit * random.normal(20 + labels, 1)})
+        table.assign(tree=classes[labels]).to_csv(path, index=False)
+    monkeypatch.setattr(Files, "columns", lambda self: [{"column": name, "kind": "number", "treatment": "<kept>"}])
+    outcome = cli(*FILES, "model=coral", "logger.plots=true")
+    (run,) = outcome.results["runs"]
+    Path("field.csv").unlink()
+    page = page_of(outcome.folder)
+
+    headline = "Adaptation helped" if run["accuracy"] > run["baseline_accuracy"] else "Adaptation harmed"
+    headings = re.findall(r"<h[23].*?>(.*?)</h", page)
+    assert headings[1:7] == [
+        *(headline, "Which columns moved", "Class shares", "Confusion matrix", "Scores by class"),
+        "What was done with each column",
+    ]
+    assert table_after(page, headline)[2][:3] == [
+        "Balanced accuracy",
+        *(f"{run[key]['balanced_accuracy']:.2f}" for key in ("baseline_scores", "scores")),
+    ]
+    card = page.partition('<div class="card">')[2].partition("</figure>")[0]
+    assert name in unescape(card)
+    assert "ten times smaller in the target: another unit?" in card
+    for side in ("source", "target"):
+        assert sum(map(float, re.findall(rf"([\d.]+)% of the {side}", card))) == pytest.approx(100, abs=1)
+    assert [row[:3] for row in table_after(page, "Class shares")[1:]] == [
+        ["<script>", "50.0%", "33.5%"],
+        ["=é", "50.0%", "33.5%"],
+        ["木", "0.0%", "33.0%"],
+    ]
+    predicted = load_model(outcome.folder / run["checkpoint"]).predict(table).labels
+    counts = confusion_matrix(classes[labels], predicted, labels=classes).astype(str)
+    assert table_after(page, "Confusion matrix") == [["", *classes], *np.column_stack([classes, counts]).tolist()]
+    assert table_after(page, "Scores by class")[3] == ["木", "66", "- (-)", "0.0 (0.0)", "0.0 (0.0)"]
+    assert table_after(page, "What was done with each column")[1] == [name, "number", "<kept>"]
+    assert not re.search("<script|<b>|<kept", page)
+
+    for path in ("histograms.json", "confusion.csv"):
+        (outcome.folder / run["task"] / path).write_text("[1]\n[2]")
+    assert table_after(page_of(outcome.folder), "Which columns moved")[1][0] == name
+
+
+def test_of_many_classes_a_page_lists_the_commonest_confusions(cli):
+    labels = np.arange(180) % 60
+    table = pd.DataFrame({"x": labels + np.random.default_rng(0).uniform(0, 0.1, 180), "tree": labels})
+    table.to_csv("lab.csv", index=False)
+    table.assign(tree=np.where(labels == 7, 8, labels)).to_csv("field.csv", index=False)
+    page = page_of(cli(*FILES, "model=nn", "logger.plots=true").folder)
+    assert "no adaptation to compare" in page
+    assert "No column differs" in page
+    assert table_after(page, "The commonest confusions")[1:] == [["8", "7", "3"]]
+    assert [row[0] for row in table_after(page, "Scores by class")[1:3]] == ["7", "8"]
 
 
 @pytest.mark.parametrize("objective", ["circular", "cluster_agreement", "discrepancy"])
