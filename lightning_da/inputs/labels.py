@@ -57,7 +57,7 @@ def merged_spellings(label_arrays: list[np.ndarray | None]) -> tuple[list[np.nda
             merged.append(labels)
             continue
         cells = labels.tolist()
-        counts = Counter(cell for cell in cells if isinstance(cell, str))
+        counts = Counter({cell: count for cell, count in Counter(cells).items() if isinstance(cell, str)})
         pairs = sum(len(text) == 1 and text.isupper() and text.lower() in counts for text in counts)
         alphabet = alphabet or pairs > _MOST_MISTYPED_LETTERS
         changes = {}

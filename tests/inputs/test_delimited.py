@@ -20,7 +20,7 @@ def table_of(text, **options):
 
 
 def rows_of(table):
-    return [list(row) for row in zip(*(column.to_pylist() for column in table.columns), strict=True)]
+    return [list(row) for row in zip(*(table.text(i).to_pylist() for i in range(len(table.names))), strict=True)]
 
 
 @pytest.mark.parametrize("block", [20, 300, 2**22])

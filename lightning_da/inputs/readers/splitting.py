@@ -31,7 +31,7 @@ class Splitter:
     def records(self, block: str | None = None) -> Iterator[Record]:
         """The rows that begin in ``block``, or else all that are left."""
         lines: Iterable[str] = itertools.chain(io.StringIO(block or ""), self.text)
-        last = None if block is None else _line_count(block)
+        last = None if block is None else _line_count(block.encode())
         # Strict, or an open quote would swallow the rows after it.
         reader, line = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True), 0
         try:
@@ -49,13 +49,15 @@ class Splitter:
 
     def rest(self, width: int) -> Iterator[Block | Iterator[Record]]:
         while block := self.text.block(max(_BLOCK_CHARACTERS, _BLOCK_CHARACTERS // 2048 * width)):
-            if '"' in block and block.count('"') % 2:
+            data = block.encode()
+            if (quoted := b'"' in data) and _count(data, '"') % 2:
                 block += "".join(self._until_a_quote_closes())
-            if (columns := self._columns(block.encode(), width)) is None:
+                data = block.encode()
+            if (columns := self._columns(data, width)) is None:
                 yield self.records(block)
                 continue
             first, self.count = self.count + 1, self.count + len(columns[0])
-            self.saw_line_breaks |= '"' in block and _line_count(block) > len(columns[0])
+            self.saw_line_breaks |= quoted and _line_count(data) > len(columns[0])
             yield Block(np.arange(first, self.count + 1), columns)
 
     def _until_a_quote_closes(self) -> Iterator[str]:
@@ -65,7 +67,7 @@ class Splitter:
                 return
 
     def _columns(self, data: bytes, width: int) -> list[pa.Array] | None:
-        """``None`` unless Arrow reads ``data`` as the csv module would, into rows of ``width`` cells."""
+        """``None`` unless Arrow finds the cells that the csv module would, ``width`` a row. It keeps leading spaces."""
         if self.separator == " " or not self.separator.isascii() or (b'"' in data and not self._well_quoted(data)):
             return None
         names = list(map(str, range(width)))
@@ -78,9 +80,7 @@ class Splitter:
             )
         except pa.ArrowInvalid:
             return None
-        columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
-        padded = data.startswith(b" ") or b"\n " in data or f"{self.separator} ".encode() in data
-        return [pc.ascii_ltrim(column, " ") for column in columns] if padded else columns
+        return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
 
     def _well_quoted(self, data: bytes) -> bool:
         """Arrow lets an unclosed quote, or text after a closing one, pass."""
@@ -89,8 +89,13 @@ class Splitter:
         return pc.match_substring_regex(pa.scalar(data), rf"\A{cell}(?:[{ends}]{cell})*\z").as_py()
 
 
-def _line_count(block: str) -> int:
-    return block.count("\n") + (not block.endswith("\n"))
+def _count(data: bytes, character: str) -> int:
+    """Several times as fast as ``bytes.count``."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+def _line_count(data: bytes) -> int:
+    return _count(data, "\n") + (not data.endswith(b"\n"))
 
 
 @contextmanager
