@@ -106,3 +106,13 @@ def test_real_tables_match_pandas(real_data, name):
     assert table.names == list(frame)
     for position, column in enumerate(frame):
         assert table.text(position).to_pylist() == frame[column].str.strip().tolist()
+
+
+@pytest.mark.parametrize("texts", [['"Great" film', 'a 5" disk'], ['"so it', 'ends"'], ['"never closed', "fine"]])
+def test_tab_separated_text_need_not_quote_its_quotes(texts):
+    rows = [[text, "good"] for text in (*["plain"] * 120, *texts)]
+    table = table_of("text\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in rows))
+    assert rows_of(table) == rows
+    assert "part of the text" in table.notes[0]
+    with pytest.raises(InputError, match=r"row 3.*quote"):
+        table_of('text\tlabel\n"two\nlines"\tgood\n"Great" film\tgood\n')

@@ -170,3 +170,20 @@ def test_error_values_are_no_classes_and_na_gets_a_note():
     with pytest.raises(InputError, match=r'row 3, column "label": .* error, #DIV/0!'):
         labels_of("oak", "#DIV/0!")
     assert any('row 3, column "label": "NA" is taken as a class' in note for note in labels_of("EU", "NA").notes)
+
+
+@pytest.mark.parametrize("units", [",cm,kg,", "name,cm,kg,place", ",,kg,", "name,[m],[m],place"])
+def test_a_row_of_units_is_named(units):
+    with pytest.raises(InputError, match=r"row 2, column .* row of units"):
+        roles_of(SAMPLES.replace("\n", f"\n{units}\n", 1), **TARGET)
+
+
+@pytest.mark.parametrize("first", ["fir,low,3,north", "fir,n/a,?,north", "fir,<LOD,<5,north", "fir,lost,lost,north"])
+def test_a_first_sample_may_have_words_for_numbers(first):
+    assert len(roles_of(SAMPLES.replace("\n", f"\n{first}\n", 1), label="site").labels) == 4
+
+
+def test_a_repeated_header_is_named():
+    with pytest.raises(InputError, match="row 5 repeats the header"):
+        roles_of(SAMPLES * 2, label="site")
+    assert len(roles_of("a,b\na,b\na,a\nb,b\n", header=True, **TARGET).table) == 3

@@ -7,11 +7,10 @@ from collections import Counter
 import numpy as np
 import pyarrow.compute as pc
 
-from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
 from lightning_da.inputs.columns import name_key
 from lightning_da.inputs.contents import Request
-from lightning_da.inputs.readers.splitting import Splitter, long_cells
+from lightning_da.inputs.readers.splitting import QuoteError, Splitter, long_cells
 from lightning_da.inputs.readers.text import Text
 from lightning_da.inputs.tables.grid import HEAD_ROWS, gather
 from lightning_da.inputs.tables.header import NUMBER
@@ -37,6 +36,15 @@ def read_delimited(text: Text, request: Request) -> Table:
         table = gather(text.path, splitter.records(), request, separator, splitter.rest)
     if splitter.saw_line_breaks:
         _refuse_swallowed_rows(table, separator)
+    return table
+
+
+def read_unquoted(text: Text, request: Request) -> Table:
+    """Tab-separated text as corpora have it: one line a row, and a quote is a character like any other."""
+    splitter = Splitter(text, "\t", quotes=False)
+    with long_cells():
+        table = gather(text.path, splitter.records(), request, "\t", splitter.rest)
+    table.notes.append(f"{text.path.name}: its quotes do not enclose cells, so they are read as part of the text.")
     return table
 
 
@@ -78,7 +86,8 @@ def _refuse_swallowed_rows(table: Table, separator: str) -> None:
             pieces = [(piece.strip(), at) for cells in lines for at, piece in enumerate(cells) if at != position]
             fitting = [belongs(piece, row, at) for piece, at in pieces if piece]
             if fitting and 2 * sum(fitting) >= len(fitting):
-                raise InputError(
+                raise QuoteError(
                     f"{table.place}, row {table.row_numbers[row]}: a quote runs on over the next rows. "
-                    "Close or remove it."
+                    "Close or remove it.",
+                    separator,
                 )

@@ -3,6 +3,7 @@
 import itertools
 import pkgutil
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,10 @@ from lightning_da.core.errors import InputError, suggestion
 from lightning_da.inputs import limits
 from lightning_da.inputs.contents import Contents, Request, parsing
 from lightning_da.inputs.readers.arff import read_arff
-from lightning_da.inputs.readers.delimited import read_delimited
+from lightning_da.inputs.readers.delimited import read_delimited, read_unquoted
 from lightning_da.inputs.readers.json_lines import read_json_lines
 from lightning_da.inputs.readers.numpy_files import map_array, read_npy, read_npz
+from lightning_da.inputs.readers.splitting import QuoteError
 from lightning_da.inputs.readers.svmlight import looks_like_svmlight, read_svmlight
 from lightning_da.inputs.readers.text import COMPRESSED, Text, inner_suffix, read_text
 from lightning_da.inputs.readers.variables import array_labels
@@ -90,7 +92,13 @@ def read_whole(path: Path, request: Request) -> Table | Contents:
         return pkgutil.resolve_name(TABLES[suffix])(path, request)
     if path.suffix.lower() not in COMPRESSED:
         _refuse_misnamed(path)
-    return read_text(path, request, lambda text: _from_text(text, request))
+    try:
+        return read_text(path, request, lambda text: _from_text(text, request))
+    except QuoteError as error:
+        if error.separator == "\t":
+            with suppress(InputError):
+                return read_text(path, request, lambda text: read_unquoted(text, request))
+        raise
 
 
 def _from_text(text: Text, request: Request) -> Table | Contents:

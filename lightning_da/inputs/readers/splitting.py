@@ -20,11 +20,20 @@ _BLOCK_CHARACTERS = 2**22
 _LINES_TO_CLOSE_A_QUOTE = 1000
 
 
+class QuoteError(InputError):
+    """Quotes that do not enclose cells."""
+
+    def __init__(self, message: str, separator: str = "") -> None:
+        super().__init__(message)
+        self.separator = separator
+
+
 class Splitter:
     """Rows are numbered as a spreadsheet would number them."""
 
-    def __init__(self, text: Text, separator: str, skipped: int = 0) -> None:
+    def __init__(self, text: Text, separator: str, skipped: int = 0, quotes: bool = True) -> None:
         self.text, self.separator, self.count = text, separator, skipped
+        self.quotes = quotes
         self.saw_line_breaks = False
         """Whether any cell holds one."""
 
@@ -33,7 +42,8 @@ class Splitter:
         lines: Iterable[str] = itertools.chain(io.StringIO(block or ""), self.text)
         last = None if block is None else _line_count(block.encode())
         # Strict, or an open quote would swallow the rows after it.
-        reader, line = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True), 0
+        quote, line = '"' if self.quotes else None, 0
+        reader = csv.reader(lines, delimiter=self.separator, quotechar=quote, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
                 self.saw_line_breaks |= reader.line_num > line + 1
@@ -42,18 +52,19 @@ class Splitter:
                 if last is not None and line >= last:
                     return
         except csv.Error as error:
-            raise InputError(
+            raise QuoteError(
                 f"{self.text.path}, row {self.count + 1} cannot be split into cells ({error}). "
-                "Look for a stray or unclosed quote."
+                "Look for a stray or unclosed quote.",
+                self.separator,
             ) from None
 
     def rest(self, width: int) -> Iterator[Block | Iterator[Record]]:
         while block := self.text.block(max(_BLOCK_CHARACTERS, _BLOCK_CHARACTERS // 2048 * width)):
             data = block.encode()
-            if (quoted := b'"' in data) and _count(data, '"') % 2:
+            if (quoted := self.quotes and b'"' in data) and _count(data, '"') % 2:
                 block += "".join(self._until_a_quote_closes())
                 data = block.encode()
-            if (columns := self._columns(data, width)) is None:
+            if (columns := self._columns(data, width, quoted)) is None:
                 yield self.records(block)
                 continue
             first, self.count = self.count + 1, self.count + len(columns[0])
@@ -66,16 +77,21 @@ class Splitter:
             if line.count('"') % 2:
                 return
 
-    def _columns(self, data: bytes, width: int) -> list[pa.Array] | None:
+    def _columns(self, data: bytes, width: int, quoted: bool) -> list[pa.Array] | None:
         """``None`` unless Arrow finds the cells that the csv module would, ``width`` a row. It keeps leading spaces."""
-        if self.separator == " " or not self.separator.isascii() or (b'"' in data and not self._well_quoted(data)):
+        if self.separator == " " or not self.separator.isascii() or (quoted and not self._well_quoted(data)):
             return None
         names = list(map(str, range(width)))
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator,
+                    quote_char=quoted and '"',
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                ),
                 pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
             )
         except pa.ArrowInvalid:

@@ -13,7 +13,7 @@ from lightning_da.inputs import limits
 from lightning_da.inputs.columns import ColumnIndex, listed, name_key
 from lightning_da.inputs.contents import Contents, Layout, Request
 from lightning_da.inputs.labels import as_classes
-from lightning_da.inputs.tables.summaries import refuse_summaries
+from lightning_da.inputs.tables.nonsamples import refuse_nonsamples
 from lightning_da.inputs.tables.table import LABEL_NAMES, Table, as_strings
 
 _NAMELESS = ("", "unnamed: 0")
@@ -54,7 +54,7 @@ def assign_roles(table: Table, request: Request) -> Contents:
     if extra := [name for i, name in enumerate(given) if i not in known]:
         table.notes.append(f"{table.file_name}: {request.owner} has no {listed(extra)}, so that is left out.")
 
-    refuse_summaries(table, identifier)
+    refuse_nonsamples(table, identifier)
     declared = frozenset(new for old, new in zip(table.names, names, strict=True) if old in table.declared)
     renamed = dataclasses.replace(table, names=names, shown=table.shown_names, declared=declared)
     contents = Contents(renamed, layout, notes=table.notes)

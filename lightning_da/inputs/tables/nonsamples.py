@@ -1,22 +1,64 @@
-"""Rows of totals or averages under a table, which are no samples."""
+"""Rows that are no samples: units under the header, the header again, and totals or averages at the end."""
 
 import re
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.columns import name_key
 from lightning_da.inputs.tables.header import NUMBER, as_float
-from lightning_da.inputs.tables.table import Table, is_text
+from lightning_da.inputs.tables.table import MISSING, Table, is_text
 
 _TOTALS = ("total", "totals", "grand total", "subtotal", "sum")
 _AVERAGES = ("average", "averages", "avg", "mean", "median")
 _LAST_ROWS = 4  # such as a mean, above a deviation, a minimum and a maximum
+_FIRST_ROWS = 10
 _MOST_COLUMNS = 20
+_CODE = re.compile(r"[^\s\d]*\d\S*( [\d:]+)?")  # a number, a date or an id
 
 
-def refuse_summaries(table: Table, identifier: int | None) -> None:
+def refuse_nonsamples(table: Table, identifier: int | None) -> None:
+    """Each would pass for a sample that has stray words in its numeric columns."""
+    texts = [position for position, column in enumerate(table.columns) if is_text(column)]
+    if table.has_header and texts:
+        _refuse_units(table, texts)
+        _refuse_repeated_header(table, texts)
+    _refuse_summaries(table, identifier)
+
+
+def _refuse_units(table: Table, texts: list[int]) -> None:
+    words, others = {}, []
+    for position in texts:
+        first, *below = ((cell or "").strip() for cell in table.columns[position][:_FIRST_ROWS].to_pylist())
+        below = [cell for cell in below if cell.lower() not in MISSING]
+        if NUMBER.fullmatch(first):
+            return
+        if len(below) < 2 or not all(map(NUMBER.fullmatch, below)):
+            others.append(first)
+        elif first.lower() not in MISSING and not first.startswith(("<", ">")):  # beyond what can be measured
+            words[position] = first
+    bracketed = any(word.startswith(("(", "[")) for word in words.values())
+    if words and (bracketed or len(set(words.values())) > 1 or (others and not any(others))):
+        position, word = next(iter(words.items()))
+        raise InputError(
+            f'{table.cell(0, position)}: "{word[:60]}" is in a row of units or remarks, not a sample. Delete the row.'
+        )
+
+
+def _refuse_repeated_header(table: Table, texts: list[int]) -> None:
+    """As in files that were joined end to end."""
+    named = [position for position in texts if not NUMBER.fullmatch(table.names[position])][-3:]
+    if len(named) < 2:
+        return
+    same = np.array([pc.equal(table.columns[at], table.names[at]).fill_null(False).to_numpy() for at in named])
+    rows = np.flatnonzero(same.all(0))
+    if len(rows) and same.sum(1).min() == len(rows):  # else the names are also ordinary values of their columns
+        raise InputError(f"{table.place}, row {table.row_numbers[rows[0]]} repeats the header. Delete it.")
+
+
+def _refuse_summaries(table: Table, identifier: int | None) -> None:
     """The word alone does not tell, as "Average" may be a category or a review."""
     first = max(0, len(table) - _LAST_ROWS)
     for position, column in enumerate(table.columns):
@@ -33,8 +75,8 @@ def _is_summary(table: Table, row: int, position: int, is_id: bool) -> bool:
     cells = table.text(position).to_pylist()
     if cells.count(cells[row]) > 1:
         return False
-    codes = [re.fullmatch(r"\S*\d[\S\d]*( [\d:]+)?", cell) for cell in cells[:row] if cell]  # numbers, dates or ids
-    if is_id or (codes and all(codes)):
+    filled = list(filter(None, cells[:row]))
+    if is_id or (filled and all(map(_CODE.fullmatch, filled))):
         return True
     others = [at for at, column in enumerate(table.columns) if at != position and not _is_opaque(column)]
     matches, emptied = [], []
