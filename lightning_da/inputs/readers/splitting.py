@@ -8,7 +8,6 @@ from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from lightning_da.core.errors import InputError
@@ -99,10 +98,11 @@ class Splitter:
         return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
 
     def _well_quoted(self, data: bytes) -> bool:
-        """Arrow lets an unclosed quote, or text after a closing one, pass."""
-        ends = rf"\x{ord(self.separator):02x}\n"
-        cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {ends}][^{ends}]*)?)'
-        return pc.match_substring_regex(pa.scalar(data), rf"\A{cell}(?:[{ends}]{cell})*\z").as_py()
+        """Whether each quote begins a cell, ends one or is doubled. Arrow lets the others pass."""
+        codes = np.frombuffer(b"\n%b\n" % data, np.uint8)
+        quotes = np.flatnonzero(codes == ord('"'))
+        outside = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
+        return len(quotes) % 2 == 0 and not outside.tobytes().strip(f'"\n{self.separator}'.encode())
 
 
 def _count(data: bytes, character: str) -> int:
