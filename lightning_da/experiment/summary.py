@@ -92,7 +92,7 @@ def _shifted(run: dict[str, Any], task: str) -> list[str]:
         f"Shifted columns{task}, {counts['shifted']} of {counts['compared']}",
     )
     if task and all(entry["column"].isdigit() for entry in top):  # features without names, as in a benchmark
-        return [f"{head}; most of all numbers {', '.join(entry['column'] for entry in top)}."]
+        return [f"{head}; first {', '.join(entry['column'] for entry in top)}."]
     return [f"{head}:", *(f'  "{entry["column"]}" ({entry["size"]:.2f}): {entry["note"]}' for entry in top)]
 
 
