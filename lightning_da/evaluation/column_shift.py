@@ -8,6 +8,8 @@ import numpy as np
 
 RELEVANT = 0.1
 """The least difference in a share of the rows that is worth a reader's attention."""
+FALSE_ALARMS = 0.0001
+"""How often chance may call any column of a table shifted."""
 MOST_BARS = 8
 EMPTY = "(empty)"
 
@@ -37,6 +39,9 @@ class ColumnShift:
     distance: Distance
     gaps: tuple[float, float]
     """The share of empty cells in the source, and in the target."""
+
+    def is_beyond_chance(self, n_columns: int) -> bool:
+        return self.distance.p_value * n_columns < FALSE_ALARMS
 
     def findings(self) -> list[str]:
         """How the filled cells differ, in words. Both domains have some."""

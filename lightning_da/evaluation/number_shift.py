@@ -12,7 +12,6 @@ from lightning_da.evaluation.column_shift import (
     MOST_BARS,
     RELEVANT,
     ColumnShift,
-    Distance,
     Histogram,
     against,
     effective_rows,
@@ -23,6 +22,7 @@ from lightning_da.evaluation.column_shift import (
 
 _BINS = 24
 _SPARSE = 0.25
+_FALSE_UNITS = 0.01
 _QUANTILES = np.linspace(0.05, 0.95, 19)
 _POWERS = {1: "ten", 2: "a hundred", 3: "a thousand", 6: "a million"}
 _DAY = 86_400
@@ -38,10 +38,16 @@ class NumberShift(ColumnShift):
         self.distance = kuiper(*sides)
         self.sparse = np.count_nonzero(self.filled[0]) < (1 - _SPARSE) * len(source)
         if self.sparse and self.unit is not None:
-            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # on giving up the exact p-value
-                test = ks_2samp(*self._orders)
-            p_value = 2 * min(float(test.pvalue), self.distance.p_value)
-            self.distance = Distance(max(float(test.statistic), self.distance.size), p_value)
+            self.distance = self.distance._replace(size=max(self.distance.size, *leads(*self._orders)))
+
+    def is_beyond_chance(self, n_columns: int) -> bool:
+        """A few values can show a changed unit. They get an exact test, and a laxer one, as the fit is evidence too."""
+        if super().is_beyond_chance(n_columns):
+            return True
+        if not (self.sparse or self.distance.size > 0.5) or self.unit is None:
+            return False
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # on giving up the exact p-value
+            return ks_2samp(*self._orders).pvalue * n_columns < _FALSE_UNITS
 
     @cached_property
     def _orders(self) -> list[np.ndarray]:

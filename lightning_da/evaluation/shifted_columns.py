@@ -18,7 +18,6 @@ from lightning_da.inputs.tables.typed import Column
 HISTOGRAMS = "histograms.json"
 """In a task's folder."""
 
-_FALSE_ALARMS = 0.0001
 _MOST_ROWS, _FEWEST_ROWS, _CELLS = 20_000, 500, 1_000_000
 _MOST_LISTED = 100
 _MOST_DRAWN = 12
@@ -51,7 +50,7 @@ def shifted_columns(sources: Sequence[Domain], target: Domain) -> ShiftedColumns
     found = []
     for columns in zip(*(domain.typed_columns() for domain in (*sources, target)), strict=False):
         shift = _compare(columns, rows)
-        if shift.distance.size >= RELEVANT and shift.distance.p_value * width < _FALSE_ALARMS:
+        if shift.distance.size >= RELEVANT and shift.is_beyond_chance(width):
             found.append((columns[0].name, shift))
     found.sort(key=lambda pair: -pair[1].distance.size)
     entries = [

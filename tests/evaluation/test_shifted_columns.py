@@ -88,6 +88,16 @@ def test_a_column_in_another_unit_is_first_with_its_note(name, factor, words):
     assert (entry["column"], entry["note"]) == (name, f"{words} in the target: another unit?")
 
 
+@pytest.mark.parametrize(("rows", "width", "share"), [(20, 700, 1), (200, 15, 0.05)])
+def test_a_few_values_show_another_unit(rows, width, share):
+    source, target = (
+        np.random.default_rng(0).uniform(1, 5, (2, rows, width)) * (np.arange(rows) < share * rows)[:, None]
+    )
+    target[:, 2] /= 10
+    (entry,) = shifted_columns([Domain("a", source)], Domain("b", target)).entries
+    assert entry == {"column": "3", "size": 1, "note": "ten times smaller in the target: another unit?"}
+
+
 def blank(cells, share):
     return cells.where(np.arange(len(cells)) >= share * len(cells))
 
