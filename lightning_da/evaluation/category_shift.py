@@ -52,17 +52,19 @@ class CategoryShift(ColumnShift):
         source, target = (side.drop_null() for side in self.whole)
         known, notes = source.unique(), []
         new = target.filter(pc.invert(pc.is_in(target, known)))
+        new_share = len(new) / len(self.whole[1])
         if count := len(new.unique()):
             what = f'1 new category ("{_short(new[0].as_py())}")' if count == 1 else f"{count:,} new categories"
-            notes.append(f"{what}, in {percent(len(new) / len(self.whole[1]))} of the target")
+            notes.append(f"{what}, in {percent(new_share)} of the target")
         for name, values in (("source", known), ("target", target.unique())):
             if len(values) == 1:
                 notes.append(f'constant in the {name} ("{_short(values[0].as_py())}")')
         before, after = self.shares
         change = np.abs(after - before) * pc.is_in(self.names, known).to_numpy(zero_copy_only=False)
         most, by_gaps = int(change.argmax()), abs(self.gaps[1] - self.gaps[0]) >= 0.8 * self.distance.size
-        if not by_gaps and (change[most] >= RELEVANT or not notes):
-            notes.append(f'"{_short(self.names[most].as_py())}" is {against(before[most], after[most])}')
+        if not by_gaps and change[most] > min(RELEVANT, new_share):
+            moved = f'"{_short(self.names[most].as_py())}" is {against(before[most], after[most])}'
+            notes.insert(0 if new_share < RELEVANT else len(notes), moved)
         return notes
 
     def histogram(self) -> Histogram:
