@@ -11,10 +11,19 @@ data:
   label: null          # the label's column or variable
   id: null             # the column that names each row in the predictions
   exclude: []          # columns that are not features
-  missing: refuse      # or median, mean
+  missing: auto        # fills gaps and flags common ones; or refuse, median, mean
   preprocess: auto     # scales columns whose scales call for it; or none, l2, row_sum, zscore, standardize, rescale
   balanced: false      # true draws the source's classes equally often, which favours rare ones
   backbone: ${backbone}
+  # One table that holds the domains, in place of target.
+  domain: null         # the column that tells them apart
+  source_domain: []    # by default all but the target
+  target_domain: []    # by default each in turn
+  # Where a column's type is guessed wrongly.
+  numeric: []
+  categorical: []
+  dates: []
+  text: []
   # Needed only where a file does not tell; an error then names the option.
   source_labels: null  # a file of labels, for .npy features
   target_labels: null
@@ -23,4 +32,6 @@ data:
   sheet: null
   encoding: null       # of text that is not Unicode, such as cp1252
   decimal: null        # point or comma
+  date_order: null     # day_first or month_first
+  image_root: null     # where the images of a list file are
   samples_in: null     # rows or columns

@@ -13,7 +13,7 @@
   device=NAME         cpu (the default) or cuda
 
 The input is read as the training files were. To change that, set id, variable, header, sheet,
-encoding, decimal or samples_in, as for data=files.
+encoding, decimal, date_order, image_root or samples_in, as for data=files.
 """
 
 import sys
@@ -26,7 +26,7 @@ from lightning_da.core.errors import InputError, check_choice
 _FLAGS = ("probabilities", "header")
 _OPTIONS = (
     *("checkpoint", "input", "output", "features", "onnx", "domain", "device", *_FLAGS),
-    *("id", "variable", "sheet", "encoding", "decimal", "samples_in"),
+    *("id", "variable", "sheet", "encoding", "decimal", "date_order", "image_root", "samples_in"),
 )
 
 

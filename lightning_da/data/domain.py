@@ -3,7 +3,8 @@
 import copy
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,20 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from lightning_da.core.errors import InputError
+from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.datasets import RowsOnly, as_dataset, subset
+from lightning_da.inputs.encoding.encoding import Encoded
+from lightning_da.inputs.encoding.words import Counts, Running
 from lightning_da.inputs.images.reading import load_images
+from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.rows import chunk_indices, shape_of_a_row, take
-from lightning_da.inputs.selection import encode, select_rows
-from lightning_da.inputs.tables.memory import as_table
-from lightning_da.inputs.tables.typed import Column
+from lightning_da.inputs.selection import picked, select_rows
+from lightning_da.inputs.tables.matrix import Matrix
+from lightning_da.inputs.tables.memory import Frame, as_table
+from lightning_da.inputs.tables.numbers import as_numbers
+from lightning_da.inputs.tables.table import Table
+from lightning_da.inputs.tables.typed import Column, digest_of
 
 
 @dataclass(eq=False)
@@ -27,8 +35,8 @@ class Domain:
 
     Args:
         name: Used in messages, results and folder names.
-        rows: A matrix (array, memory map, tensor, sparse matrix or DataFrame), or a ``Dataset`` or ``DataLoader``
-            of ``x``, ``(x, label)`` or dict items.
+        rows: A matrix (array, memory map, tensor or sparse matrix), a DataFrame with columns of any type, or a
+            ``Dataset`` or ``DataLoader`` of ``x``, ``(x, label)`` or dict items.
         labels: One string or integer a row; for your own module, any numbers. By default, those in the Dataset's
             items, if any.
         ids: What the predictions call each row; by default its position, from 0.
@@ -43,6 +51,10 @@ class Domain:
 
     labels_in_items = False
     """Whether the Dataset's items hold the labels. Only single labels are also copied to ``labels``."""
+    words: "Counts | None" = field(default=None, init=False, repr=False)
+    """The sparse counts of a table's texts."""
+    _raw: list[Column] | None = field(default=None, init=False, repr=False)
+    _encoded_by: str | None = field(default=None, init=False, repr=False)
     _label_form = None
 
     def __post_init__(self) -> None:
@@ -50,10 +62,7 @@ class Domain:
             self.rows = as_dataset(self.rows, self.name)
         else:
             table = as_table(self.rows, self.name, self.columns)
-            self.rows, self.columns = (
-                encode(table, None, Request(allow_missing=True, in_python=True)).values,
-                table.names,
-            )
+            self.rows, self.columns = _numbers_if_plain(table), table.names
         if len(self.rows) == 0:
             raise InputError(f"{self.name} has no rows. Give it some, or choose another domain.")
         if self.labels is None and isinstance(self.rows, Dataset):
@@ -74,7 +83,28 @@ class Domain:
 
     @property
     def row_shape(self) -> tuple[int, ...]:
-        return shape_of_a_row(self.rows)
+        return (len(self.rows.names),) if self.awaits_encoding else shape_of_a_row(self.rows)
+
+    @property
+    def awaits_encoding(self) -> bool:
+        """Whether ``rows`` is still a table of cells."""
+        return isinstance(self.rows, Table | Frame)
+
+    def encoded(self, encoded: Encoded, columns: list[str] | None, raw: list[Column], digest: str | None) -> "Domain":
+        """With its table's features as rows. ``digest`` is that of the encoding, if they needed one."""
+        return self._with(rows=encoded.rows, words=encoded.words, columns=columns, _raw=raw, _encoded_by=digest)
+
+    def features_for(self, pipeline: Pipeline, device: str = "cpu") -> Encoded:
+        """Its rows as ``pipeline`` takes them, whichever pipeline they were made for."""
+        encoding = pipeline.encoding
+        if encoding is None or self._raw is None:
+            return pipeline.encode(self.rows, self.name, self.columns, device)
+        if self._encoded_by == encoding.digest:
+            return Encoded(self.rows, self.words)
+        kinds = {column.name: column.kind for column in self._raw}
+        if other := [name for name, reading in encoding.readings.items() if kinds.get(name) != reading.kind]:
+            raise InputError(f"{self.name} lacks columns as the model reads them: {listed(other)}. Give it the table.")
+        return encoding(self._raw, self.name, Running(device))
 
     def own_labels(self) -> np.ndarray | None:
         """The labels in the type and shape in which they were given, if they are numbers."""
@@ -86,7 +116,9 @@ class Domain:
 
     def typed_columns(self) -> Iterator[Column]:
         """The features as the user has them: neither encoded, filled nor scaled. Nameless ones are numbered from 1."""
-        if isinstance(self.rows, np.ndarray):
+        if self._raw is not None:
+            yield from self._raw
+        elif isinstance(self.rows, np.ndarray):
             for index in range(self.rows.shape[1]):
                 yield Column(self.columns[index] if self.columns else str(index + 1), "number", self.rows[:, index])
 
@@ -105,9 +137,12 @@ class Domain:
     def part(self, indices: np.ndarray) -> "Domain":
         """The chosen rows. A matrix's are copied."""
         rows = subset(self.rows, indices.tolist()) if isinstance(self.rows, Dataset) else np.array(self.rows[indices])
-        return self._with(
-            rows=rows, labels=None if self.labels is None else self.labels[indices], ids=self.ids[indices]
-        )
+        labels, words = (None if whole is None else whole[indices] for whole in (self.labels, self.words))
+        raw = self._raw and [column._replace(values=column.values.take(indices)) for column in self._raw]
+        return self._with(rows=rows, labels=labels, ids=self.ids[indices], words=words, _raw=raw)
+
+    def renamed(self, name: str) -> "Domain":
+        return self._with(name=name)
 
     def unlabelled(self) -> "Domain":
         """Without the labels, and without the ids, which for images name the classes' folders."""
@@ -122,7 +157,9 @@ class Domain:
     def fingerprint(self) -> str:
         """A digest of the rows, labels, ids and column names. A Dataset may supply its own for the rows."""
         digest = hashlib.sha256()
-        if hasattr(self.rows, "fingerprint"):
+        if self._encoded_by is not None:  # the cells, since encoding text rounds differently on other machines
+            digest.update(digest_of(self._raw or []).encode())
+        elif hasattr(self.rows, "fingerprint"):
             digest.update(self.rows.fingerprint().encode())
         else:
             for indices in chunk_indices(self.rows):
@@ -132,9 +169,22 @@ class Domain:
         return digest.hexdigest()[:32]
 
 
-def read_images(path: Path, backbone: str | Mapping[str, Any], name: str, need_labels: bool) -> Domain:
+def _numbers_if_plain(table: Table | Frame | Matrix) -> np.ndarray | Table | Frame:
+    if isinstance(table, Table):
+        return table
+    own = picked(table, None, request := Request(allow_missing=True, in_python=True))
+    if isinstance(own, Matrix):
+        return own.values
+    with suppress(InputError):
+        return table if own.declared else as_numbers(own, request)  # type: ignore[return-value]
+    return table  # type: ignore[return-value]
+
+
+def read_images(
+    path: Path, backbone: str | Mapping[str, Any], name: str, need_labels: bool, root: Path | None = None
+) -> Domain:
     """The arguments are those of :func:`load_images`."""
-    rows, listing = load_images(path, backbone, name, need_labels)
+    rows, listing = load_images(path, backbone, name, need_labels, root)
     return Domain(name, rows, listing.labels, listing.ids)
 
 

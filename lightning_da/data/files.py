@@ -1,30 +1,34 @@
 """The tasks in a user's own files."""
 
 import dataclasses
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-import torch
 
 from lightning_da.core.errors import InputError, check_choice
 from lightning_da.data.domain import Domain, read_images
+from lightning_da.data.naming import names_of_files, names_of_values
+from lightning_da.data.splitting import SplitTable
+from lightning_da.data.tabular import Prepared, prepare_tables
 from lightning_da.data.tasks import Task, TaskSet
 from lightning_da.inputs.columns import listed, name_key
 from lightning_da.inputs.contents import Contents, Request
-from lightning_da.inputs.filling import ORIGIN_KEY, Filling, fills_gaps, fit_filling
+from lightning_da.inputs.encoding.guess import Hints, Names, as_names
+from lightning_da.inputs.filling import fills_gaps
 from lightning_da.inputs.images.reading import image_origin, is_image_input
-from lightning_da.inputs.limits import check_values
+from lightning_da.inputs.labels import merged_spellings
 from lightning_da.inputs.readers.formats import check_exists, read_file, read_labels
-from lightning_da.inputs.scaling import as_steps, scaling_for
-from lightning_da.inputs.selection import numbers_of
+from lightning_da.inputs.scaling import as_steps
+from lightning_da.inputs.selection import numbers_of, select
+from lightning_da.inputs.tables.table import Table
 
 Paths: TypeAlias = str | Path | Sequence[str | Path] | None
+Side: TypeAlias = Literal["source", "target"]
 
 _KEPT_OPTIONS = ("label", "id", "exclude", "variable", "sheet", "encoding", "decimal", "samples_in")
-_LONGEST_NAME = 50
 
 
 class Files(TaskSet):
@@ -36,7 +40,8 @@ class Files(TaskSet):
         label: The label's column or variable. A column may be given by number, from 1, or from -1 at the end.
         id: The column or variable that names each row in the predictions.
         exclude: Columns that are not features.
-        missing: ``refuse``, or fill each gap with its column's ``median`` or ``mean`` in its own domain.
+        missing: ``auto`` fills gaps, flags them where they are common, and takes a stray word for one. Or ``refuse``
+            them, or only fill each with its column's ``median`` or ``mean`` in its own domain.
         source_labels: For features without labels, such as .npy: a file of labels for each source.
         target_labels: The same for each target.
         variable: The features' variable in a MATLAB or .npz file.
@@ -45,8 +50,15 @@ class Files(TaskSet):
         encoding: The encoding of those text files that are not Unicode.
         decimal: ``point`` or ``comma``, for files whose numbers could be read either way.
         samples_in: ``rows`` or ``columns``, for matrices whose shape does not tell.
-        backbone: For images: a name such as ``dinov2_small``, or a config from the ``backbone`` group.
+        backbone: For images or text: a name such as ``dinov2_small`` or ``minilm``, or a ``backbone`` config.
         preprocess: As for :class:`PairedDataModule`, or ``auto``, which scales columns whose scales call for it.
+        numeric: Columns to take as numbers, whatever they look like. ``categorical``, ``dates`` and ``text`` do
+            the same for the other types.
+        date_order: ``day_first`` or ``month_first``, for dates such as 03/04/2020 that no other date settles.
+        domain: A column that splits the one source file into domains.
+        source_domain: The value or values of that column to learn from; by default all but the target.
+        target_domain: Those to adapt to in turn; by default each that is no source.
+        image_root: The folder in which to find the images that a list file names.
     """
 
     def __init__(
@@ -55,9 +67,9 @@ class Files(TaskSet):
         target: Paths = None,
         label: str | int | None = None,
         id: str | int | None = None,
-        exclude: str | int | Sequence[str | int] | None = None,
+        exclude: Names = None,
         *,
-        missing: str = "refuse",
+        missing: str = "auto",
         source_labels: Paths = None,
         target_labels: Paths = None,
         variable: str | None = None,
@@ -71,6 +83,15 @@ class Files(TaskSet):
         balanced: bool = False,
         preprocess: str | list[str] | None = "auto",
         num_workers: int = 0,
+        numeric: Names = None,
+        categorical: Names = None,
+        dates: Names = None,
+        text: Names = None,
+        date_order: str | None = None,
+        domain: str | None = None,
+        source_domain: Names = None,
+        target_domain: Names = None,
+        image_root: str | Path | None = None,
     ) -> None:
         self._chooses_scaling = preprocess == "auto"
         super().__init__(batch_size, balanced, None if self._chooses_scaling else preprocess, num_workers)
@@ -87,7 +108,7 @@ class Files(TaskSet):
         self._request = Request(
             label=_text(label),
             id=_text(id),
-            exclude=tuple(map(str, _items(exclude))),
+            exclude=as_names(exclude),
             variable=_text(variable),
             header=header,
             sheet=_text(sheet),
@@ -96,9 +117,23 @@ class Files(TaskSet):
             samples_in=samples_in,
             allow_missing=fills_gaps("data.missing", missing),
         )
+        self._hints = Hints.of(numeric, categorical, dates, text, date_order, "data.")
+        self._split_by, self._parts = _text(domain), (as_names(source_domain), as_names(target_domain))
+        if self._split_by is None and any(self._parts):
+            raise InputError(
+                "data.source_domain and data.target_domain are values of a column. Name it: data.domain=site."
+            )
+        if self._split_by is not None and (self.targets or len(self.sources) > 1 or any(self._label_files)):
+            raise InputError(
+                "data.domain splits one table. Give it as data.source, with its labels and no data.target."
+            )
+        self._image_root = None if image_root is None else Path(str(image_root)).expanduser()
         self._tasks: list[Task] = []
         self._notes: list[str] = []
         self._origin: dict[str, Any] = {}
+        self._as_read: dict[str, Domain] = {}
+        self._has_images = False
+        self._latest: Prepared | None = None
 
     def tasks(self) -> list[Task]:
         if not self._tasks:
@@ -112,90 +147,148 @@ class Files(TaskSet):
 
     def origin(self) -> dict[str, Any]:
         self.tasks()
-        return self._origin
+        return self._origin | self._first.origin
 
     def notes(self) -> list[str]:
         self.tasks()
-        return [*dict.fromkeys(self._notes), *super().notes()]
+        return [*dict.fromkeys([*self._notes, *self._first.notes]), *super().notes()]
+
+    def warnings(self) -> list[str]:
+        self.tasks()
+        return self._first.warnings
+
+    def columns(self) -> list[dict[str, str]]:
+        self.tasks()
+        layout, features = self._request.like, self._first.columns
+        if layout is None or not features:
+            return []
+        roles = {name: {"kind": "unused", "treatment": "left out"} for name in layout.unused}
+        roles |= {
+            name: {"kind": "unused", "treatment": "tells the domains apart"} for name in roles if self._splits(name)
+        }
+        roles |= {str(layout.id): {"kind": "id", "treatment": "copied to the predictions"}}
+        roles |= {str(layout.label): {"kind": "label", "treatment": "predicted"}} | features
+        return [{"column": name} | roles[name] for name in layout.order or features if name in roles]
+
+    def _splits(self, name: str) -> bool:
+        return self._split_by is not None and name_key(name) == name_key(self._split_by)
+
+    def inputs(self, task: Task) -> tuple[list[Domain], list[str], dict[str, Any]]:
+        """A task with other sources than the first gets its own pipeline, so that its target's labels shape none."""
+        if task.sources == self.tasks()[0].sources or not self._as_read:
+            return super().inputs(task)
+        if self._latest is None or [domain.name for domain in self._latest.domains] != [*task.sources, task.target]:
+            self._latest = self._prepare(task.sources, [task.target])
+        steps = self._latest.automatic_scaling()[0] if self._chooses_scaling else self.preprocess
+        return self._latest.domains, steps, self._origin | self._latest.origin
 
     def _load(self) -> None:
-        paths, count = [*self.sources, *self.targets], len(self.sources)
-        for path in paths:  # before any slow read
+        for path in (*self.sources, *self.targets):  # before any slow read
             check_exists(path)
+        tasks = self._read_files() if self._split_by is None else self._read_parts(self._split_by)
+        domains = list(self._as_read.values())
+        spellings, notes = merged_spellings([domain.labels for domain in domains])
+        for domain, labels in zip(domains, spellings, strict=True):
+            domain.labels = labels
+        self._notes += notes
+        self._first = self._prepare(
+            tasks[0].sources, [task.target for task in tasks if task.sources == tasks[0].sources]
+        )
+        self._domains = {domain.name: domain for domain in self._first.domains}
+        if self._chooses_scaling:
+            self._choose_scaling()
+        if len({task.sources for task in tasks}) == 1:
+            self._as_read = {}  # their cells take more memory than their rows
+        else:
+            self._notes.append(f"Each task's columns are typed and encoded anew; these notes are for {tasks[0].name}.")
+        self._tasks = tasks
+
+    def _read_files(self) -> list[Task]:
+        paths, count = [*self.sources, *self.targets], len(self.sources)
         images = [is_image_input(path) for path in paths]
-        no_target = "Name the file or folder to adapt to, with data.target=PATH."
+        no_target = "Name the file or folder to adapt to, with data.target=PATH, or split a table with data.domain."
         if not self.targets and (count > 1 or self.sources[0].suffix.lower() not in (".mat", ".npz")):
             raise InputError(no_target)
-        names = _names(paths, count) if self.targets else ["source", "target"]
-
-        domains = []
-        for index, path in enumerate(paths):
-            if images[index]:
-                domains.append(read_images(path, self.backbone, names[index], need_labels=index < count))
-                continue
-            contents = self._read(path, "source" if index < count else "target", self._label_files[index])
-            domains.append(_as_domain(names[index], contents))
-            if not self.targets:
-                if not contents.holds_both:
+        names = names_of_files(paths, count) if self.targets else ["source", "target"]
+        self._has_images = any(images)
+        for index, (path, name) in enumerate(zip(paths, names, strict=False)):
+            if not images[index]:
+                side: Side = "source" if index < count else "target"
+                contents = self._read(name, side, partial(read_file, path), self._label_files[index])
+                if not self.targets and not contents.holds_both:
                     raise InputError(f"{path} holds one domain. {no_target}")
-                domains.append(_as_domain("target", self._read(path, "target", None)))
+                continue
+            domain = self._as_read[name] = read_images(path, self.backbone, name, index < count, self._image_root)
+            sources = [self._as_read[name] for name in names[:count]] if index >= count else []
+            if sources and domain.labels is not None and not any(_share_a_class(domain, each) for each in sources):
+                domain.labels = None  # its folders are dates or cameras
+                self._notes.append(f"{name} is not scored, as none of its labels is a class of the source.")
+        if not self.targets:
+            self._read("target", "target", partial(read_file, paths[0]))
+        return [Task(tuple(names[:count]), name) for name in names[count:]]
 
-        if self.missing != "refuse" and not any(images):
-            self._fill_gaps(domains, count)
-        if any(images):
-            self._origin["backbone"] = image_origin(self.backbone)
-        elif (self.backbone.get("features") if isinstance(self.backbone, dict) else self.backbone) not in (
-            None,
-            "none",
-        ):
-            self._notes.append("The backbone is not used, as these files hold no images.")
-        if self._chooses_scaling:
-            self._choose_scaling(domains[:count], any(images))
-        for target, is_images in zip(domains[count:], images[count:], strict=False):
-            if is_images and target.labels is not None and not any(_share_a_class(target, s) for s in domains[:count]):
-                target.labels = None  # its folders are dates or cameras
-                self._notes.append(f"{target.name} is not scored, as none of its labels is a class of the source.")
-        self._notes += _lookalike_classes(domains)
-        self._domains = {domain.name: domain for domain in domains}
-        self._tasks = [Task(tuple(names[:count]), name) for name in names[count:]]
+    def _read_parts(self, column: str) -> list[Task]:
+        table = SplitTable(self.sources[0], column, self._request)
+        pairs = table.pairs(*self._parts)
+        sources = list(dict.fromkeys(value for values, _ in pairs for value in values))
+        values = list(dict.fromkeys([*sources, *(target for _, target in pairs)]))
+        names = names_of_values(values, pairs)
+        for value in values:
+            self._read(names[value], "source" if value in sources else "target", partial(table.read, value))
+        return [Task(tuple(names[value] for value in values), names[target]) for values, target in pairs]
 
-    def _read(self, path: Path, side: Literal["source", "target"], label_file: Path | None) -> Contents:
+    def _read(
+        self, name: str, side: Side, read: Callable[[Request], Contents], label_file: Path | None = None
+    ) -> Contents:
         request = dataclasses.replace(self._request, side=side, labels="required" if side == "source" else "optional")
-        contents = read_file(path, request if label_file is None else dataclasses.replace(request, labels="ignored"))
-        contents = numbers_of(contents, request)
+        contents = read(request if label_file is None else dataclasses.replace(request, labels="ignored"))
         if label_file is not None:
-            contents.labels = read_labels(label_file, len(contents.rows), request, contents.notes)
-        self._notes += contents.notes
+            contents.labels = read_labels(label_file, len(contents.table), request, contents.notes)
         if self._request.like is None:
             if request.exclude and contents.layout.order is None:
-                raise InputError(f"data.exclude is for tables, and {path} is none. Remove the columns from the file.")
+                raise InputError(
+                    f"data.exclude is for tables, and {contents.table.place} is none. Remove the columns from the file."
+                )
             self._request = dataclasses.replace(self._request, like=contents.layout)
             options = {name: getattr(request, name) for name in _KEPT_OPTIONS} | {"exclude": list(request.exclude)}
             self._origin["files"] = {"layout": dataclasses.asdict(contents.layout), "options": options}
+            self._is_typed = not self._has_images and (isinstance(contents.table, Table) or self._hints.names_columns)
+        if self._is_typed and isinstance(table := contents.table, Table):
+            self._as_read[name] = Domain(name, table, contents.labels, contents.ids)
+        elif self._is_typed:
+            values = select(table, None, None, request)
+            self._as_read[name] = Domain(name, values, contents.labels, contents.ids, table.names)
+        else:
+            rows = numbers_of(contents, request, contents.notes if self.missing == "auto" else None).rows
+            self._as_read[name] = Domain(name, rows, contents.labels, contents.ids, contents.layout.columns)
+        self._notes += contents.notes
         return contents
 
-    def _fill_gaps(self, domains: list[Domain], n_sources: int) -> None:
-        """Fit the pipeline's filling once for all tasks. It is applied at once, as a domain's fingerprint covers it."""
-        names, rows = [domain.name for domain in domains], [domain.rows for domain in domains]
-        self._origin[ORIGIN_KEY] = fit_filling(names, rows, n_sources, domains[0].columns, self.missing)
-        filling = Filling(self._origin[ORIGIN_KEY], names)
-        for index, domain in enumerate(domains):
-            if notes := filling.notes(domain.rows, domain.name, index):
-                check_values(f"{domain.name}, to be imputed in memory,", domain.rows.shape)
-                domain.rows = filling(torch.tensor(domain.rows, dtype=torch.float64), index).numpy()
-                self._notes += notes
+    def _prepare(self, sources: Sequence[str], targets: Sequence[str]) -> Prepared:
+        domains, layout = [self._as_read[name] for name in (*sources, *targets)], self._request.like
+        if self._has_images or layout is None:
+            for domain in domains:  # a file of features beside images
+                domain.check_finite()
+            return Prepared(domains, len(sources), {"backbone": image_origin(self.backbone)})
+        if self._is_typed:
+            options = (self.missing, self._request, self._hints, self.backbone, layout.columns is None)
+            prepared = prepare_tables(domains, len(sources), layout.features, *options)
+        else:
+            prepared = Prepared(domains, len(sources))
+            if self.missing != "refuse":
+                prepared.fill_gaps(self.missing)
+        chosen = self.backbone.get("features") if isinstance(self.backbone, dict) else self.backbone
+        if chosen not in (None, "none") and all(each["kind"] != "text" for each in prepared.columns.values()):
+            prepared.notes.append("The backbone is not used, as these files hold neither images nor text.")
+        return prepared
 
-    def _choose_scaling(self, sources: list[Domain], images: bool) -> None:
-        if images:
+    def _choose_scaling(self) -> None:
+        if self._has_images:
             self.preprocess = as_steps(self.backbone.get("preprocess") if isinstance(self.backbone, dict) else None)
             return
-        self.preprocess, reason = scaling_for([domain.rows for domain in sources])
+        self.preprocess, reason = self._first.automatic_scaling()
         if reason is not None:
-            self._notes.append(f"The features are scaled because {reason}; data.preprocess=none turns this off.")
-
-
-def _as_domain(name: str, contents: Contents) -> Domain:
-    return Domain(name, contents.rows, contents.labels, contents.ids, contents.layout.columns)
+            self._first.notes.append(f"The features are scaled because {reason}; data.preprocess=none turns this off.")
 
 
 def _text(value: object) -> str | None:
@@ -224,35 +317,5 @@ def _label_files(side: str, paths: list[Path], given: Paths) -> Sequence[Path | 
     return files or [None] * len(paths)
 
 
-def _names(paths: list[Path], n_sources: int) -> list[str]:
-    """Each file's stem. Where stems are equal, their folders tell them apart, or else their roles."""
-    paths = [path.absolute() for path in paths]
-    stems = [path.resolve().name if path.is_dir() else path.stem for path in paths]
-    for names in (
-        stems,
-        [
-            f"{path.parent.name}_{stem}" if stems.count(stem) > 1 else stem
-            for path, stem in zip(paths, stems, strict=True)
-        ],
-    ):
-        names = [name.encode()[:_LONGEST_NAME].decode(errors="ignore") for name in names]
-        distinct = len({Task((), name).name.casefold() for name in names}) == len(names)
-        if distinct and "target" not in names[:n_sources] and "source" not in names[n_sources:]:
-            return names
-    sides = {"source": n_sources, "target": len(paths) - n_sources}
-    return [f"{side}{number + 1 if size > 1 else ''}" for side, size in sides.items() for number in range(size)]
-
-
 def _share_a_class(first: Domain, second: Domain) -> bool:
     return bool(np.isin(first.labels.astype(str), second.labels.astype(str)).any())
-
-
-def _lookalike_classes(domains: list[Domain]) -> list[str]:
-    spellings = defaultdict(set)
-    for domain in domains:
-        for label in [] if domain.labels is None else np.unique(domain.labels).tolist():
-            spellings[name_key(str(label))].add(str(label))
-    alike = [sorted(group) for group in spellings.values() if len(group) > 1]
-    return [
-        f"{listed(group)} differ only in letter case or spacing, but count as separate classes." for group in alike[:5]
-    ]

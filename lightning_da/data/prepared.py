@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lightning_da.inputs.encoding.words import Counts
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.rows import Rows, chunk_indices, take
 
@@ -13,8 +14,11 @@ from lightning_da.inputs.rows import Rows, chunk_indices, take
 class PreparedRows:
     """Preprocessed rows by index. Arrays are converted once; memory maps and Datasets as they are read."""
 
-    def __init__(self, rows: Rows, pipeline: Pipeline, domain: int, dtype: torch.dtype) -> None:
+    def __init__(
+        self, rows: Rows, pipeline: Pipeline, domain: int, dtype: torch.dtype, words: "Counts | None" = None
+    ) -> None:
         self.rows, self.pipeline, self.domain, self.dtype = rows, pipeline, domain, dtype
+        self.words = words
         self._converted: Tensor | None = None
         if isinstance(rows, np.ndarray) and not isinstance(rows, np.memmap):
             self._converted = self.all()
@@ -40,4 +44,9 @@ class PreparedRows:
 
     def all(self) -> Tensor:
         """Every row in one tensor, which the caller must not change."""
-        return self._converted if self._converted is not None else torch.cat([rows for _, rows in self.chunks()])
+        if self._converted is not None:
+            return self._converted
+        whole = torch.empty(len(self), *self.take(np.arange(1)).shape[1:], dtype=self.dtype)
+        for indices, rows in self.chunks():
+            whole[indices[0] : indices[-1] + 1] = rows
+        return whole

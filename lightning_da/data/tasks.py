@@ -12,6 +12,8 @@ from lightning_da.inputs.scaling import STEPS, as_steps
 if TYPE_CHECKING:
     from lightning_da.training.modules import PairedDataModule
 
+_LONGEST_FOLDER_NAME = 255
+
 
 @dataclass(frozen=True)
 class Task:
@@ -21,7 +23,10 @@ class Task:
     @property
     def name(self) -> str:
         """Safe as a folder name and as a logging key."""
-        return re.sub(r"[^\w+.-]", "_", f"{'+'.join(self.sources)}-{self.target}").lstrip(".")
+        sources = "+".join(self.sources)
+        if len(f"{sources}-{self.target}".encode()) > _LONGEST_FOLDER_NAME:
+            sources = f"{len(self.sources)}_sources"
+        return re.sub(r"[^\w+.-]", "_", f"{sources}-{self.target}").lstrip(".")
 
 
 class TaskSet:
@@ -66,6 +71,10 @@ class TaskSet:
             self._domains[name] = self.read(name)
         return self._domains[name]
 
+    def inputs(self, task: Task) -> tuple[list[Domain], list[str], dict[str, Any]]:
+        """The task's domains with the target last, its preprocessing steps, and its ``origin``."""
+        return [self.domain(name) for name in (*task.sources, task.target)], self.preprocess, self.origin()
+
     def datamodule(
         self,
         task: Task | None = None,
@@ -75,16 +84,17 @@ class TaskSet:
     ) -> "PairedDataModule":
         """The DataModule for ``task``, by default the first. The other arguments are the DataModule's."""
         task = task or self.tasks()[0]
+        domains, preprocess, origin = self.inputs(task)
         return self._datamodule_class()(
-            [self.domain(name) for name in task.sources],
-            target=self.domain(task.target),
+            domains[:-1],
+            target=domains[-1],
             batch_size=self.batch_size,
             balanced=self.balanced,
-            preprocess=self.preprocess,
+            preprocess=preprocess,
             num_workers=self.num_workers,
             seed=seed,
             dtype=dtype,
-            origin=self.origin(),
+            origin=origin,
             own_labels=own_labels,
         )
 

@@ -56,7 +56,7 @@ class TrainingData:
         names, rows = [domain.name for domain in domains], [domain.rows for domain in domains]
         unfit = next(filter(None, (Classes.why_not(domain.labels, domain.name) for domain in sources)), None)
         outcome = Classes([]) if unfit else Classes.of([domain.labels for domain in sources], " and ".join(names[:-1]))
-        if fills_gaps("missing", missing):
+        if fills_gaps("missing", missing) and ORIGIN_KEY not in origin:
             origin[ORIGIN_KEY] = fit_filling(names, rows, len(sources), first.columns, missing)
         schema = Schema(
             row_shape=list(first.row_shape),
@@ -72,14 +72,19 @@ class TrainingData:
             origin=origin,
         )
         pipeline = Pipeline(schema).fit(rows)
-        prepared = [PreparedRows(part, pipeline, index, dtype) for index, part in enumerate(rows[:-1])]
+        prepared = [PreparedRows(part.rows, pipeline, index, dtype, part.words) for index, part in enumerate(sources)]
         signed = schema.signed or any(bool(chunk.min() < 0) for part in prepared for _, chunk in part.chunks())
         pipeline.schema = dataclasses.replace(schema, signed=signed)
         labels = [
             torch.zeros(len(part), dtype=torch.int64) if unfit else outcome.encode(part.labels) for part in sources
         ]
         return cls(
-            pipeline.schema, pipeline, prepared, labels, PreparedRows(rows[-1], pipeline, TARGET, dtype), unfit=unfit
+            pipeline.schema,
+            pipeline,
+            prepared,
+            labels,
+            PreparedRows(rows[-1], pipeline, TARGET, dtype, target.words),
+            unfit=unfit,
         )
 
     def without_sources(self) -> Self:

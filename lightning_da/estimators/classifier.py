@@ -10,16 +10,18 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_X_y, column_or_1d, validate_data
 
 from lightning_da.backbones.extraction import choose_device
 from lightning_da.core.errors import InputError, check_choice, check_integer
 from lightning_da.data.domain import Domain
+from lightning_da.data.tabular import Prepared, prepare_tables
 from lightning_da.estimators.presets import Preset, instantiate, preset, preset_names
 from lightning_da.inputs.contents import Request
+from lightning_da.inputs.encoding.encoding import Encoded
+from lightning_da.inputs.encoding.guess import Hints, Names
 from lightning_da.inputs.filling import fills_gaps
-from lightning_da.inputs.scaling import scaling_for
-from lightning_da.inputs.selection import select_rows
+from lightning_da.inputs.tables.memory import as_table
 from lightning_da.methods.terms.matching import MetricLike
 from lightning_da.training.fitting import fit_alone, needs_trainer
 from lightning_da.training.modules import PairedDataModule
@@ -40,14 +42,17 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
         max_steps: By default the model's own number.
         accelerator: ``cpu``, ``cuda`` or ``auto``, for fitting. The fitted model is kept on the CPU.
         random_state: Decides the initial weights, batches and dropout.
-        missing: ``refuse``, or fill each gap with its column's ``median`` or ``mean`` in its own domain.
+        missing: This and the remaining parameters are those of :class:`Files`. A DataFrame's columns may hold
+            categories, dates and text, and are treated as a file's would be.
 
     Attributes:
         model_: The fitted module, which can be saved or exported.
         classes_: The classes, in the order of ``predict_proba``'s columns.
     """
 
-    missing = "refuse"  # for estimators that were pickled without it
+    # For estimators that were pickled without these.
+    missing, backbone = "refuse", "none"  # type: str, str | Mapping[str, Any]
+    numeric = categorical = dates = text = date_order = cast(Any, None)
     __metadata_request__fit: ClassVar = {"X_target": True, "domains": True}
 
     def __init__(
@@ -62,12 +67,19 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
         max_steps: int | None = None,
         accelerator: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
-        missing: str = "refuse",
+        missing: str = "auto",
+        numeric: Names = None,
+        categorical: Names = None,
+        dates: Names = None,
+        text: Names = None,
+        date_order: str | None = None,
+        backbone: str | Mapping[str, Any] = "none",
     ) -> None:
         self.model, self.metric, self.model_params = model, metric, model_params
         self.preprocess, self.batch_size, self.balanced = preprocess, batch_size, balanced
         self.max_steps, self.accelerator, self.random_state = max_steps, accelerator, random_state
-        self.missing = missing
+        self.missing, self.numeric, self.categorical, self.dates = missing, numeric, categorical, dates
+        self.text, self.date_order, self.backbone = text, date_order, backbone
 
     def fit(self, X: Any, y: Any, X_target: Any = None, domains: Any = None) -> Self:
         """Fit on the source ``X`` and ``y``, adapting to ``X_target``.
@@ -76,20 +88,22 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
             X_target: The target's rows. Without them there is nothing to adapt to, and a warning says so.
             domains: For several sources, the name of the one that each row of ``X`` is from.
         """
+        self.__dict__.pop("model_", None)
         validate_data(self, X, y, skip_check_array=True)
-        columns = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
-        rows, y = check_X_y(X if columns is None else Domain("X", X).rows, y, estimator=self, **self._array_rules())
-        self.n_features_in_ = rows.shape[1]
+        if _is_frame(X):
+            y, self.n_features_in_ = column_or_1d(y, warn=True), X.shape[1]
+            check_consistent_length(X, y)
+        else:
+            X, y = check_X_y(X, y, estimator=self, **self._array_rules())
+            self.n_features_in_ = X.shape[1]
         check_classification_targets(y)
         classes = np.unique(y)
         if len(classes) < 2:
             raise InputError(f"y has one class, {classes[0]}. A source needs at least two.")
         if X_target is None:
             warnings.warn("No X_target was given, so X stands in for it and nothing is adapted.", stacklevel=2)
-        sources = _sources(rows, y, domains, columns)
-        request = Request(allow_missing=fills_gaps("missing", self.missing), in_python=True)
-        given = rows if X_target is None else self._checked(X_target, "X_target")
-        target = Domain("target", select_rows(given, "X_target", columns, rows.shape[1:], request), columns=columns)
+        ready = self._prepared(_sources(X, y, domains), X if X_target is None else X_target)
+        target = ready.domains[-1]
 
         seed: Any = self.random_state
         if not isinstance(seed, int | np.integer):
@@ -98,18 +112,38 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
             torch.default_generator.manual_seed(int(seed))
             model, defaults = self._new_model()
             data = PairedDataModule(
-                sources,
+                ready.sources,
                 target=target,
                 batch_size=defaults.batch_size if self.batch_size == "auto" else self.batch_size,  # type: ignore[arg-type]
                 balanced=defaults.balanced if self.balanced is None else self.balanced,
-                preprocess=scaling_for([s.rows for s in sources])[0] if self.preprocess == "auto" else self.preprocess,
+                preprocess=ready.automatic_scaling()[0] if self.preprocess == "auto" else self.preprocess,
                 seed=int(seed),
-                missing=self.missing,
+                origin=ready.origin,
             )
             self._train(model, data)
         self.model_, self.classes_ = model.cpu().eval(), classes
-        self._n_features_out = model.transform(target.rows[:1]).shape[1]
+        self._n_features_out = model.transform(target.part(np.arange(1))).shape[1]
         return self
+
+    def _prepared(self, sources: list[Domain], X_target: Any) -> Prepared:
+        """The target's columns are matched by name if both sides have names."""
+        request = Request(allow_missing=fills_gaps("missing", self.missing), in_python=True)
+        hints = Hints.of(self.numeric, self.categorical, self.dates, self.text, self.date_order)
+        names = sources[0].columns
+        by_name = names is not None and _is_frame(X_target)
+        X_target = X_target if by_name else self._checked(X_target, "X_target")
+        domains = [*sources, Domain("target", as_table(X_target, "X_target"))]
+        if names is None and not hints.names_columns:
+            ready = Prepared(domains, len(sources))
+            if request.allow_missing:
+                ready.fill_gaps(self.missing)
+            return ready
+        numbers = [str(number) for number in range(self.n_features_in_)]
+        ready = prepare_tables(
+            domains, len(sources), names or numbers, self.missing, request, hints, self.backbone, names is None
+        )
+        ready.warn()
+        return ready
 
     def _new_model(self) -> tuple[Shell, Preset]:
         """An unfitted model, and the preset whose data settings suit it."""
@@ -143,7 +177,8 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
 
     def _checked(self, X: Any, name: str) -> Any:
         """A DataFrame is left to the pipeline, which finds its columns by name. Arrays get scikit-learn's checks."""
-        if hasattr(self, "feature_names_in_") and hasattr(X, "iloc") and hasattr(X, "columns"):
+        model = getattr(self, "model_", None)
+        if model is not None and (model.pipeline.encoding is not None or (model.schema.columns and _is_frame(X))):
             return X
         try:
             return validate_data(self, X, reset=False, **self._array_rules())
@@ -168,11 +203,11 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
     def fit_transform(self, X: Any, y: Any = None, X_target: Any = None, domains: Any = None) -> np.ndarray:
         """Fit, and give the adapted features of ``X``, each row with its own source's statistics."""
         self.fit(X, y, X_target, domains)
-        rows = cast(np.ndarray, self.model_.pipeline.select(self._checked(X, "X"), "X"))
+        rows = cast(np.ndarray, self.model_.pipeline.encode(self._checked(X, "X"), "X").rows)
         names = np.full(len(rows), "source") if domains is None else np.asarray(domains).astype(str)
         features = np.empty((len(names), self._n_features_out), np.float32)
         for name in self.model_.schema.source_names:
-            features[names == name] = self.model_.transform(rows[names == name], name)
+            features[names == name] = self.model_.transform(Encoded(rows[names == name]), name)
         return features
 
     def __sklearn_tags__(self) -> Tags:
@@ -182,10 +217,14 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
         return tags
 
 
-def _sources(X: Any, y: np.ndarray, domains: Any, columns: list[str] | None) -> list[Domain]:
+def _is_frame(X: Any) -> bool:
+    return hasattr(X, "iloc") and hasattr(X, "columns")
+
+
+def _sources(X: Any, y: np.ndarray, domains: Any) -> list[Domain]:
     if domains is None:
-        return [Domain("source", X, y, columns=columns)]
+        return [Domain("source", as_table(X, "X"), y)]
     names = np.asarray(domains).astype(str)
     if names.shape != y.shape or "target" in names:
         raise InputError(f'domains must name a source, other than "target", for each of the {len(y)} rows of X.')
-    return [Domain(name, X[names == name], y[names == name], columns=columns) for name in np.unique(names).tolist()]
+    return [Domain(name, X[names == name], y[names == name]) for name in np.unique(names).tolist()]

@@ -57,7 +57,7 @@ def _spare(labels: np.ndarray, seed: int) -> np.ndarray:
 def _like(data: PairedDataModule, sources: list[Domain], target: Domain) -> PairedDataModule:
     return PairedDataModule(
         sources,
-        target=Domain(f"{target.name} (unlabelled)", target.rows),
+        target=target.unlabelled().renamed(f"{target.name} (unlabelled)"),
         batch_size=data.batch_size,
         balanced=data.balanced,
         preprocess=data.schema.preprocess,

@@ -5,7 +5,14 @@ from typing import Any
 
 OPERATIONAL_KEYS = (
     *("output_dir", "resume", "overwrite", "checkpoint_seconds", "logger", "strategy", "data.num_workers"),
-    *("data.root", "trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.log_every_n_steps"),
+    *(
+        "data.root",
+        "data.image_root",
+        "trainer.accelerator",
+        "trainer.devices",
+        "trainer.num_nodes",
+        "trainer.log_every_n_steps",
+    ),
     *("backbone.device", "backbone.batch_size", "data.backbone.device", "data.backbone.batch_size"),
     "batch_size_for",
 )
@@ -18,12 +25,18 @@ _NETWORK = {
 _ADDED: dict[str, dict[str, Any]] = {
     f"lightning_da.{name}Module": _NETWORK for name in ("HiddenMatching", "DANN", "RTN", "FineTuning")
 }
+_ADDED["lightning_da.Files"] = {
+    **{name: [] for name in ("numeric", "categorical", "dates", "text", "source_domain", "target_domain")},
+    **dict.fromkeys(("date_order", "domain", "image_root")),
+}
 """For each ``_target_``, the options that an older run's config may lack, with the values under which it ran."""
 
 
 def completed(config: Mapping[str, Any]) -> dict[str, Any]:
     """``config`` with every option that was added since it was written."""
     nodes = {key: completed(value) if isinstance(value, Mapping) else value for key, value in config.items()}
+    if config.get("_target_") == "lightning_da.Files" and config.get("missing") == "refuse":
+        nodes["missing"] = "auto"  # such a run met no gap, and older ones had it as their default
     return nodes | {
         key: value for key, value in _ADDED.get(str(config.get("_target_")), {}).items() if key not in nodes
     }

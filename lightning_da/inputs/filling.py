@@ -16,28 +16,56 @@ ORIGIN_KEY = "imputation"
 
 _STRATEGIES: dict[str, Callable[..., np.ndarray]] = {"median": np.nanmedian, "mean": np.nanmean}
 _BLOCK_VALUES = 2**24
+_SAMPLE_VALUES, _SAMPLE_ROWS = 2**21, 5000
 
 
 def fills_gaps(option: str, missing: str) -> bool:
-    check_choice(option, missing, ("refuse", *_STRATEGIES))
+    check_choice(option, missing, ("auto", "refuse", *_STRATEGIES))
     return missing != "refuse"
 
 
 def fit_filling(
     names: Sequence[str], domains: Sequence[Rows], n_sources: int, columns: Sequence[str] | None, strategy: str
 ) -> dict[str, Any]:
-    """Plain data for :class:`Filling`. A column that one domain lacks altogether takes the sources' value."""
-    values = []
+    """Plain data for :class:`Filling`. A column that one domain lacks altogether takes the sources' value.
+
+    ``auto`` is the median of a sample, and takes the sources' wherever over half of a domain's column is empty.
+    """
+    values: list[np.ndarray] = []
     for name, rows in zip(names, domains, strict=True):
         if not isinstance(rows, np.ndarray):
             raise InputError(f"Gaps are filled in tables, and {name} is a Dataset. Fill them in its items.")
-        values.append(_statistic(rows, strategy))
+        values.append(
+            _sampled_median(rows, len(values) < n_sources) if strategy == "auto" else _statistic(rows, strategy)
+        )
+    automatic, strategy = strategy == "auto", strategy.replace("auto", "median")
     fallback = _statistic(np.stack(values[:n_sources]), strategy)
     if len(empty := np.flatnonzero(np.isnan(fallback))):
         column = f'"{columns[empty[0]]}"' if columns else empty[0] + 1
         raise InputError(f"{names[0]}, column {column} has no values to impute from. Leave it out with data.exclude.")
     filled = {name: np.where(np.isnan(own), fallback, own).tolist() for name, own in zip(names, values, strict=True)}
-    return {"strategy": strategy, "values": filled}
+    return {"strategy": strategy, "values": filled} | ({"takes_strays": True} if automatic else {})
+
+
+def hold_constants(fitted: dict[str, Any], sources: Sequence[np.ndarray]) -> list[int]:
+    """Have the columns that never vary in the sources keep that value. What another one means was never shown."""
+    low, high = (end.reduce([end.reduce(rows) for rows in sources]) for end in (np.fmin, np.fmax))
+    fitted["held"] = held = np.flatnonzero(low == high).tolist()
+    for values in fitted["values"].values():
+        for column in held:
+            values[column] = float(low[column])
+    return held
+
+
+def _sampled_median(rows: np.ndarray, is_source: bool) -> np.ndarray:
+    size = max(_SAMPLE_VALUES // rows.shape[1], _SAMPLE_ROWS)
+    sample = np.asarray(rows[np.sort(np.random.default_rng(0).choice(len(rows), min(size, len(rows)), False))])
+    medians = _statistic(sample, "median")
+    if not is_source:
+        return np.where(np.isnan(sample).mean(0) > 0.5, np.nan, medians)
+    if len(unseen := np.flatnonzero(np.isnan(medians))):
+        medians[unseen] = _statistic(rows[:, unseen], "median")
+    return medians
 
 
 def _statistic(rows: np.ndarray, strategy: str) -> np.ndarray:
@@ -51,6 +79,7 @@ class Filling(nn.Module):
     """Replaces NaN. Domains are numbered as in ``names``; one that was not fitted gets the first source's values."""
 
     values: Tensor
+    held: Tensor
 
     def __init__(self, fitted: Mapping[str, Any], names: Sequence[str]) -> None:
         super().__init__()
@@ -58,14 +87,23 @@ class Filling(nn.Module):
         self.names = [name if name in fitted["values"] else first for name in names]
         values = torch.tensor([fitted["values"][name] for name in self.names], dtype=torch.float64)
         self.register_buffer("values", values, persistent=False)
+        self.takes_strays: bool = fitted.get("takes_strays", False)
+        """Whether a stray word among numbers counts as a gap."""
+        held = torch.zeros(values.shape[1], dtype=torch.bool)
+        held[fitted.get("held", [])] = True
+        self.register_buffer("held", held, persistent=False)
 
     def forward(self, rows: Tensor, domain: int) -> Tensor:
-        return torch.where(rows.isnan(), self.values[domain].to(rows.dtype), rows)
+        return torch.where(rows.isnan() | self.held, self.values[domain].to(rows.dtype), rows)
 
     def notes(self, rows: np.ndarray, place: str, domain: int) -> list[str]:
         """A sentence if ``rows`` have gaps."""
-        count = sum(int(np.isnan(rows[indices]).sum()) for indices in chunk_indices(rows))
-        note = (
-            f"{place}: missing values ({count}) were filled with the column's {self.strategy} in {self.names[domain]}."
+        count = (
+            sum(int(np.isnan(rows[indices[0] : indices[-1] + 1]).sum()) for indices in chunk_indices(rows))
+            if rows.size
+            else 0
         )
+        own, first = self.names[domain], self.names[0]
+        whose = own + (", or in the source where most are missing" if self.takes_strays and own != first else "")
+        note = f"{place}: missing values ({count}) were filled with the column's {self.strategy} in {whose}."
         return [note] if count else []

@@ -1,5 +1,6 @@
 """The one way from raw input to a model's rows: select, encode, fill, scale."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,16 +13,19 @@ from torch import Tensor, nn
 from lightning_da.core.errors import InputError
 from lightning_da.core.schema import TARGET, Schema
 from lightning_da.inputs.contents import Layout, Request
+from lightning_da.inputs.encoding.encoding import ENCODING_KEY, Encoded, Encoding
+from lightning_da.inputs.encoding.words import Running
 from lightning_da.inputs.filling import ORIGIN_KEY, Filling
 from lightning_da.inputs.images.reading import is_image_input, load_images
 from lightning_da.inputs.readers.formats import read_file
 from lightning_da.inputs.rows import Rows, chunk_indices, take
 from lightning_da.inputs.scaling import ColumnScaling, RowScaling
 from lightning_da.inputs.selection import numbers_of, select_rows
+from lightning_da.inputs.tables.memory import as_table
 
 
 class NewRows(NamedTuple):
-    rows: Rows
+    rows: Encoded
     ids: np.ndarray
     notes: list[str]
     """What was skipped, assumed or will be filled in."""
@@ -30,9 +34,11 @@ class NewRows(NamedTuple):
 class Pipeline(nn.Module):
     """Belongs to a model, and serves the predict command, ``model.predict``, the estimator and ONNX alike.
 
-    ``select`` and ``read`` give numbers in the model's columns, with NaN for a gap. ``forward`` fills and scales
-    those, and is the part that ONNX holds. Domains are numbered with the sources first and the target last.
+    ``encode`` and ``read`` give the model's features as numbers, with NaN for a gap. ``forward`` fills and scales
+    those. Domains are numbered with the sources first and the target last.
     """
+
+    encoding: Encoding | None = None  # as for a table of plain numbers
 
     def __init__(self, schema: Schema) -> None:
         super().__init__()
@@ -40,6 +46,8 @@ class Pipeline(nn.Module):
         if schema.preprocess and len(schema.row_shape) != 1:
             raise InputError(f"Preprocessing needs rows that are vectors, not {tuple(schema.row_shape)}. Turn it off.")
         self.filling = Filling(schema.origin[ORIGIN_KEY], schema.domain_names) if ORIGIN_KEY in schema.origin else None
+        if ENCODING_KEY in schema.origin:
+            self.encoding = Encoding.of(schema.origin[ENCODING_KEY])
         self.steps = nn.ModuleList(
             RowScaling(2 if name == "l2" else 1)
             if name in ("l2", "row_sum")
@@ -59,12 +67,35 @@ class Pipeline(nn.Module):
                 step.fit(name, partial(chunks, position))
         return self
 
-    def select(self, raw: Any, place: str = "The input", names: list[str] | None = None) -> Rows:
-        """The model's columns of a matrix, DataFrame or Dataset. ``names`` are those of a matrix's columns."""
+    def encode(
+        self, raw: Any, place: str = "The input", names: list[str] | None = None, device: str = "cpu"
+    ) -> Encoded:
+        """The model's features of a matrix, DataFrame or Dataset. ``names`` are those of a matrix's columns."""
         request = Request(allow_missing=self.filling is not None, predicting=True, in_python=True)
-        return select_rows(raw, place, self.schema.columns, self.schema.row_shape, request, names)
+        strays = self._strays()
+        if self.encoding is None:
+            encoded = Encoded(
+                select_rows(raw, place, self.schema.columns, self.schema.row_shape, request, names, strays)
+            )
+        else:
+            typed = self.encoding.read(as_table(raw, place, names, any_cells=True), request, strays)
+            encoded = self.encoding(typed.columns, place, Running(device))
+        for note in strays or []:
+            warnings.warn(note, stacklevel=2)
+        return encoded
 
-    def read(self, path: Path, domain: int, device: torch.device, **options: Any) -> NewRows:
+    def _strays(self) -> list[str] | None:
+        return [] if self.filling is not None and self.filling.takes_strays else None
+
+    def read(
+        self,
+        path: Path,
+        domain: int,
+        device: torch.device,
+        date_order: str | None = None,
+        image_root: str | Path | None = None,
+        **options: Any,
+    ) -> NewRows:
         """The same for a file or images, read as those of training were, unless ``options`` say otherwise."""
         schema = self.schema
         if is_image_input(path):
@@ -72,26 +103,39 @@ class Pipeline(nn.Module):
                 raise InputError(
                     f"{path} holds images, but this model was trained on features. Give it a file of those."
                 )
-            rows, listing = load_images(path, schema.origin["backbone"] | {"device": str(device)}, str(path), False)
-            return NewRows(rows, np.asarray(listing.ids), [])
+            root = None if image_root is None else Path(image_root).expanduser()
+            backbone = schema.origin["backbone"] | {"device": str(device)}
+            rows, listing = load_images(path, backbone, str(path), False, root)
+            return NewRows(Encoded(rows), np.asarray(listing.ids), [])
         if len(schema.row_shape) != 1:
             raise InputError(
                 f"This model takes images, and {path} holds none. Give an image, or a folder or list of them."
             )
 
-        kept = schema.origin.get("files", {})
+        kept, given = schema.origin.get("files", {}), self.encoding.given if self.encoding else schema.columns
         request = Request(
             **kept.get("options", {}) | {"id": None} | options,
-            like=Layout(**kept["layout"]) if kept else Layout(schema.n_features, schema.columns),
+            like=Layout(**kept["layout"])
+            if kept
+            else Layout(len(given), given)
+            if given
+            else Layout(schema.n_features),
             allow_missing=self.filling is not None,
             labels="ignored",
             side="target" if domain == TARGET else "source",
             predicting=True,
         )
-        contents = numbers_of(read_file(path, request), request)
-        gaps = [] if self.filling is None else self.filling.notes(contents.rows, path.name, domain)
-        ids = np.arange(len(contents.rows)) if contents.ids is None else contents.ids
-        return NewRows(contents.rows, ids, contents.notes + gaps)
+        contents, strays = read_file(path, request), self._strays()
+        if self.encoding is None:
+            numbers = numbers_of(contents, request, strays).rows
+            encoded = Encoded(numbers)
+        else:
+            typed = self.encoding.read(contents.table, request, strays, date_order)
+            numbers, encoded = typed.numbers, self.encoding(typed.columns, path, Running(str(device)))
+            contents.notes += self.encoding.notes(typed.columns, path.name)
+        gaps = [] if self.filling is None else self.filling.notes(numbers, path.name, domain)
+        ids = np.arange(len(numbers)) if contents.ids is None else contents.ids
+        return NewRows(encoded, ids, contents.notes + (strays or []) + gaps)
 
     def forward(self, rows: Tensor, domain: int, until: int | None = None) -> Tensor:
         if self.filling is not None:

@@ -1,4 +1,4 @@
-"""The pipeline's first steps: from any typed table, the model's columns as numbers."""
+"""From any table, the model's columns; and those that hold numbers as a matrix."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,23 +17,27 @@ from lightning_da.inputs.tables.numbers import as_numbers
 from lightning_da.inputs.tables.table import Table
 
 
-def encode(table: Table | Frame | Matrix, columns: Sequence[str] | None, request: Request) -> Matrix:
-    """``columns`` by name if the table has names too, and else all of its own. Gaps that are allowed are NaN."""
+def picked(table: Table | Frame | Matrix, columns: Sequence[str] | None, request: Request) -> Table | Matrix:
+    """``columns`` by name if the table has names too, and else all of its own."""
     if table.names is not None:
         index = ColumnIndex(table.names, table.place)
         same = columns is None or list(columns) == table.names
         table = table.pick(range(len(table.names)) if same else index.find_all(columns or [], request.owner))
-    if isinstance(table, Table):
-        return Matrix(table.place, as_numbers(table, request), table.names, table.row_numbers)
-    assert isinstance(table, Matrix)
+    assert not isinstance(table, Frame)
     return table
 
 
 def select(
-    table: Table | Frame | Matrix, columns: Sequence[str] | None, row_shape: Sequence[int] | None, request: Request
+    table: Table | Frame | Matrix,
+    columns: Sequence[str] | None,
+    row_shape: Sequence[int] | None,
+    request: Request,
+    strays: list[str] | None = None,
 ) -> np.ndarray:
-    """:func:`encode`, refusing another width and values that no model can take."""
-    matrix = encode(table, columns, request)
+    """Those columns as numbers that a model can take, with NaN for gaps. ``strays`` is as for :func:`as_numbers`."""
+    matrix = picked(table, columns, request)
+    if isinstance(matrix, Table):
+        matrix = Matrix(matrix.place, as_numbers(matrix, request, strays), matrix.names, matrix.row_numbers)
     _check_shape(matrix.values.shape[1:], row_shape, matrix.place, request)
     _check_values(matrix, request)
     return matrix.values
@@ -46,10 +50,11 @@ def select_rows(
     row_shape: Sequence[int] | None,
     request: Request,
     names: list[str] | None = None,
+    strays: list[str] | None = None,
 ) -> Rows:
     """:func:`select` for what Python callers have. A Dataset's values are not read for this."""
     if not isinstance(raw, Dataset | DataLoader):
-        return select(as_table(raw, place, names), columns, row_shape, request)
+        return select(as_table(raw, place, names), columns, row_shape, request, strays)
     dataset = as_dataset(raw, place)
     if len(dataset) == 0:  # type: ignore[arg-type]
         raise InputError(f"{place} has no rows. Give it some.")
@@ -87,9 +92,9 @@ def _check_values(matrix: Matrix, request: Request) -> None:
             raise InputError(f"{place}: {fault}")
 
 
-def numbers_of(contents: Contents, request: Request) -> Contents:
+def numbers_of(contents: Contents, request: Request, strays: list[str] | None = None) -> Contents:
     """``contents`` with only its layout's features, as finite numbers."""
     layout, table = contents.layout, contents.table
     names = layout.features if isinstance(table, Table) else layout.columns
-    contents.table = Matrix(table.place, select(table, names, [layout.width], request), layout.columns)
+    contents.table = Matrix(table.place, select(table, names, [layout.width], request, strays), layout.columns)
     return contents

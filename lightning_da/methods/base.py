@@ -4,6 +4,7 @@ import copy
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -18,8 +19,9 @@ from lightning_da.core.plain import plain, settings_of
 from lightning_da.core.schema import Schema
 from lightning_da.data.domain import Domain
 from lightning_da.data.training_data import TrainingData
+from lightning_da.inputs.encoding.encoding import Chunk, Encoded
 from lightning_da.inputs.pipeline import Pipeline
-from lightning_da.inputs.rows import chunk_indices, take
+from lightning_da.inputs.rows import chunk_indices
 
 FORMAT = 2
 """Of checkpoints. Raise it when an argument or a state key changes, and add a step to ``storage.upgrades``."""
@@ -167,30 +169,45 @@ class Method(nn.Module):
         """Their class probabilities."""
         return self.schema.outcome.activate(self.classify(self.features(rows, domain)))
 
+    def outputs(self, chunk: Chunk, domain: str = "target") -> Tensor:
+        """The class logits. A method that uses the words of a text overrides this."""
+        return self.classify(self.features(chunk.rows, domain))
+
+    def probabilities(self, chunk: Chunk, domain: str = "target") -> Tensor:
+        if chunk.words is None:
+            return self.forward(chunk.rows, domain)
+        return self.schema.outcome.activate(self.outputs(chunk, domain))
+
     def predict(self, rows: Any, domain: str = "target", group: Group = None) -> Predictions:
         """Classify raw rows.
 
         Args:
             rows: A matrix, DataFrame, ``Dataset`` or :class:`Domain`. Named columns are matched by name, and others
-                are left out. Gaps are filled as in training.
+                are left out. Categories, dates, text and gaps are treated as in training.
             domain: Whose statistics to use: ``target``, ``source``, or a source's name.
             group: Ranks that all call this with the same rows, and share the work. Each gets every result.
         """
-        return self.schema.outcome.decode(self._map(self.forward, rows, domain, group))
+        return self.schema.outcome.decode(
+            self._map(partial(self.probabilities, domain=domain), self._encoded(rows), group)
+        )
 
     def transform(self, rows: Any, domain: str = "target", group: Group = None) -> np.ndarray:
         """The adapted features of raw rows; the arguments are those of :meth:`predict`."""
-        return self._map(self.features, rows, domain, group).numpy()
+        return self._map(lambda part: self.features(part.rows, domain), self._encoded(rows), group).numpy()
+
+    def _encoded(self, given: Any) -> Encoded:
+        if isinstance(given, Domain):
+            return given.features_for(self.pipeline, str(self.device))
+        return given if isinstance(given, Encoded) else self.pipeline.encode(given, device=str(self.device))
 
     @torch.no_grad()
-    def _map(self, function: Callable[[Tensor, str], Tensor], given: Any, domain: str, group: Group) -> Tensor:
-        self.schema.domain_index(domain)
-        raw = (given.rows, given.name, given.columns) if isinstance(given, Domain) else (given,)
-        rows, results = self.pipeline.select(*raw), []
+    def _map(self, function: Callable[[Chunk], Tensor], encoded: Encoded, group: Group) -> Tensor:
+        rows, results = encoded.rows, []
         with self._evaluating():
             for indices in chunk_indices(rows):
                 own = indices[shard(len(indices), group)]
-                results.append(gather_rows(function(take(rows, own, seeds=own).to(self.device), domain), group).cpu())
+                chunk = encoded.take(own)
+                results.append(gather_rows(function(chunk._replace(rows=chunk.rows.to(self.device))), group).cpu())
         return torch.cat(results)
 
     @contextmanager

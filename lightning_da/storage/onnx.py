@@ -17,6 +17,7 @@ from lightning_da.core.atomic import write_atomically
 from lightning_da.core.errors import InputError
 from lightning_da.methods.base import Method
 from lightning_da.storage.loading import load_method
+from lightning_da.storage.onnx_inputs import add_inputs, check_exportable
 
 _OPSET = 18
 
@@ -32,10 +33,11 @@ class _Deployed(nn.Module):
 
 
 def export_onnx(model: Method | str | Path, path: str | Path, domain: str = "target") -> Path:
-    """Write ``model`` with its pipeline's filling and scaling. A frozen backbone is not included.
+    """Write ``model`` with its pipeline's encoding, filling and scaling. A frozen backbone is not included.
 
     The graph takes ``rows``, any number of float32 rows, and gives ``label``, ``probabilities`` and ``features``.
     Its metadata holds ``columns`` and ``classes`` as JSON lists: the order of the input and of the probabilities.
+    For a table with categories it takes a vector for each column instead, under the names in ``inputs``.
 
     Args:
         model: A fitted model, which is left as it is, or its checkpoint.
@@ -49,6 +51,8 @@ def export_onnx(model: Method | str | Path, path: str | Path, domain: str = "tar
     model = copy.deepcopy(model) if isinstance(model, Method) else load_method(model)
     model.check_storable()
     model.schema.domain_index(domain)
+    if (encoding := model.pipeline.encoding) is not None:
+        check_exportable(encoding)
     graph = _trace(_Deployed(model.cpu().float(), domain).eval(), model.schema.row_shape)
     _add_labels(graph, model.schema.outcome.names)
     metadata = {
@@ -57,6 +61,8 @@ def export_onnx(model: Method | str | Path, path: str | Path, domain: str = "tar
         "domain": domain,
         "lightning_da": __version__,
     }
+    if encoding is not None:
+        metadata |= add_inputs(graph, encoding)
     onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in metadata.items()})
     onnx.checker.check_model(graph)
     path = Path(path).expanduser()

@@ -2,11 +2,12 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 
-from lightning_da.core.errors import InputError, check_flag
+from lightning_da.core.errors import InputError, check_choice, check_flag
+from lightning_da.inputs.encoding.date_cells import DATE_ORDERS
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.methods.base import Method
 from lightning_da.storage.loading import load_method
@@ -34,6 +35,8 @@ def predict_file(
     encoding: str | None = None,
     decimal: str | None = None,
     samples_in: str | None = None,
+    date_order: str | None = None,
+    image_root: str | Path | None = None,
 ) -> "pd.DataFrame":
     """Classify a table, array or images, read as the model's training files were.
 
@@ -54,6 +57,7 @@ def predict_file(
     import pandas as pd
 
     check_flag("probabilities", probabilities)
+    check_choice("date_order", date_order or DATE_ORDERS[0], DATE_ORDERS)
     path = Path(input).expanduser()
     check_exists(path)
     if isinstance(checkpoint, Method):
@@ -64,8 +68,8 @@ def predict_file(
     output_path = destination("output", output, (".csv",), taken)
     features_path = destination("features", features, FEATURE_FORMATS, [*taken, *filter(None, [output_path])])
 
-    options = {"id": id, "variable": variable, "header": header, "sheet": sheet, "encoding": encoding}
-    options |= {"decimal": decimal, "samples_in": samples_in}
+    options: dict[str, Any] = {"id": id, "variable": variable, "header": header, "sheet": sheet, "encoding": encoding}
+    options |= {"decimal": decimal, "samples_in": samples_in, "date_order": date_order, "image_root": image_root}
     given = {name: value for name, value in options.items() if value is not None}
     rows, ids, notes = model.pipeline.read(path, model.schema.domain_index(domain), model.device, **given)
     for note in notes:

@@ -21,13 +21,16 @@ from lightning_da.data.domain import Domain
 from lightning_da.data.loaders import Chunks, Loader, PairedBatch
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.subsets import held_out
+from lightning_da.data.tabular import prepare_tables
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.datasets import as_dataset
-from lightning_da.inputs.filling import fills_gaps
+from lightning_da.inputs.encoding.encoding import Encoded
+from lightning_da.inputs.encoding.guess import Hints
+from lightning_da.inputs.filling import ORIGIN_KEY, fills_gaps
 from lightning_da.inputs.pipeline import Pipeline
-from lightning_da.inputs.rows import chunk_indices, take
+from lightning_da.inputs.rows import chunk_indices
 from lightning_da.inputs.selection import select_rows
 from lightning_da.training.own_batches import OwnBatches
 
@@ -46,7 +49,7 @@ class PairedData:
 
     Args:
         source: The labelled rows: a matrix, a DataFrame, a ``Dataset``, a ``DataLoader``, a :class:`Domain`, or a
-            list of Domains.
+            list of Domains. A DataFrame's categories, dates and text are encoded as :class:`Files` would.
         labels: The source's labels, unless its Domain or its items hold them.
         target: The rows to adapt to, in any of those forms but the list.
         target_labels: Only ever used by ``Trainer.test`` and for the final score.
@@ -61,7 +64,7 @@ class PairedData:
             to ``seed_everything``, or 0.
         dtype: The rows' type.
         origin: Plain data on how files became these rows, which the model's checkpoint keeps.
-        missing: ``refuse``, or fill each gap with its column's ``median`` or ``mean`` in its own domain.
+        missing: As for :class:`Files`. By default ``auto`` if the source's columns have names, and else ``refuse``.
         validation: Labelled rows from the source's domain to validate on: a share of the source to hold out, a
             pair of rows and labels, or a Dataset, DataLoader or Domain. By default a tenth is held out if a callback
             monitors a name with ``val`` in it, and otherwise nothing.
@@ -88,7 +91,7 @@ class PairedData:
         seed: int | None = None,
         dtype: torch.dtype = torch.float32,
         origin: dict[str, Any] | None = None,
-        missing: str = "refuse",
+        missing: str | None = None,
         validation: Any = None,
         own_labels: bool | None = None,
         keys: Sequence[str] | None = None,
@@ -118,8 +121,17 @@ class PairedData:
         self._supervised = False
 
         first = _as_domain("source", source[0] if several else source, labels, keys)
-        like = partial(_like, first, fills_gaps("missing", missing), keys)
-        self._whole_sources = [like("source", part, None) for part in [first, *(source[1:] if several else [])]]
+        given = [first, *(source[1:] if several else [])]
+        missing = missing or ("auto" if first.columns is not None and origin is None else "refuse")
+        gaps = fills_gaps("missing", missing) or ORIGIN_KEY in (origin or {})
+        if any(domain.awaits_encoding for domain in given):
+            tables = [*given, _as_domain("target", target, target_labels, keys)]
+            request = Request(allow_missing=gaps, in_python=True, source_name=first.name)
+            ready = prepare_tables(tables, len(given), first.columns or [], missing, request, Hints())
+            ready.warn()
+            (*given, target), target_labels, origin = ready.domains, None, (origin or {}) | ready.origin
+        like = partial(_like, given[0], gaps, keys)
+        self._whole_sources = [like("source", part, None) for part in given]
         self.target_domain = like("target", target, target_labels)
         self._options = {"preprocess": preprocess, "missing": missing, "seed": seed, "dtype": dtype, "origin": origin}
         self._holds_out_if_monitored = validation is None
@@ -129,6 +141,9 @@ class PairedData:
             self._hold_out(validation)
         elif validation is not None:
             rows, own = validation if isinstance(validation, tuple) and len(validation) == 2 else (validation, None)
+            if self.preprocessor.encoding is not None:
+                rows, own = _as_domain("validation", rows, own, keys), None
+                rows = rows.encoded(rows.features_for(self.preprocessor), self.schema.columns, [], None)
             self.validation_domains = [like("validation", rows, own)]
             if self.validation_domains[0].labels is None and not self.validation_domains[0].labels_in_items:
                 raise InputError("The validation rows have no labels. Pass validation=(rows, labels).")
@@ -306,7 +321,8 @@ def trainer_group(trainer: Any) -> Group:
 
 
 def _raw(domain: Domain, labels: Tensor | None, more: tuple[Any, ...], indices: np.ndarray) -> tuple[Any, ...]:
-    return take(domain.rows, indices, indices), None if labels is None else labels[indices], *more
+    chunk = Encoded(domain.rows, domain.words).take(indices)
+    return chunk.rows if chunk.words is None else chunk, None if labels is None else labels[indices], *more
 
 
 def _prepared(rows: PreparedRows, alone: bool, indices: np.ndarray) -> Any:

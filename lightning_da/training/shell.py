@@ -15,6 +15,7 @@ from lightning_da.core.errors import InputError
 from lightning_da.core.outcome import Predictions
 from lightning_da.data.loaders import PairedBatch
 from lightning_da.data.training_data import TrainingData
+from lightning_da.inputs.encoding.encoding import Chunk
 from lightning_da.methods.base import Method
 from lightning_da.methods.stepped import CHECK_EVERY, Stepped
 from lightning_da.storage import pickles
@@ -93,14 +94,17 @@ class Shell(_Method):
             fields = ["row_shape", *(["columns"] if self.schema.columns and data.schema.columns else [])]
             fields += [] if stage == "predict" else ["classes"]
             self.check_suits(data.schema, fields, "Use model.predict(rows), which matches columns by name.")
+            own, other = (getattr(each.encoding, "digest", None) for each in (self.pipeline, data.preprocessor))
+            if own != other:
+                raise InputError("This model encodes its columns as other data taught it. Use model.predict(rows).")
 
-    def _outputs(self, rows: Tensor, domain: str = "target") -> Tensor:
-        with torch.autocast(rows.device.type, enabled=False):
-            return self.classify(self.features(rows, domain))
+    def _outputs(self, rows: Tensor | Chunk, domain: str = "target") -> Tensor:
+        with torch.autocast(self.device.type, enabled=False):
+            return self.outputs(rows if isinstance(rows, Chunk) else Chunk(rows), domain)
 
-    def _whole_chunk(self, rows: Tensor) -> Tensor:
-        with torch.autocast(rows.device.type, enabled=False):
-            return gather_rows(self(rows), self.group)
+    def _whole_chunk(self, rows: Tensor | Chunk) -> Tensor:
+        with torch.autocast(self.device.type, enabled=False):
+            return gather_rows(self.probabilities(rows) if isinstance(rows, Chunk) else self(rows), self.group)
 
     def predict_step(self, batch: tuple[Tensor, None], batch_idx: int) -> Predictions:
         """Every rank returns the whole chunk's predictions, in order."""

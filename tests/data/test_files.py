@@ -66,7 +66,7 @@ def test_the_targets_labels_change_nothing_but_the_score(cli, job, frames):
 def test_a_bad_cell_ends_the_command_with_its_place(cli, job, frames):
     frames[1].astype({"pH": object}).assign(pH=[*range(39), "n/a", *range(5)]).to_csv("field.csv", index=False)
     message = 'field.csv, row 41, column "pH": "n/a" is not a number. Fix the cell, or set data.missing=median.'
-    assert cli(*job, check=False).err.splitlines()[-1] == f"Error: {message}"
+    assert cli(*job, "data.missing=refuse", check=False).err.splitlines()[-1] == f"Error: {message}"
 
 
 @pytest.mark.parametrize("strategy", ["median", "mean"])

@@ -62,7 +62,7 @@ def test_a_dataframes_gaps_may_be_spelled_as_in_a_file(frames, new):
 
 def test_a_model_that_does_not_fill_refuses_a_gap_in_the_same_words_everywhere(frames, new, capsys):
     source, target = (frame.dropna() for frame in frames)
-    estimator = DomainAdaptationClassifier("nn").fit(source[COLUMNS], source["species"], target)
+    estimator = DomainAdaptationClassifier("nn", missing="refuse").fit(source[COLUMNS], source["species"], target)
     estimator.model_.save("model.ckpt")
     for method in (estimator.predict, load_model("model.ckpt").predict):
         with pytest.raises(InputError, match=r'row 1, column "mass \(mg\)": the value is missing.*missing="median"'):

@@ -15,6 +15,9 @@ class Matrix:
     row_numbers: np.ndarray | None = None
     """Where each row is in its file, counting from 1; by default its position."""
 
+    def __len__(self) -> int:
+        return len(self.values)
+
     def pick(self, positions: Sequence[int]) -> "Matrix":
         """With all its columns in their order it is not copied, so a memory map stays on disk."""
         if self.names is None or list(positions) == list(range(len(self.names))):

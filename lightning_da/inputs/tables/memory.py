@@ -22,15 +22,31 @@ class Frame:
     frame: Any
     names: list[str]
 
+    def __len__(self) -> int:
+        return len(self.frame)
+
     def pick(self, positions: Sequence[int]) -> Matrix | Table:
         part, names = self.frame.iloc[:, list(positions)], [self.names[i] for i in positions]
-        if len(part) == 0 or all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in part.dtypes):
+        if len(part) == 0 or _is_numeric(part):
             return Matrix(self.place, _as_array(part, self.place), names)
-        return Table(self.place, names, [_as_column(column) for _, column in part.items()], np.arange(len(part)) + 1)
+        table = Table(self.place, names, [as_column(column) for _, column in part.items()], np.arange(len(part)) + 1)
+        table.declared = frozenset(name for name, kind in zip(names, part.dtypes, strict=True) if kind == "category")
+        return table
 
 
-def as_table(rows: Any, place: object, names: list[str] | None = None) -> Frame | Matrix:
-    """``names`` replace those that ``rows`` has."""
+def _is_numeric(frame: Any) -> bool:
+    return all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes)
+
+
+def as_table(
+    rows: Any, place: object, names: list[str] | None = None, any_cells: bool = False
+) -> Table | Frame | Matrix:
+    """``names`` replace those that ``rows`` has. With ``any_cells``, an array or list may hold more than numbers."""
+    if isinstance(rows, Table | Frame | Matrix):
+        return rows
+    is_array = isinstance(rows, list | tuple | np.ndarray)
+    if any_cells and is_array and np.ndim(rows) == 2 and np.asarray(rows).dtype.kind in "OUS":
+        return Matrix(place, np.asarray(rows, object), names)
     if names is None and hasattr(rows, "columns"):
         names = [str(column) for column in rows.columns]
     if names is not None and hasattr(rows, "iloc") and rows.shape[1:] == (len(names),):
@@ -38,11 +54,13 @@ def as_table(rows: Any, place: object, names: list[str] | None = None) -> Frame 
     return Matrix(place, _as_array(rows, place), names)
 
 
-def _as_column(series: Any) -> pa.ChunkedArray:
+def as_column(series: Any) -> pa.ChunkedArray:
     try:
         column = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # numbers among words
-        column = pa.array(series.astype("string"), from_pandas=True)
+        import pandas as pd
+
+        column = pa.array(pd.Series(series).astype("string"), from_pandas=True)
     return plain_column(column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column]))
 
 

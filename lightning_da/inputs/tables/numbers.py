@@ -23,30 +23,69 @@ def _pattern(decimal: str, group: str) -> str:
 
 
 _PATTERNS = {style: _pattern(*marks) for style, marks in _MARKS.items()}
+NUMBER = "|".join(_PATTERNS.values())
+"""What a number looks like, with either decimal mark."""
+_USUAL_GAPS = ("", "NA", "N/A", "?", "null", "NULL", "None")
+_FEW_STRAYS = 3
+_FIX = "Fix the cell, or delete the row if it is not a sample."
 
 
-def as_numbers(table: Table, request: Request) -> np.ndarray:
-    """The columns as a float64 matrix, with NaN for missing values if they are allowed."""
+def as_numbers(table: Table, request: Request, strays: list[str] | None = None) -> np.ndarray:
+    """The columns as a float64 matrix, with NaN for missing values if they are allowed.
+
+    With ``strays``, a word among numbers is such a gap too, and a note on it is added there.
+    """
+    words: dict[int, np.ndarray] | None = None if strays is None else {}
     positions = range(len(table.names))
-    rows = np.empty((len(table.row_numbers), len(positions)))
+    rows = np.empty((len(table.row_numbers), len(positions)), order="F")
     # Where semicolons separate fields, 1.234 may well mean a thousand.
     plain = table.separator is None or (table.separator != ";" and request.decimal != "comma")
     style = None
     for position in positions:
         values = _cast(table, position, request) if plain else None
-        if values is None or not np.isfinite(values).all():
+        if values is None or (np.isinf(values) if request.allow_missing else ~np.isfinite(values)).any():
             if style is None and table.separator is not None:
                 style = _decimal_style(table, positions, request)
-            values = _parse(table, position, style, request)
+            values = _parse(table, position, style, request, words)
         rows[:, position] = values
     if plain and style == "comma":  # the columns that were cast took a point for the decimal mark
         for position in positions:
-            rows[:, position] = _parse(table, position, style, request)
-    return rows
+            rows[:, position] = _parse(table, position, style, request, words)
+    if words:
+        _check_words(table, rows, words, request, strays)
+    return np.ascontiguousarray(rows)
+
+
+def _check_words(
+    table: Table, numbers: np.ndarray, words: dict[int, np.ndarray], request: Request, strays: list[str] | None
+) -> None:
+    """Words are no gaps where they fill most of a column, or of a row as units and repeated headers do."""
+    counts = np.bincount(np.concatenate(list(words.values())), minlength=len(numbers))
+    whole_rows = counts >= max(2, len(table.names) / 2)
+    for position, rows in words.items():
+        cells = len(rows) + int(np.isfinite(numbers[:, position]).sum())
+        if whole_rows[rows].any() or not note_strays(table, position, rows, cells, "a number", strays):
+            row = rows[whole_rows[rows].argmax()]
+            fix = _FIX if whole_rows[row] else _leave_out(table, position, request)
+            value = table.text(position)[row].as_py()[:60]
+            raise InputError(f'{table.cell(row, position)}: "{value}" is not a number. {fix}')
+
+
+def note_strays(table: Table, position: int, rows: np.ndarray, cells: int, what: str, notes: list[str] | None) -> bool:
+    """Whether the cells in ``rows``, of that many filled ones, are few enough to pass for gaps."""
+    if notes is None or len(rows) > max(_FEW_STRAYS, cells / 2):
+        return False
+    more = f", as are {len(rows) - 1:,} more in its column" if len(rows) > 1 else ""
+    value = table.text(position)[rows[0]].as_py()[:60]
+    notes.append(f'{table.cell(rows[0], position)}: "{value}" is not {what}, and is taken as a gap{more}.')
+    return True
 
 
 def _cast(table: Table, position: int, request: Request) -> np.ndarray | None:
     column = table.columns[position]
+    if request.allow_missing and (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        gaps = pc.is_in(column, pa.array(_USUAL_GAPS, column.type))
+        column = pc.if_else(gaps, pa.scalar(None, column.type), column) if pc.any(gaps).as_py() else column
     try:
         return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
@@ -59,16 +98,16 @@ def _cast(table: Table, position: int, request: Request) -> np.ndarray | None:
 
 
 def _leave_out(table: Table, position: int, request: Request) -> str:
-    if request.like is not None or request.predicting:
+    if request.predicting:
         return f"It holds numbers in {request.owner}, so give it numbers here too."
     if request.in_python:
-        return "Drop the column, or encode it as numbers."
+        return "Give it numbers on both sides, drop it, or name it in categorical."
     name = table.names[position]
     name = name if re.fullmatch(r"[\w.-]+", name) else f'"{name}"'
-    return f"Leave it out with data.exclude={name}, make it the id with data.id={name}, or encode it as numbers."
+    return f"Give it numbers in every file, leave it out with data.exclude={name}, or set data.categorical={name}."
 
 
-def _matches(text: pa.Array, pattern: str) -> np.ndarray:
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
 
 
@@ -78,10 +117,10 @@ def _decimal_style(table: Table, positions: Sequence[int], request: Request) -> 
     step = max(1, _BLOCK_CELLS // len(table.row_numbers))  # a pattern is compiled anew for each call
     for start in range(0, len(positions), step):
         text = pa.concat_arrays([table.text(position) for position in positions[start : start + step]])
-        point, comma = (_matches(text, pattern) for pattern in _PATTERNS.values())
+        point, comma = (matches(text, pattern) for pattern in _PATTERNS.values())
         votes["point"] += int((point & ~comma).sum())
         votes["comma"] += int((comma & ~point).sum())
-        either = np.flatnonzero(point & comma & _matches(text, "[.,]" if table.separator == ";" else ","))
+        either = np.flatnonzero(point & comma & matches(text, "[.,]" if table.separator == ";" else ","))
         if unclear is None and len(either):
             column, row = divmod(int(either[0]), len(table.row_numbers))
             unclear = f'{table.cell(row, positions[start + column])}: "{text[either[0]]}"'
@@ -96,8 +135,10 @@ def _decimal_style(table: Table, positions: Sequence[int], request: Request) -> 
     return max(votes, key=votes.__getitem__)
 
 
-def _parse(table: Table, position: int, style: str | None, request: Request) -> np.ndarray:
-    """A column of text. Without a ``style`` numbers must be plain."""
+def _parse(
+    table: Table, position: int, style: str | None, request: Request, words: dict[int, np.ndarray] | None
+) -> np.ndarray:
+    """A column of text. Without a ``style`` numbers must be plain. ``words`` collects the rows that hold no number."""
     given = table.text(position)
     decimal, group = _MARKS[style or "point"]
     with suppress(pa.ArrowInvalid):  # the usual column needs no patterns
@@ -106,13 +147,15 @@ def _parse(table: Table, position: int, style: str | None, request: Request) -> 
             return values
     text = pc.replace_substring(pc.utf8_lower(given), "\u2212", "-")
     missing = pc.is_in(text, pa.array(sorted(MISSING), text.type)).to_numpy(zero_copy_only=False)
-    flags = _matches(text, "^(true|false)$")
+    flags = matches(text, "^(true|false)$")
     if flags.any() and (flags | missing).all():
         valid, text = flags, pc.if_else(pc.equal(text, "true"), "1", "0")
     else:
-        valid = _matches(text, _PATTERNS[style or "point"])
+        valid = matches(text, _PATTERNS[style or "point"])
         if style is None:
-            valid = valid & ~_matches(text, f"[,{_GROUP_MARKS}]")
+            valid = valid & ~matches(text, f"[,{_GROUP_MARKS}]")
+    if words is not None and (stray := ~valid & ~missing & ~matches(text, NUMBER)).any():
+        words[position], missing = np.flatnonzero(stray), missing | stray
     bad = np.flatnonzero(~valid & ~missing if request.allow_missing else ~valid)
     if len(bad):
         row, value = bad[0], given[bad[0]].as_py()
@@ -124,7 +167,7 @@ def _parse(table: Table, position: int, style: str | None, request: Request) -> 
         elif not valid.any() and len(valid) > 1:
             fix = _leave_out(table, position, request)
         else:
-            fix = "Fix the cell, or delete the row if it is not a sample."
+            fix = _FIX
         fault = f'"{value[:60]}" is not a number' if value else "the cell is empty"
         raise InputError(f"{table.cell(row, position)}: {fault}. {fix}")
     text = pc.replace_substring(pc.replace_substring_regex(text, f"[{group}{_GROUP_MARKS}]", ""), decimal, ".")

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from lightning_da.methods.auto.adapters.alignment import Alignment, alignments
 from lightning_da.methods.auto.adapters.labelled_rows import LabelledRows
+from lightning_da.methods.auto.adapters.margins import predicted_shares
 from lightning_da.methods.auto.adapters.self_training import COMMITTEE, vote
 from lightning_da.methods.auto.folds import folds
 from lightning_da.methods.auto.learners.base import CrossValidation, Learner
@@ -26,6 +27,8 @@ _UNDERSTATEMENT = 2
 _CLASSIFIER_VOTE, _UNHARMED_CLASSIFIER_VOTE = 0.2, 0.5
 _UNHARMED = 0.05
 """A classifier is unharmed if it loses less confidence than this, and self-training disputes fewer of its rows."""
+_FEWEST_TEXTS = 50
+_LEAST_PULL, _NO_PULL_AT = 0.25, 0.25
 _ALIGNMENT_WORDS = {"centre": "mean", "scale": "mean and deviation"}
 
 
@@ -37,7 +40,13 @@ class Choice(NamedTuple):
 
 
 def choose(
-    source: Tensor, labels: Tensor, target: Tensor, classifier: Learner, validation: CrossValidation, seed: int
+    source: Tensor,
+    labels: Tensor,
+    target: Tensor,
+    classifier: Learner,
+    validation: CrossValidation,
+    seed: int,
+    has_categories: bool = False,
 ) -> Choice:
     """Choose and fit a candidate, given the classifier that was fitted on the source."""
     if len(target) < _FEWEST_ROWS or labels.bincount().max() < 2:
@@ -54,7 +63,9 @@ def choose(
     )
     alignment = closest if explains else unchanged
     target = alignment.apply(target)
-    labelled_rows, why = _self_trained(source, labels, target, classifier, validation, shifted, seed)
+    labelled_rows, why = None, ["Self-training is not used, as it would follow the clusters that categories make."]
+    if not has_categories:
+        labelled_rows, why = _self_trained(source, labels, target, classifier, validation, shifted, seed)
     if alignment is not unchanged:
         reasons.append(
             f"Matching each column's {_ALIGNMENT_WORDS[alignment.kind]} brings the target's rows "
@@ -105,6 +116,21 @@ def _self_trained(
     reasons.append(f"The source's classifier keeps {share:.0%} of the vote.")
     result.fill(source, labels, target, votes.lerp(unadapted, share), seed)
     return result, reasons
+
+
+def text_shares(shares: Tensor, logits: Tensor) -> tuple[float | None, str]:
+    """How far self-training on text draws the target toward the source's class ``shares``, if it is used, and why.
+
+    A new vocabulary biases the predicted shares a little. A large change is more likely to be real.
+    """
+    if len(logits) < _FEWEST_TEXTS:
+        return None, "There are too few target rows to learn from."
+    moved = (predicted_shares(logits) - shares).abs().sum().item() / 2
+    pull = max(_LEAST_PULL, 1 - moved / _NO_PULL_AT)
+    return pull, (
+        f"It is refitted with the target rows that it is surest of. Its class shares differ from the source's by "
+        f"{moved:.0%} of the rows, and those rows are taken in shares drawn {pull:.0%} of the way back."
+    )
 
 
 def _rehearsal_losses(source: Tensor, labels: Tensor, held_out: Tensor, keep_shares: bool, seed: int) -> Tensor:

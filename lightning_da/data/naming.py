@@ -1,0 +1,38 @@
+"""Short, distinct names for a job's domains, which also name its folders."""
+
+from pathlib import Path
+
+from lightning_da.data.tasks import Task
+from lightning_da.inputs.readers.text import plain_name
+
+_LONGEST_NAME = 50
+
+
+def names_of_files(paths: list[Path], n_sources: int) -> list[str]:
+    """Each file's stem. Where stems are equal, their folders tell them apart, or else their roles."""
+    paths = [path.absolute() for path in paths]
+    stems = [path.resolve().name if path.is_dir() else plain_name(path).stem for path in paths]
+    pairs = zip(paths, stems, strict=True)
+    for names in (stems, [f"{path.parent.name}_{stem}" if stems.count(stem) > 1 else stem for path, stem in pairs]):
+        names = list(map(_short, names))
+        if _distinct(names) and "target" not in names[:n_sources] and "source" not in names[n_sources:]:
+            return names
+    sides = {"source": n_sources, "target": len(paths) - n_sources}
+    return [f"{side}{number + 1 if size > 1 else ''}" for side, size in sides.items() for number in range(size)]
+
+
+def names_of_values(values: list[str], pairs: list[tuple[tuple[str, ...], str]]) -> dict[str, str]:
+    """A column's values, numbered where they would be mistaken for each other or for the other role."""
+    names = list(map(_short, values))
+    confusing = any("target" in sources or target == "source" for sources, target in pairs)
+    if confusing or not _distinct(names):
+        names = [f"{number}_{name}" for number, name in enumerate(names, 1)]
+    return dict(zip(values, names, strict=True))
+
+
+def _short(name: str) -> str:
+    return name.encode()[:_LONGEST_NAME].decode(errors="ignore")
+
+
+def _distinct(names: list[str]) -> bool:
+    return len({Task((), name).name.casefold() for name in names}) == len(names)

@@ -1,0 +1,75 @@
+"""One table that holds several domains, told apart by a column."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lightning_da.core.errors import InputError, suggestion
+from lightning_da.inputs.columns import ColumnIndex, listed
+from lightning_da.inputs.contents import Contents, Request
+from lightning_da.inputs.encoding.encoders import category_key
+from lightning_da.inputs.readers.formats import read_whole
+from lightning_da.inputs.tables.roles import assign_roles
+from lightning_da.inputs.tables.table import Table
+
+_MOST_DOMAINS = 100
+
+
+class SplitTable:
+    """The rows of ``path`` by their value in ``column``. By default a row's id is its position in the file."""
+
+    def __init__(self, path: Path, column: str, request: Request) -> None:
+        table = read_whole(path, request)
+        if not isinstance(table, Table):
+            raise InputError(f"data.domain names a table's column, and {path} is no table. Give two files.")
+        if (position := ColumnIndex(table.names, path).find(column)) is None:
+            raise InputError(
+                f'{path} has no column "{column}" for data.domain.{suggestion(column, table.names)} '
+                f"Its columns are {listed(table.names, 20)}."
+            )
+        self.table, self.column = table, table.names[position]
+        self.request = dataclasses.replace(request, exclude=(*request.exclude, self.column))
+        cells = table.text(position)
+        if (blank := pc.index(cells, "").as_py()) >= 0:
+            raise InputError(f"{table.cell(blank, position)}: the domain is missing. Fill it in, or delete the row.")
+        coded = cells.dictionary_encode()
+        spellings = coded.dictionary.to_pylist()
+        self._names = {category_key(name): name for name in reversed(spellings)}
+        self.names = [name for name in spellings if self._names[category_key(name)] == name]
+        if len(self.names) < 2:
+            raise InputError(f'{path}, column "{self.column}" has only the value "{self.names[0]}". It needs two.')
+        number = {name: index for index, name in enumerate(self.names)}
+        self._codes = np.array([number[self._names[category_key(name)]] for name in spellings])[coded.indices]
+
+    def pairs(self, sources: Sequence[str], targets: Sequence[str]) -> list[tuple[tuple[str, ...], str]]:
+        """By default each domain is the target in turn, and all the others are its sources."""
+        sources, targets = self._find(sources, "source"), self._find(targets, "target")
+        if both := [name for name in sources if name in targets]:
+            raise InputError(f"{listed(both)} is in both data.source_domain and data.target_domain. Choose one.")
+        if len(self.names) > _MOST_DOMAINS and not (sources and targets):
+            raise InputError(
+                f'{self.table.place}, column "{self.column}" has {len(self.names):,} values. Above {_MOST_DOMAINS}, '
+                "name those to use with data.source_domain and data.target_domain."
+            )
+        if not (targets := targets or [name for name in self.names if name not in sources]):
+            raise InputError("data.source_domain names every domain. Leave one out as the target.")
+        pairs = [(sources or [name for name in self.names if name != target], target) for target in targets]
+        return [(tuple(sources), target) for sources, target in pairs]
+
+    def _find(self, wanted: Sequence[str], side: str) -> list[str]:
+        for name in wanted:
+            if category_key(name) not in self._names:
+                raise InputError(
+                    f'{self.table.place}, column "{self.column}" has no value "{name}" for data.{side}_domain.'
+                    f"{suggestion(name, self.names)} Its values are {listed(self.names, 20)}."
+                )
+        return list(dict.fromkeys(self._names[category_key(name)] for name in wanted))
+
+    def read(self, name: str, request: Request) -> Contents:
+        rows = np.flatnonzero(self._codes == self.names.index(name))
+        contents = assign_roles(self.table.take(rows), dataclasses.replace(request, exclude=self.request.exclude))
+        contents.ids = rows if contents.ids is None else contents.ids
+        return contents

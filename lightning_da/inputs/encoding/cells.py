@@ -1,0 +1,141 @@
+"""A table's cells as typed columns, the same whether a file or a DataFrame held them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lightning_da.core.errors import InputError
+from lightning_da.inputs.contents import Request
+from lightning_da.inputs.encoding.date_cells import read_dates
+from lightning_da.inputs.selection import picked, select
+from lightning_da.inputs.tables.matrix import Matrix
+from lightning_da.inputs.tables.memory import Frame, as_column
+from lightning_da.inputs.tables.table import MISSING, Table
+from lightning_da.inputs.tables.typed import Column, Kind
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a column was taken as."""
+
+    kind: Kind
+    unit: str = ""
+    """A currency sign, percent sign or unit that stands beside each number."""
+
+
+class Typed(NamedTuple):
+    columns: list[Column]
+    numbers: np.ndarray
+    """The columns of numbers as one matrix."""
+    date_order: str | None
+    """How this table writes dates such as 03/04/2020, if it has any."""
+
+
+def as_typed_table(table: Table | Matrix) -> Table:
+    if isinstance(table, Table):
+        return table
+    names = table.names or [str(number + 1) for number in range(table.values.shape[1])]
+    columns = [as_column(values) for values in table.values.T]
+    return Table(table.place, names, columns, np.arange(len(table.values)) + 1)
+
+
+def named(table: Table | Frame | Matrix, choices: Sequence[list[str]], request: Request) -> Table | Frame | Matrix:
+    """A matrix without names takes the first of ``choices`` that has its width."""
+    if not isinstance(table, Matrix) or table.names is not None:
+        return table
+    width = table.values.shape[1]
+    if (names := next((names for names in choices if len(names) == width), None)) is None:
+        raise InputError(
+            f"{table.place} has {width} features a row, but {request.owner} has {len(choices[0])}. "
+            "Use the same features for both."
+        )
+    return replace(table, names=names)
+
+
+def read_columns(
+    given: Table | Frame | Matrix,
+    readings: Mapping[str, Reading],
+    request: Request,
+    date_order: str | None,
+    strays: list[str] | None,
+    numbers: np.ndarray | None = None,
+) -> Typed:
+    """The columns that ``readings`` names, in that order.
+
+    Args:
+        date_order: Settles dates that the table itself does not.
+        strays: If given, a stray word among numbers or dates becomes a gap, and a note on it is added here.
+        numbers: The columns of numbers, if they have been read already.
+    """
+    names = list(readings)
+    table = picked(given, names, request)
+    if isinstance(table, Matrix) and table.values.dtype == object:
+        table = as_typed_table(table)
+
+    def positions(kind: Kind) -> list[int]:
+        return [position for position, name in enumerate(names) if readings[name].kind == kind]
+
+    numeric = positions("number")
+    if numbers is None:
+        part = table.pick(numeric)
+        if isinstance(part, Table):
+            part = _without_units(part, [readings[names[position]].unit for position in numeric])
+        numbers = select(part, None, None, request, strays) if numeric else np.zeros((len(table), 0))
+    values: dict[int, np.ndarray | pa.Array] = dict(zip(numeric, numbers.T, strict=True))
+    found = None
+    if len(numeric) < len(names):
+        cells = as_typed_table(table)
+        dates, found = read_dates(cells.pick(positions("date")), date_order, request, strays)
+        values |= zip(positions("date"), dates, strict=True)
+        values |= {position: _categories(cells, position) for position in positions("category")}
+        values |= {position: _texts(cells, position) for position in positions("text")}
+    return Typed([Column(name, readings[name].kind, values[i]) for i, name in enumerate(names)], numbers, found)
+
+
+def text_of(table: Table, position: int) -> pa.Array:
+    """A column as text, with null for a gap."""
+    try:
+        text = table.text(position)
+    except pa.ArrowException:
+        raise InputError(
+            f'{table.place}, column "{table.shown_names[position]}" holds {table.columns[position].type} values. '
+            "Leave it out, or give it numbers, dates or text."
+        ) from None
+    gaps = pc.is_in(pc.ascii_lower(text), pa.array(sorted(MISSING), text.type))
+    return pc.if_else(gaps, pa.scalar(None, text.type), text)
+
+
+def _distinct(table: Table, position: int) -> tuple[Table, pa.Array]:
+    """A table of a column's distinct cells, and each row's position in it."""
+    column = table.columns[position]
+    if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
+        column = pa.chunked_array([text_of(table, position)])
+    coded = column.combine_chunks().dictionary_encode()
+    return replace(table.pick([position]), columns=[pa.chunked_array([coded.dictionary])]), coded.indices
+
+
+def _categories(table: Table, position: int) -> pa.Array:
+    values, rows = _distinct(table, position)
+    if pa.types.is_floating(kind := values.columns[0].type):  # Arrow would write large codes with an exponent
+        values.columns = [pa.chunked_array([[f"{value:.15g}" for value in values.columns[0].to_pylist()]], pa.string())]
+    elif pa.types.is_temporal(kind):
+        values.columns = [pa.chunked_array([pc.replace_substring_regex(values.text(0), r" 00:00:00(\.0+)?$", "")])]
+    return text_of(values, 0).take(rows)
+
+
+def _texts(table: Table, position: int) -> pa.Array:
+    return pc.replace_substring(text_of(table, position), "\r\n", "\n")
+
+
+def _without_units(table: Table, units: Sequence[str]) -> Table:
+    columns = list(table.columns)
+    for position, unit in enumerate(units):
+        if unit:
+            bare = pc.utf8_trim_whitespace(pc.replace_substring(table.text(position), unit, ""))
+            columns[position] = pa.chunked_array([bare])
+    # A DataFrame's amounts may have thousands marks too.
+    return replace(table, columns=columns, separator=table.separator or ("," if any(units) else None))

@@ -1,0 +1,202 @@
+"""One column as a block of features. Each encoder's fields are plain data."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lightning_da.inputs.columns import name_key
+
+_LEAST_GAPS = 0.05
+_MOST_LEVELS = 30
+_MOST_CLASSES = 10
+_PRIOR_ROWS = 20
+_FOLDS = 5
+_DAY = 86_400
+_PERIODS = {"season": 365.2425 * _DAY, "weekday": 7 * _DAY, "time of day": _DAY}
+_WHOLE_NUMBER = re.compile(r"\+?(-?)0*([0-9]+)(?:[.,]0{1,2})?")
+
+
+def category_key(value: str) -> str:
+    """What a category's spellings share. Spreadsheets and pandas write the code 007 as 7 or 7.0."""
+    key = name_key(value)
+    return "".join(number.groups()) if (number := _WHOLE_NUMBER.fullmatch(key)) else key
+
+
+@dataclass
+class Numbers:
+    """``(x - centre) / scale``, with gaps left for the pipeline to fill."""
+
+    centre: float
+    scale: float
+    flag: bool
+    """Whether a second feature marks the gaps."""
+
+    @classmethod
+    def fit(cls, values: np.ndarray, standardize: bool, may_flag: bool) -> Self:
+        known = values[~np.isnan(values)]
+        flag = may_flag and 1 - len(known) / len(values) >= _LEAST_GAPS
+        return cls(float(known.mean()), float(known.std()) or 1.0, flag) if standardize else cls(0.0, 1.0, flag)
+
+    def names(self, column: str) -> list[str]:
+        return [column, f"{column} is empty"] if self.flag else [column]
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        scaled = (values - self.centre) / self.scale
+        return np.stack([scaled, np.isnan(values)], axis=1) if self.flag else scaled[:, None]
+
+    def describe(self) -> str:
+        scaled = "as it is" if (self.centre, self.scale) == (0, 1) else "standardised"
+        return scaled + (", with its gaps flagged" if self.flag else "")
+
+
+@dataclass
+class Categories:
+    """A row of ``table`` for each of ``values``, then one for a gap and one for a value that the source lacks.
+
+    The commonest values are one-hot. Where there are more, each value also gets the source's class shares among its
+    rows, shrunk toward the overall shares (Micci-Barreca 2001).
+    """
+
+    values: list[str]
+    """As :func:`category_key` gives them."""
+    spellings: dict[str, int]
+    """Their positions under each spelling that the source has."""
+    levels: list[int]
+    """The rows of ``table`` that have a feature to themselves."""
+    unseen: list[float]
+    """Those features for a value that the source lacks."""
+    shares: list[list[float]]
+    """For each value and the gap, the standardised class shares, if they are used."""
+    gap_is_new: bool
+
+    @classmethod
+    def fit(cls, cells: pa.Array, labels: np.ndarray | None) -> tuple[Self, np.ndarray | None]:
+        """Also the class shares for the source's own rows, each found without its fold so that no label leaks."""
+        spelled = cells.unique().drop_null()
+        keys, positions = np.unique(
+            np.array([category_key(each) for each in spelled.to_pylist()], object), return_inverse=True
+        )
+        values, spellings = keys.tolist(), dict(zip(spelled.to_pylist(), positions.tolist(), strict=True))
+        codes = np.append(positions, len(values))[pc.index_in(cells, spelled).fill_null(len(spelled)).to_numpy()]
+        counts = np.bincount(codes, minlength=len(values) + 1)
+        ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        many = len(ranked) > _MOST_LEVELS
+        levels = np.sort(ranked[: 1 if len(ranked) == 2 else _MOST_LEVELS])
+        # Among many values a new one is another rare one. Among few it is no more one than another.
+        unseen = np.zeros(len(levels)) if many else counts[levels] / len(codes)
+        shares, own = np.zeros((0, 0)), None
+        if many and labels is not None and 0 < labels.max() < _MOST_CLASSES:
+            shares, own = _class_shares(codes, len(counts), labels)
+        return cls(values, spellings, levels.tolist(), unseen.tolist(), shares.tolist(), not counts[-1]), own
+
+    @property
+    def table(self) -> np.ndarray:
+        table = np.zeros((len(self.values) + 2, len(self.names(""))), np.float32)
+        table[self.levels, range(len(self.levels))] = 1
+        table[-2 if self.gap_is_new else -1 :, : len(self.levels)] = self.unseen
+        if self.shares:
+            table[:-1, len(self.levels) :] = self.shares
+        return table
+
+    def names(self, column: str) -> list[str]:
+        levels = [f"{column}={self.values[i]}" if i < len(self.values) else f"{column} is empty" for i in self.levels]
+        return levels + [f"{column}: class share {i + 1}" for i in range(len(self.shares[0]) if self.shares else 0)]
+
+    def codes(self, cells: pa.Array) -> np.ndarray:
+        coded = cells.dictionary_encode("encode")
+        return self._find(coded.dictionary.to_pylist())[coded.indices.to_numpy()]
+
+    def _find(self, spelled: Sequence[str | None]) -> np.ndarray:
+        known = {value: code for code, value in enumerate([*self.values, None])}
+        return np.array([known.get(each and category_key(each), len(known)) for each in spelled], int)
+
+    def unknown(self, cells: pa.Array) -> list[str]:
+        """The values that the source lacks."""
+        spelled = np.array(cells.unique().drop_null().to_pylist(), object)
+        return spelled[self._find(spelled) > len(self.values)].tolist()  # type: ignore[arg-type]
+
+    def respelled(self, cells: pa.Array) -> pa.Array:
+        """With one spelling for each of the source's values."""
+        coded, first = cells.dictionary_encode(), {code: each for each, code in reversed(self.spellings.items())}
+        own = coded.dictionary.to_pylist()
+        spelled = [first.get(code, each) for code, each in zip(self._find(own).tolist(), own, strict=True)]
+        return cells if spelled == own else pa.array(spelled, cells.type).take(coded.indices)
+
+    def __call__(self, cells: pa.Array) -> np.ndarray:
+        return self.table.take(self.codes(cells), axis=0)
+
+    def describe(self) -> str:
+        if len(self.values) + (not self.gap_is_new) <= _MOST_LEVELS:
+            return f"{len(self.values)} values, one-hot"
+        shares = ", and each value's class shares" if self.shares else ""
+        return f"{len(self.values):,} values: the {_MOST_LEVELS} commonest one-hot{shares}"
+
+
+def _class_shares(codes: np.ndarray, size: int, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    folds = np.random.default_rng(0).permutation(len(codes)) % _FOLDS
+    shape = (_FOLDS, size, labels.max() + 1)
+    counts = np.bincount(np.ravel_multi_index((folds, codes, labels), shape), minlength=np.prod(shape)).reshape(shape)
+    prior = counts.sum((0, 1)) / len(codes)
+    kept = slice(1, None) if len(prior) == 2 else slice(None)
+
+    def standardised(counts: np.ndarray) -> np.ndarray:
+        shares = (counts + _PRIOR_ROWS * prior) / (counts.sum(-1, keepdims=True) + _PRIOR_ROWS)
+        return (2 * (shares - prior) / np.sqrt(prior * (1 - prior)))[..., kept]
+
+    return standardised(counts.sum(0)), standardised(counts.sum(0) - counts)[folds, codes]
+
+
+@dataclass
+class Dates:
+    """The time, held within the source's span so that no trend is extrapolated, and each cycle as an angle."""
+
+    first: float
+    last: float
+    cycles: list[str]
+
+    @classmethod
+    def fit(cls, seconds: np.ndarray) -> Self:
+        first, last = float(np.nanmin(seconds)), float(np.nanmax(seconds))
+        covered = [name for name, period in _PERIODS.items() if last - first >= 0.9 * period]
+        return cls(first, last, [name for name in covered if np.nanstd(seconds % _PERIODS[name]) > 2 * 3600])
+
+    def names(self, column: str) -> list[str]:
+        return [column, *(f"{column}: {cycle} {axis}" for cycle in self.cycles for axis in ("sine", "cosine"))]
+
+    def __call__(self, seconds: np.ndarray) -> np.ndarray:
+        time = (seconds.clip(self.first, self.last) - self.first) / (self.last - self.first or 1)
+        angles = [(seconds / _PERIODS[cycle] % 1 * 2 * np.pi).astype(np.float32) for cycle in self.cycles]
+        return np.stack([2 * time - 1, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))], axis=1)
+
+    def describe(self) -> str:
+        return ", ".join(["the time within the source's span", *self.cycles])
+
+
+@dataclass
+class Length:
+    """The standardised logarithm of a text's length, which its other features leave out."""
+
+    centre: float
+    scale: float
+
+    @classmethod
+    def fit(cls, texts: pa.Array) -> Self:
+        lengths = cls(0.0, 1.0)(texts)
+        return cls(float(lengths.mean()), float(lengths.std()) or 1.0)
+
+    def names(self, column: str) -> list[str]:
+        return [f"{column}: length"]
+
+    def __call__(self, texts: pa.Array) -> np.ndarray:
+        return (np.log1p(pc.utf8_length(texts).fill_null(0).to_numpy()[:, None]) - self.centre) / self.scale
+
+    def describe(self) -> str:
+        return "its length"
+
+
+Encoder: TypeAlias = Numbers | Categories | Dates | Length

@@ -1,0 +1,169 @@
+"""What each column is, judged from the sources alone."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lightning_da.core.errors import InputError, check_choice, suggestion
+from lightning_da.inputs.columns import ColumnIndex, listed
+from lightning_da.inputs.encoding.cells import Reading, text_of
+from lightning_da.inputs.encoding.date_cells import DATE, DATE_ORDERS
+from lightning_da.inputs.encoding.words import UNSPACED
+from lightning_da.inputs.tables.numbers import NUMBER, matches
+from lightning_da.inputs.tables.table import Table
+from lightning_da.inputs.tables.typed import Kind
+
+Names: TypeAlias = str | int | Iterable[str | int] | None
+
+EMPTY = "it is empty in the source"
+
+_SAMPLE = 2000
+_FEW_VALUES = 20
+_STRAY_SHARE = 0.02
+_MOSTLY = 0.9
+_OPTIONS: dict[str, Kind] = {"numeric": "number", "categorical": "category", "dates": "date", "text": "text"}
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid)$|^id[\W_])|[a-z]I[Dd]$")
+_SERIAL_NAME = re.compile(r"(?i)(?:^|[\W_])(?:no|nr|num|number|index|idx|key|serial|row)\.?$|#")
+_UNIT = re.compile(r"-?([$€£¥₹]) ?-?[\d.,]+|[-+]?[\d.,' ]*\d ?([$€£¥₹%]|(?:°|[^\W\d])(?:[^\W\d]|[/°]){0,6})")
+
+
+def as_names(given: Names) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    return tuple(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else (str(given),)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says of the columns. The options are those of :class:`lightning_da.Files`."""
+
+    numeric: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    dates: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    date_order: str | None = None
+    prefix: str = ""
+    """What stands before an option's name in messages."""
+
+    def __post_init__(self) -> None:
+        if self.date_order is not None:
+            check_choice(f"{self.prefix}date_order", self.date_order, DATE_ORDERS)
+
+    @classmethod
+    def of(
+        cls, numeric: Names, categorical: Names, dates: Names, text: Names, date_order: str | None, prefix: str = ""
+    ) -> "Hints":
+        return cls(as_names(numeric), as_names(categorical), as_names(dates), as_names(text), date_order, prefix)
+
+    @property
+    def names_columns(self) -> bool:
+        return any(getattr(self, option) for option in _OPTIONS)
+
+    def kinds(self, names: Sequence[str], place: object) -> dict[str, Kind]:
+        index, kinds = ColumnIndex(names, place), {}  # type: ignore[var-annotated]
+        for option, kind in _OPTIONS.items():
+            for name in getattr(self, option):
+                if (position := index.find(name)) is None:
+                    raise InputError(
+                        f'{place} has no feature "{name}" for {self.prefix}{option}.{suggestion(name, names)} '
+                        f"Its features are {listed(names, 20)}."
+                    )
+                if kinds.setdefault(names[position], kind) != kind:
+                    raise InputError(f'"{name}" is given two types. Name it in one of {listed(_OPTIONS)} only.')
+        return kinds
+
+
+def guess_reading(sources: Sequence[Table], position: int) -> Reading | str:
+    """How to read a column, or why it is left out."""
+    filled = [table for table in sources if table.columns[position].null_count < len(table)]
+    if not filled:
+        return EMPTY
+    stored = filled[0].columns[position].type
+    if filled[0].names[position] in filled[0].declared:
+        return Reading("category")
+    if any(
+        test(stored) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    ):
+        return Reading("number")
+    if pa.types.is_timestamp(stored) or pa.types.is_date(stored) or pa.types.is_time(stored):
+        return Reading("date")
+    with suppress(pa.ArrowException):  # the usual column of a wide table
+        if pc.all(pc.is_finite(filled[0].columns[position][:_SAMPLE].cast(pa.float64()))).as_py():
+            return Reading("number")
+    if len(cells := _sample(filled, position)) == 0:
+        return EMPTY
+    return _from_cells(cells, filled, position)
+
+
+def _sample(sources: Sequence[Table], position: int) -> pa.Array:
+    """Cells that are no gaps, from all over the column."""
+    parts = []
+    for table in sources:
+        rows = np.unique(np.linspace(0, len(table) - 1, _SAMPLE).astype(int))
+        cells = text_of(table.pick([position]).take(rows), 0).drop_null()
+        parts.append(cells if len(cells) > _SAMPLE // 10 else text_of(table, position).drop_null()[:_SAMPLE])
+    return pa.concat_arrays(parts)
+
+
+def _from_cells(cells: pa.Array, sources: Sequence[Table], position: int) -> Reading | str:
+    with suppress(pa.ArrowInvalid):
+        cells.cast(pa.float64())
+        return Reading("number")
+    numbers = matches(pc.replace_substring(cells, "\u2212", "-"), NUMBER)
+    varied = len(cells.filter(numbers).unique()) > min(_FEW_VALUES, len(cells) / 2)
+    # Among a few codes, as in 1, 2 and "3+", a word is one more code.
+    if numbers.mean() >= (0.5 if varied else 1 - _STRAY_SHARE) or (~numbers).sum() == 1 < numbers.sum():
+        return Reading("number")
+    if matches(cells, "(?i)^(true|false)$").all():
+        return Reading("number")
+    if matches(cells, DATE).mean() >= _MOSTLY:
+        return Reading("date")
+    if len(cells.unique()) > min(_FEW_VALUES, len(cells) / 2) and (unit := common_unit(cells)):
+        return Reading("number", unit)
+
+    words = pc.mean(pc.count_substring_regex(cells, rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")).as_py()
+    share = len(cells.unique()) / len(cells)
+    if (words >= 3 and (share > 0.5 or len(cells.unique()) > 10 * _FEW_VALUES)) or (words >= 1.5 and share > _MOSTLY):
+        return Reading("text") if len(cells) >= _FEW_VALUES or words >= 5 else Reading("category")
+    if share > _MOSTLY and len(cells) >= _FEW_VALUES:
+        whole = pa.concat_arrays([text_of(table, position).drop_null() for table in sources])
+        if len(whole.unique()) > _MOSTLY * len(whole):
+            return "nearly every row has its own value, as with ids"
+    return Reading("category")
+
+
+def common_unit(cells: pa.Array) -> str:
+    """The sign or unit that nearly all cells have beside a number, if there is one."""
+    found = (_UNIT.fullmatch(cell) for cell in cells[:200].to_pylist())
+    counts = Counter(match[1] or match[2] for match in found if match)
+    return next((unit for unit, count in counts.items() if count >= _MOSTLY * min(200, len(cells))), "")
+
+
+def why_no_feature(name: str, sources: Sequence[np.ndarray]) -> str | None:
+    """For a column of numbers, given each source's."""
+    first = max(sources, key=len)
+    if all(np.isnan(values[0]) and np.isnan(values).all() for values in sources):
+        return EMPTY
+    if len(first) < _FEW_VALUES or (first[:_FEW_VALUES] % 1 != 0).any() or (first % 1 != 0).any():
+        return None
+    named_id = _ID_NAME.search(name)
+    if not named_id and len(np.unique(first[:_FEW_VALUES])) < _FEW_VALUES:
+        return None
+    share = len(np.unique(first)) / len(first)
+    if share == 1 and np.ptp(first) == len(first) - 1:
+        return "it counts the rows"
+    if (named_id and share > 0.5) or (share == 1 and _SERIAL_NAME.search(name) and (np.diff(first) > 0).all()):
+        return "it holds ids"
+    return None
+
+
+def holds_codes(name: str, values: np.ndarray) -> bool:
+    """Whether numbers are the ids of something that many rows share, such as store_id."""
+    return bool(_ID_NAME.search(name)) and not np.nansum(values % 1) and len(np.unique(values)) > 2
