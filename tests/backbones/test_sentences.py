@@ -9,11 +9,12 @@ from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import torch.distributed as dist
 
-from lightning_da import InputError
+from lightning_da import InputError, load_model
 from lightning_da.backbones.sentences import embed_texts, text_backbone
 from lightning_da.backbones.text_encoder import TextEncoder, load_text_encoder
 from tests.backbones.parts import require_weights
@@ -232,3 +233,16 @@ def test_minilm_by_name():
     model = transformers.AutoModel.from_pretrained(name)
     np.testing.assert_allclose(rows, expected(model, name, texts, 256), atol=1e-5)
     assert rows[0] @ rows[1] > 0.5 > rows[0] @ rows[2]
+
+
+def test_a_job_encodes_its_text_column_and_its_checkpoint_predicts_raw_rows(cli, folder, model):
+    rng = np.random.default_rng(0)
+    labels = rng.choice(["good", "bad"], 120)
+    table = pd.DataFrame({"review": [f"a {'very ' * rng.integers(3)}{each} film" for each in labels], "label": labels})
+    table.assign(stars=rng.normal(size=120)).to_csv("all.csv", index=False)
+    job = ("data=files", "data.source=all.csv", "data.target=all.csv", "data.text=review")
+    outcome = cli(*job, "backbone=hf", f"backbone.name={folder}")
+    assert outcome.results["mean_accuracy"] == 100
+    assert outcome.results["columns"][0]["treatment"].startswith("16 features from")
+    new = pd.DataFrame({"stars": 0, "review": ["a very bad film", "a good film"]})
+    assert load_model(next(outcome.folder.glob("*/model.ckpt"))).predict(new).labels.tolist() == ["bad", "good"]

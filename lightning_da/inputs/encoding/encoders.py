@@ -113,7 +113,10 @@ class Categories:
 
     def _find(self, spelled: Sequence[str | None]) -> np.ndarray:
         known = {value: code for code, value in enumerate([*self.values, None])}
-        return np.array([known.get(each and category_key(each), len(known)) for each in spelled], int)
+        met = self.spellings | {None: len(self.values)}
+        return np.array(
+            [met[each] if each in met else known.get(category_key(str(each)), len(known)) for each in spelled], int
+        )
 
     def unknown(self, cells: pa.Array) -> list[str]:
         """The values that the source lacks."""

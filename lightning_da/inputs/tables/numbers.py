@@ -44,9 +44,10 @@ def as_numbers(table: Table, request: Request, strays: list[str] | None = None) 
     for position in positions:
         values = _cast(table, position, request) if plain else None
         if values is None or (np.isinf(values) if request.allow_missing else ~np.isfinite(values)).any():
-            if style is None and table.separator is not None:
+            own = None if table.separator is None else "point"
+            if own and style is None and (not plain or pc.any(pc.match_substring(table.text(position), ",")).as_py()):
                 style = _decimal_style(table, positions, request)
-            values = _parse(table, position, style, request, words)
+            values = _parse(table, position, style or own, request, words)
         rows[:, position] = values
     if plain and style == "comma":  # the columns that were cast took a point for the decimal mark
         for position in positions:
@@ -87,6 +88,8 @@ def _cast(table: Table, position: int, request: Request) -> np.ndarray | None:
         gaps = pc.is_in(column, pa.array(_USUAL_GAPS, column.type))
         column = pc.if_else(gaps, pa.scalar(None, column.type), column) if pc.any(gaps).as_py() else column
     try:
+        if isinstance(first := column[0].as_py(), str) and first.lower() in ("true", "false"):
+            column = column.cast(pa.bool_())
         return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
