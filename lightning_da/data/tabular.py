@@ -17,7 +17,7 @@ from lightning_da.inputs.contents import Request
 from lightning_da.inputs.encoding.encoding import ENCODING_KEY, Encoding
 from lightning_da.inputs.encoding.fitting import TypedTables, fit_encoding, type_tables
 from lightning_da.inputs.encoding.giveaways import giveaways
-from lightning_da.inputs.encoding.guess import EMPTY, Hints
+from lightning_da.inputs.encoding.guess import ABSENT, EMPTY, Hints
 from lightning_da.inputs.encoding.words import Running, Words
 from lightning_da.inputs.filling import ORIGIN_KEY, Filling, fit_filling, hold_constants
 from lightning_da.inputs.limits import check_values
@@ -139,7 +139,11 @@ def _notes(typed: TypedTables, encoding: Encoding | None, names: list[str], pref
     notes = []
     for why in dict.fromkeys(typed.left_out.values()):
         columns = [name for name, own in typed.left_out.items() if own == why]
-        undo = "" if why == EMPTY else f" To use such a column, name it in {prefix}numeric or {prefix}categorical."
+        undo = (
+            ""
+            if why in (EMPTY, ABSENT)
+            else f" To use such a column, name it in {prefix}numeric or {prefix}categorical."
+        )
         notes.append(f"{listed(columns)}: left out, as {why}.{undo}")
     for name, own in list(zip(names, typed.domains, strict=True))[typed.n_sources :]:
         if empty := [column.name for column in own.columns if column.is_empty]:

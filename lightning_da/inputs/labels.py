@@ -9,7 +9,7 @@ import numpy as np
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
-from lightning_da.inputs.columns import listed
+from lightning_da.inputs.columns import listed, name_key
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.tables.table import MISSING
 
@@ -44,7 +44,7 @@ def as_classes(
 
 
 def merged_spellings(label_arrays: list[np.ndarray | None]) -> tuple[list[np.ndarray | None], list[str]]:
-    """The labels with one spelling for those that differ only in letter case or spacing, and notes that say so.
+    """One spelling for labels that differ only in letter case, spacing or a last full stop, and notes that say so.
 
     A class takes its commonest spelling in the first array that has it, so no array affects one before it: list the
     sources first. Where many single letters come in both cases, as in handwriting, their case tells them apart.
@@ -62,14 +62,14 @@ def merged_spellings(label_arrays: list[np.ndarray | None]) -> tuple[list[np.nda
         alphabet = alphabet or pairs > _MOST_MISTYPED_LETTERS
         changes = {}
         for text, _ in counts.most_common():
-            key = text if alphabet and len(text) == 1 else " ".join(_plain(text).casefold().split())
+            key = text if alphabet and len(text) == 1 else name_key(_plain(text)).removesuffix(".")
             if chosen.setdefault(key, text) != text:
                 changes[text] = chosen[key]
                 replaced[chosen[key]][text] = None
         kind = object if labels.dtype.kind == "O" else str
         merged.append(np.array([changes.get(cell, cell) for cell in cells], kind) if changes else labels)
     notes = [
-        f'{listed([kept, *others])} differ only in letter case or spacing, so they are one class, "{kept}".'
+        f'{listed([kept, *others])} differ only in how they are typed, so they are one class, "{kept}".'
         for kept, others in replaced.items()
     ]
     if len(notes) > _MOST_NOTES:

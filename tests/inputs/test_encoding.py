@@ -45,6 +45,7 @@ def features(job, domain, start="x"):
     [
         (["1.5", "2", "", "NA"], "number"),
         (["true", "FALSE"], "number"),
+        (["\uff14\uff17.5", "\u22122"], "number"),
         ([f"${1000 + 7 * n:,}.50" for n in ORDER], "number"),
         ([f"{n}%" for n in ORDER], "number"),
         ([f"{n / 10} kg" for n in ORDER], "number"),
@@ -161,11 +162,14 @@ def test_thousands_of_values_give_few_features_which_keep_their_signal_and_leak_
         ("3.4.20 14:30", "25.12.21"),
         ("4/3/2020 2:30 PM", "12/25/2021 12:00 AM"),
         ("03-Apr-20 14:30", "December 25, 2021"),
+        ("43924.6041666667", "1640390400"),
     ],
 )
 def test_dates_are_read_however_they_are_written(spelled):
     expected = [datetime(2020, 4, 3, 14, 30, tzinfo=UTC).timestamp(), datetime(2021, 12, 25, tzinfo=UTC).timestamp()]
-    np.testing.assert_array_equal(cells(files([*spelled, ""]))[:3], [*expected, np.nan])
+    np.testing.assert_array_equal(
+        cells(files([*spelled, ""], dates="x" if spelled[1].isdigit() else None))[:3], [*expected, np.nan]
+    )
 
 
 def test_a_date_that_reads_two_ways_is_settled_by_other_values_or_by_the_option():
@@ -205,7 +209,7 @@ def test_a_stray_word_among_numbers_is_a_gap_with_a_note_unless_gaps_are_refused
 
 
 def test_words_that_fill_a_row_or_a_column_of_numbers_are_refused():
-    with pytest.raises(InputError, match=r't.csv, row 2, column "x": "high" is not a number.*data.categorical=x'):
+    with pytest.raises(InputError, match=r't.csv, row 2, column "x": "high" is not a number.*data.categorical'):
         files(NOISE, ["high", "low"]).tasks()
     job = files(NOISE)
     with open("t.csv", "a") as file:
@@ -255,3 +259,20 @@ def test_a_table_of_ids_alone_is_refused():
     pd.DataFrame({"x": range(SIZE), "label": LABELS}).to_csv("s.csv", index=False)
     with pytest.raises(InputError, match=r'no column to learn from .*"x": it counts the rows'):
         Files("s.csv", "s.csv").tasks()
+
+
+def test_a_column_that_the_target_lacks_is_left_out_unless_it_may_be_misnamed():
+    job = files(["red", "green"])
+    target = pd.read_csv("t.csv")
+    target.drop(columns="x").to_csv("t.csv", index=False)
+    assert job.domain("s").columns == ["noise"]
+    assert '"x": left out, as the target lacks it.' in job.notes()
+    target.rename(columns={"x": "colour"}).to_csv("t.csv", index=False)
+    with pytest.raises(InputError, match='lacks columns that the source has: "x"'):
+        Files("s.csv", "t.csv").tasks()
+
+
+def test_labels_with_a_full_stop_are_the_sources_classes():
+    files(NOISE)
+    pd.read_csv("t.csv").assign(label=np.char.add(LABELS, ".")).to_csv("t.csv", index=False)
+    assert Files("s.csv", "t.csv").domain("t").labels.tolist() == LABELS.tolist()

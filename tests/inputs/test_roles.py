@@ -162,7 +162,7 @@ def test_the_first_source_spells_a_class_for_all():
     merged, notes = merged_spellings(given)
     expected = [["True", "False"], None, [1, 2], ["True"] * 5 + ["other"]]
     assert [labels if labels is None else labels.tolist() for labels in merged] == expected
-    assert notes == ['"True", "TRUE" differ only in letter case or spacing, so they are one class, "True".']
+    assert notes == ['"True", "TRUE" differ only in how they are typed, so they are one class, "True".']
     assert given[3][0] == "TRUE"
 
 

@@ -128,7 +128,7 @@ def _categories(table: Table, position: int) -> pa.Array:
 
 
 def _texts(table: Table, position: int) -> pa.Array:
-    return pc.replace_substring(text_of(table, position), "\r\n", "\n")
+    return pc.utf8_normalize(pc.replace_substring(text_of(table, position), "\r\n", "\n"), "NFKC")
 
 
 def _without_units(table: Table, units: Sequence[str]) -> Table:

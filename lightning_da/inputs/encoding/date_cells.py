@@ -14,6 +14,7 @@ from lightning_da.inputs.tables.table import MISSING, Table
 
 DATE_ORDERS = ("day_first", "month_first")
 
+_SPREADSHEET_1970 = 25_569
 _CLOCK = r"\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?(?: ?[ap]m)?"
 _TIME = rf"(?:(?:t|,? +){_CLOCK}(?: ?(?:z|utc|gmt|[-+]\d{{2}}(?::?\d{{2}})?))?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -92,10 +93,12 @@ def _parsed(text: pa.Array, gaps: np.ndarray, order: str | None) -> np.ndarray:
     import pandas as pd
 
     cells = pd.Series(text.to_numpy(zero_copy_only=False), dtype=object)
+    serials = pd.to_numeric(cells.where(matches(text, r"^\d{5}(?:\.\d+)?$"))).to_numpy(float)
+    unix = pd.to_numeric(cells.where(matches(text, r"^\d{9,10}(?:\.\d+)?$"))).to_numpy(float)
+    seconds = np.fmax(((serials - _SPREADSHEET_1970) * 86_400).round(), unix)
     cells = cells.where(~gaps & matches(text, rf"{DATE}|^\d{{4}}(?:\d{{4}})?$"))
     cells = cells.str.replace(_TWO_WAYS, lambda parts: _year_first(parts.groupdict(), order), regex=True)
     cells = cells.str.replace(rf"^({_CLOCK})$", r"1970-01-01 \1", regex=True).str.upper()
-    seconds = np.full(len(cells), np.nan)
     for style in ("ISO8601", "mixed"):  # the second is slow
         left = (np.isnan(seconds) & cells.notna()).to_numpy()
         with warnings.catch_warnings(action="ignore", category=UserWarning):

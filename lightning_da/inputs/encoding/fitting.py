@@ -9,13 +9,21 @@ import numpy as np
 import pyarrow as pa
 
 from lightning_da.core.errors import InputError
-from lightning_da.inputs.columns import listed
+from lightning_da.inputs.columns import ColumnIndex, listed
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.encoding.cells import Reading, Typed, as_typed_table, named, read_columns, text_of
 from lightning_da.inputs.encoding.date_cells import UnsettledDateError
 from lightning_da.inputs.encoding.encoders import Categories, Dates, Encoder, Length, Numbers
 from lightning_da.inputs.encoding.encoding import Encoded, Encoding
-from lightning_da.inputs.encoding.guess import EMPTY, Hints, common_unit, guess_reading, holds_codes, why_no_feature
+from lightning_da.inputs.encoding.guess import (
+    ABSENT,
+    EMPTY,
+    Hints,
+    common_unit,
+    guess_reading,
+    holds_codes,
+    why_no_feature,
+)
 from lightning_da.inputs.encoding.words import Running, Sentences, Words
 from lightning_da.inputs.selection import picked
 from lightning_da.inputs.tables.matrix import Matrix
@@ -61,6 +69,8 @@ def type_tables(
             if asked.get(name) == "number" and guesses[name] != Reading("number"):
                 guesses[name] = Reading("number", common_unit(text_of(cells[0], position).drop_null()))
     guesses |= {name: Reading(kind) for name, kind in asked.items() if kind != "number"}
+    if lenient:
+        guesses |= {name: ABSENT for table in tables[n_sources:] for name in _absent(table, names, request)}
     typed = TypedTables(names, {}, {}, [table.place for table in tables], n_sources)
     typed.readings = {name: guess for name, guess in guesses.items() if isinstance(guess, Reading)}
     typed.left_out = {name: guess for name, guess in guesses.items() if isinstance(guess, str)}
@@ -87,6 +97,16 @@ def type_tables(
     targets = [named(table, [names, list(typed.readings)], request) for table in tables[n_sources:]]
     typed.domains = _read_all([*sources, *targets], numbers, typed, hints.date_order, request, lenient)
     return typed
+
+
+def _absent(target: Raw, names: list[str], request: Request) -> list[str]:
+    """The few features that a target does without. If it has a column of its own, one may only be misnamed."""
+    if target.names is None or request.like is None:
+        return []
+    own, known = ColumnIndex(target.names, target.place), ColumnIndex(request.like.order or names, "the source")
+    absent = [name for name in names if not own.matches(name)]
+    has_others = any(name != request.like.id and not known.matches(name) for name in target.names)
+    return [] if has_others or len(absent) > len(names) / 2 else absent
 
 
 def _read_all(

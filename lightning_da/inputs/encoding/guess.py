@@ -16,13 +16,13 @@ from lightning_da.inputs.columns import ColumnIndex, listed
 from lightning_da.inputs.encoding.cells import Reading, text_of
 from lightning_da.inputs.encoding.date_cells import DATE, DATE_ORDERS
 from lightning_da.inputs.encoding.words import UNSPACED
-from lightning_da.inputs.tables.numbers import NUMBER, matches
+from lightning_da.inputs.tables.numbers import NUMBER, matches, plain_digits
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Kind
 
 Names: TypeAlias = str | int | Iterable[str | int] | None
 
-EMPTY = "it is empty in the source"
+EMPTY, ABSENT = "it is empty in the source", "the target lacks it"
 
 _SAMPLE = 2000
 _FEW_VALUES = 20
@@ -116,7 +116,7 @@ def _from_cells(cells: pa.Array, sources: Sequence[Table], position: int) -> Rea
     with suppress(pa.ArrowInvalid):
         cells.cast(pa.float64())
         return Reading("number")
-    numbers = matches(pc.replace_substring(cells, "\u2212", "-"), NUMBER)
+    numbers = matches(plain_digits(cells), NUMBER)
     varied = len(cells.filter(numbers).unique()) > min(_FEW_VALUES, len(cells) / 2)
     # Among a few codes, as in 1, 2 and "3+", a word is one more code.
     if numbers.mean() >= (0.5 if varied else 1 - _STRAY_SHARE) or (~numbers).sum() == 1 < numbers.sum():

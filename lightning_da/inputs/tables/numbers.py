@@ -104,10 +104,18 @@ def _leave_out(table: Table, position: int, request: Request) -> str:
     if request.predicting:
         return f"It holds numbers in {request.owner}, so give it numbers here too."
     if request.in_python:
-        return "Give it numbers on both sides, drop it, or name it in categorical."
+        return "Give it numbers on both sides, drop it, or name it in categorical or dates."
     name = table.names[position]
     name = name if re.fullmatch(r"[\w.-]+", name) else f'"{name}"'
-    return f"Give it numbers in every file, leave it out with data.exclude={name}, or set data.categorical={name}."
+    return f"Give it numbers throughout, set data.exclude={name}, or name it in data.categorical or data.dates."
+
+
+def plain_digits(text: pa.Array) -> pa.Array:
+    """With ASCII for the minus sign and for full-width digits."""
+    if pc.all(pc.string_is_ascii(text)).as_py():
+        return text
+    wide = pc.match_substring_regex(text, "[\uff10-\uff19]")  # only these, or a power of 2 would become a digit
+    return pc.replace_substring(pc.if_else(wide, pc.utf8_normalize(text, "NFKC"), text), "\u2212", "-")
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
@@ -148,7 +156,7 @@ def _parse(
         simple = pc.replace_substring(pc.replace_substring(given, group, "!"), decimal, ".")
         if np.isfinite(values := simple.cast(pa.float64()).to_numpy()).all():
             return values
-    text = pc.replace_substring(pc.utf8_lower(given), "\u2212", "-")
+    text = plain_digits(pc.utf8_lower(given))
     missing = pc.is_in(text, pa.array(sorted(MISSING), text.type)).to_numpy(zero_copy_only=False)
     flags = matches(text, "^(true|false)$")
     if flags.any() and (flags | missing).all():
