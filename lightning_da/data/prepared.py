@@ -1,6 +1,7 @@
 """A domain's rows as a model sees them in training."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from lightning_da.inputs.encoding.words import Counts
 from lightning_da.inputs.pipeline import Pipeline
-from lightning_da.inputs.rows import Rows, chunk_indices, take
+from lightning_da.inputs.rows import Rows, are_sparse_counts, chunk_indices, take
 
 
 class PreparedRows:
@@ -25,6 +26,14 @@ class PreparedRows:
 
     def __len__(self) -> int:
         return len(self.rows)  # type: ignore[arg-type]
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        """Whether these are sparse rows or counts, mostly zero both as given and as prepared."""
+        encoding = self.pipeline.encoding
+        if not (encoding is None or encoding.only_numbers) or not are_sparse_counts(self.rows):
+            return False
+        return not self.pipeline(torch.zeros(1, *self.pipeline.schema.row_shape), self.domain).any()
 
     def take(self, indices: np.ndarray, seeds: np.ndarray | None = None) -> Tensor:
         if self._converted is not None:

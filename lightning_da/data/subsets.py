@@ -1,10 +1,15 @@
 """Bounded, seeded samples of a domain's rows."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from lightning_da.data.prepared import PreparedRows
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 
 def stratified_sample(labels: np.ndarray, size: int | None, seed: int) -> np.ndarray:
@@ -24,6 +29,14 @@ def sample_indices(length: int, at_most: int, seed: int) -> np.ndarray:
 def read_rows(rows: PreparedRows, indices: np.ndarray) -> Tensor:
     """The chosen rows as one matrix."""
     return torch.cat([chunk.flatten(1) for _, chunk in rows.chunks(indices)])
+
+
+def read_sparse(rows: PreparedRows, indices: np.ndarray) -> "csr_matrix":
+    """The chosen rows as one sparse matrix of float32. Only a chunk of them is ever dense."""
+    from scipy import sparse
+
+    chunks = [sparse.csr_matrix(chunk.flatten(1).float().numpy()) for _, chunk in rows.chunks(indices)]
+    return sparse.vstack(chunks or [sparse.csr_matrix((0, rows.pipeline.schema.n_features), dtype=np.float32)], "csr")
 
 
 def source_indices(labels: list[Tensor], at_most: int, seed: int) -> list[np.ndarray]:

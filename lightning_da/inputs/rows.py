@@ -58,6 +58,20 @@ def shape_of_a_row(rows: Rows) -> tuple[int, ...]:
     return tuple(take(rows, np.arange(1)).shape[1:])
 
 
+def are_sparse_counts(rows: Rows) -> bool:
+    """Whether a matrix is mostly zero, and otherwise holds only positive whole numbers and gaps."""
+    if not isinstance(rows, np.ndarray):
+        return False
+    filled = 0
+    for indices in chunk_indices(rows):
+        chunk = take(rows, indices).numpy()
+        values = chunk[(chunk != 0) & ~np.isnan(chunk)]
+        if (values < 0).any() or (values != values.round()).any():
+            return False
+        filled += len(values)
+    return 2 * filled < rows.size
+
+
 def chunk_indices(rows: Any) -> Iterator[np.ndarray]:
     """All row numbers in order, in runs whose rows fit in a few tens of megabytes."""
     size = _DATASET_CHUNK_ROWS if isinstance(rows, Dataset) else min(8192, max(1, _CHUNK_VALUES // rows.shape[1]))
