@@ -9,9 +9,10 @@ from importlib.metadata import distribution
 
 import numpy as np
 import pandas as pd
-from open_suite_shifts import Shift, cut, halves, part
 
 from lightning_da import Domain
+from suite.shifts import cut, halves, part
+from suite.tasks import Shift
 
 _ROWS = 1600
 _STEP = "standardize"

@@ -7,7 +7,6 @@ import io
 import itertools
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
@@ -16,31 +15,11 @@ import pandas as pd
 from scipy.io import loadmat
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_svmlight_file, make_classification, make_moons
 
-from lightning_da import Digits, Domain, PairedDataModule
+from lightning_da import Digits, Domain
+from suite.tasks import Shift
 
 OFFICE = ("amazon", "dslr", "webcam")
 CALTECH = (*OFFICE, "caltech")
-
-
-@dataclass
-class Shift:
-    sources: list[Domain]
-    target: Domain
-    preprocess: list[str] = field(default_factory=list)
-
-    @property
-    def name(self) -> str:
-        return f"{'+'.join(source.name for source in self.sources)} > {self.target.name}"
-
-    def unlabelled(self, seed: int = 0, batch_size: int | None = 256) -> PairedDataModule:
-        """What a method is given. The target's labels stay here."""
-        target = Domain(self.target.name, self.target.rows)
-        return PairedDataModule(
-            self.sources, target=target, preprocess=self.preprocess, seed=seed, batch_size=batch_size
-        )
-
-    def accuracy(self, predicted: np.ndarray) -> float:
-        return float(100 * np.mean(predicted == self.target.labels))
 
 
 def _path(relative: str) -> Path:

@@ -1,0 +1,25 @@
+"""Markdown tables, and the requirements that decide the exit status."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+
+class Check(NamedTuple):
+    requirement: str
+    measured: float | str
+    passed: bool
+
+
+def at_least(what: str, value: float, least: float) -> Check:
+    return Check(f"{what}: at least {least:g}", f"{value:.2f}", value >= least)
+
+
+def at_most(what: str, value: float, most: float) -> Check:
+    return Check(f"{what}: at most {most:g}", f"{value:.2f}", value <= most)
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n{title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |", flush=True)
