@@ -12,6 +12,7 @@ data:
   id: null             # the column that names each row in the predictions
   exclude: []          # columns that are not features
   missing: auto        # fills gaps and flags common ones; or refuse, median, mean
+  wild: fill           # with missing=auto, takes -9999 or another far-off cell for a gap; or keep
   preprocess: auto     # scales columns whose scales call for it; or none, l2, row_sum, zscore, standardize, rescale
   balanced: false      # true draws the source's classes equally often, which favours rare ones
   backbone: ${backbone}

@@ -71,3 +71,7 @@ def check_options(prefix: str, target: Callable[..., object], names: Iterable[st
         if name not in known:
             options = difflib.get_close_matches(name, known, n=1) or known
             raise InputError(f"There is no option {prefix}.{name}. Try {', '.join(options) or 'leaving it out'}.")
+
+
+def cell(path: object, row: int, column: str | int) -> str:
+    return f'{path}, row {row}, column "{column}"' if isinstance(column, str) else f"{path}, row {row}, column {column}"

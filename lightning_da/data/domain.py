@@ -25,6 +25,7 @@ from lightning_da.inputs.selection import picked, select_rows
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame, as_table
 from lightning_da.inputs.tables.numbers import as_numbers
+from lightning_da.inputs.tables.sparse import SparseRows
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Column, digest_of
 
@@ -56,6 +57,8 @@ class Domain:
     _raw: list[Column] | None = field(default=None, init=False, repr=False)
     _encoded_by: str | None = field(default=None, init=False, repr=False)
     _label_form = None
+    _place: object = field(default=None, init=False, repr=False)
+    _row_numbers = None
 
     def __post_init__(self) -> None:
         if isinstance(self.rows, Dataset | DataLoader):
@@ -63,6 +66,8 @@ class Domain:
         else:
             table = as_table(self.rows, self.name, self.columns)
             self.rows, self.columns = _numbers_if_plain(table), table.names
+            if isinstance(table, Matrix):
+                self._place, self._row_numbers = table.place, table.row_numbers
         if len(self.rows) == 0:
             raise InputError(f"{self.name} has no rows. Give it some, or choose another domain.")
         if self.labels is None and isinstance(self.rows, Dataset):
@@ -89,6 +94,11 @@ class Domain:
     def awaits_encoding(self) -> bool:
         """Whether ``rows`` is still a table of cells."""
         return isinstance(self.rows, Table | Frame)
+
+    @property
+    def matrix(self) -> Matrix:
+        """``rows``, able to name its cells as they were given."""
+        return Matrix(self._place or self.name, self.rows, self.columns, self._row_numbers)
 
     def encoded(self, encoded: Encoded, columns: list[str] | None, raw: list[Column], digest: str | None) -> "Domain":
         """With its table's features as rows. ``digest`` is that of the encoding, if they needed one."""
@@ -118,9 +128,9 @@ class Domain:
         """The features as the user has them: neither encoded, filled nor scaled. Nameless ones are numbered from 1."""
         if self._raw is not None:
             yield from self._raw
-        elif isinstance(self.rows, np.ndarray):
-            for index in range(self.rows.shape[1]):
-                yield Column(self.columns[index] if self.columns else str(index + 1), "number", self.rows[:, index])
+        elif isinstance(self.rows, np.ndarray | SparseRows):
+            for index, values in enumerate(self.rows.by_column() if isinstance(self.rows, SparseRows) else self.rows.T):
+                yield Column(self.columns[index] if self.columns else str(index + 1), "number", values)
 
     def check_finite(self) -> None:
         """Refuse NaN, infinity and values beyond float32. Datasets are not read for this."""
@@ -136,10 +146,17 @@ class Domain:
 
     def part(self, indices: np.ndarray) -> "Domain":
         """The chosen rows. A matrix's are copied."""
-        rows = subset(self.rows, indices.tolist()) if isinstance(self.rows, Dataset) else np.array(self.rows[indices])
-        labels, words = (None if whole is None else whole[indices] for whole in (self.labels, self.words))
+        rows: Any
+        if isinstance(self.rows, Dataset):
+            rows = subset(self.rows, indices.tolist())
+        elif isinstance(self.rows, SparseRows):
+            rows = SparseRows(self.rows.matrix[indices])
+        else:
+            rows = np.array(self.rows[indices])
+        wholes = (self.labels, self.words, self._row_numbers)
+        labels, words, numbers = (None if whole is None else whole[indices] for whole in wholes)
         raw = self._raw and [column._replace(values=column.values.take(indices)) for column in self._raw]
-        return self._with(rows=rows, labels=labels, ids=self.ids[indices], words=words, _raw=raw)
+        return self._with(rows=rows, labels=labels, ids=self.ids[indices], words=words, _raw=raw, _row_numbers=numbers)
 
     def renamed(self, name: str) -> "Domain":
         return self._with(name=name)

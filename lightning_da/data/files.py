@@ -12,7 +12,7 @@ from lightning_da.core.errors import InputError, check_choice
 from lightning_da.data.domain import Domain, read_images
 from lightning_da.data.naming import names_of_files, names_of_values
 from lightning_da.data.splitting import SplitTable
-from lightning_da.data.tabular import Prepared, prepare_tables
+from lightning_da.data.tabular import Prepared, prepare_matrices, prepare_tables
 from lightning_da.data.tasks import Task, TaskSet
 from lightning_da.inputs.columns import listed, name_key
 from lightning_da.inputs.contents import Contents, Request
@@ -24,6 +24,7 @@ from lightning_da.inputs.readers.formats import check_exists, read_file, read_la
 from lightning_da.inputs.scaling import as_steps
 from lightning_da.inputs.selection import numbers_of, select
 from lightning_da.inputs.tables.table import Table
+from lightning_da.inputs.wild import fills_wild
 
 Paths: TypeAlias = str | Path | Sequence[str | Path] | None
 Side: TypeAlias = Literal["source", "target"]
@@ -59,6 +60,8 @@ class Files(TaskSet):
         source_domain: The value or values of that column to learn from; by default all but the target.
         target_domain: Those to adapt to in turn; by default each that is no source.
         image_root: The folder in which to find the images that a list file names.
+        wild: With ``missing="auto"``, ``fill`` takes a sentinel such as -9999, or another cell that is far from the
+            rest of its column, for a gap. ``keep`` takes every number as it stands.
     """
 
     def __init__(
@@ -92,10 +95,12 @@ class Files(TaskSet):
         source_domain: Names = None,
         target_domain: Names = None,
         image_root: str | Path | None = None,
+        wild: str = "fill",
     ) -> None:
         self._chooses_scaling = preprocess == "auto"
         super().__init__(batch_size, balanced, None if self._chooses_scaling else preprocess, num_workers)
         self.missing, self.backbone = missing, backbone
+        self._fills_wild = fills_wild("data.wild", wild)
         self.sources, self.targets = _paths(source), _paths(target)
         if not self.sources:
             raise InputError("Name the labelled file or folder: data.source=lab.csv data.target=field.csv.")
@@ -257,10 +262,11 @@ class Files(TaskSet):
             self._as_read[name] = Domain(name, table, contents.labels, contents.ids)
         elif self._is_typed:
             values = select(table, None, None, request)
-            self._as_read[name] = Domain(name, values, contents.labels, contents.ids, table.names)
+            matrix = dataclasses.replace(contents.matrix, values=values)
+            self._as_read[name] = Domain(name, matrix, contents.labels, contents.ids)
         else:
-            rows = numbers_of(contents, request, contents.notes if self.missing == "auto" else None).rows
-            self._as_read[name] = Domain(name, rows, contents.labels, contents.ids, contents.layout.columns)
+            rows = numbers_of(contents, request, contents.notes if self.missing == "auto" else None).matrix
+            self._as_read[name] = Domain(name, rows, contents.labels, contents.ids)
         self._notes += contents.notes
         return contents
 
@@ -272,11 +278,9 @@ class Files(TaskSet):
             return Prepared(domains, len(sources), {"backbone": image_origin(self.backbone)})
         if self._is_typed:
             options = (self.missing, self._request, self._hints, self.backbone, layout.columns is None)
-            prepared = prepare_tables(domains, len(sources), layout.features, *options)
+            prepared = prepare_tables(domains, len(sources), layout.features, *options, self._fills_wild)
         else:
-            prepared = Prepared(domains, len(sources))
-            if self.missing != "refuse":
-                prepared.fill_gaps(self.missing)
+            prepared = prepare_matrices(domains, len(sources), self.missing, self._fills_wild, in_python=False)
         chosen = self.backbone.get("features") if isinstance(self.backbone, dict) else self.backbone
         if chosen not in (None, "none") and all(each["kind"] != "text" for each in prepared.columns.values()):
             prepared.notes.append("The backbone is not used, as these files hold neither images nor text.")

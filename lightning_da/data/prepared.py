@@ -7,13 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lightning_da.core.memory import check_memory
 from lightning_da.inputs.encoding.words import Counts
 from lightning_da.inputs.pipeline import Pipeline
-from lightning_da.inputs.rows import Rows, are_sparse_counts, chunk_indices, take
+from lightning_da.inputs.rows import Rows, are_sparse, chunk_indices, take
+from lightning_da.inputs.tables.sparse import SparseRows
+
+_SMALL = 2**24
 
 
 class PreparedRows:
-    """Preprocessed rows by index. Arrays are converted once; memory maps and Datasets as they are read."""
+    """Preprocessed rows by index.
+
+    Arrays are converted once; memory maps, large sparse matrices and Datasets as they are read.
+    """
 
     def __init__(
         self, rows: Rows, pipeline: Pipeline, domain: int, dtype: torch.dtype, words: "Counts | None" = None
@@ -21,7 +28,8 @@ class PreparedRows:
         self.rows, self.pipeline, self.domain, self.dtype = rows, pipeline, domain, dtype
         self.words = words
         self._converted: Tensor | None = None
-        if isinstance(rows, np.ndarray) and not isinstance(rows, np.memmap):
+        is_small = isinstance(rows, SparseRows) and rows.size <= _SMALL
+        if is_small or (isinstance(rows, np.ndarray) and not isinstance(rows, np.memmap)):
             self._converted = self.all()
 
     def __len__(self) -> int:
@@ -30,8 +38,8 @@ class PreparedRows:
     @cached_property
     def is_sparse(self) -> bool:
         """Whether these are sparse rows or counts, mostly zero both as given and as prepared."""
-        encoding = self.pipeline.encoding
-        if not (encoding is None or encoding.only_numbers) or not are_sparse_counts(self.rows):
+        encoding, limits = self.pipeline.encoding, self.pipeline.limits(self.domain)
+        if not (encoding is None or encoding.only_numbers) or not are_sparse(self.rows, limits):
             return False
         return not self.pipeline(torch.zeros(1, *self.pipeline.schema.row_shape), self.domain).any()
 
@@ -55,6 +63,9 @@ class PreparedRows:
         """Every row in one tensor, which the caller must not change."""
         if self._converted is not None:
             return self._converted
+        if isinstance(self.rows, SparseRows):
+            what = f"This model takes dense rows. Making {len(self):,} sparse ones dense"
+            check_memory(self.rows.size * self.dtype.itemsize, what, "Use model=auto, which keeps them sparse.")
         whole = torch.empty(len(self), *self.take(np.arange(1)).shape[1:], dtype=self.dtype)
         for indices, rows in self.chunks():
             whole[indices[0] : indices[-1] + 1] = rows

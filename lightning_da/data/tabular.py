@@ -21,8 +21,10 @@ from lightning_da.inputs.encoding.guess import ABSENT, EMPTY, Hints
 from lightning_da.inputs.encoding.words import Running, Words
 from lightning_da.inputs.filling import ORIGIN_KEY, Filling, fit_filling, hold_constants
 from lightning_da.inputs.limits import check_values
+from lightning_da.inputs.rows import are_sparse, is_matrix
 from lightning_da.inputs.scaling import scaling_for
 from lightning_da.inputs.tables.matrix import Matrix
+from lightning_da.inputs.wild import Limits, fit_limits, wild_notes
 
 
 @dataclass
@@ -38,6 +40,10 @@ class Prepared:
     columns: dict[str, dict[str, str]] = field(default_factory=dict)
     """The ``kind`` and ``treatment`` of each column that was offered as a feature."""
     is_scaled: bool = False
+    limits: list[Limits] | None = None
+    """Each domain's, for its features."""
+    wild: list[str] = field(default_factory=list)
+    """The notes that name wild cells."""
 
     @property
     def sources(self) -> list[Domain]:
@@ -45,19 +51,29 @@ class Prepared:
 
     def automatic_scaling(self) -> tuple[list[str], str | None]:
         """What ``preprocess=auto`` stands for, and why."""
-        return ([], None) if self.is_scaled else scaling_for([domain.rows for domain in self.sources])
+        return ([], None) if self.is_scaled else scaling_for([domain.rows for domain in self.sources], self.limits)
 
     def warn(self) -> None:
         """For callers in Python, who see no run's notes."""
         for note in self.notes:
             logging.getLogger("lightning_da.data").info(note)
-        for warning in self.warnings:
+        for warning in (*self.wild, *self.warnings):
             warnings.warn(warning, stacklevel=3)
+
+    def find_wild(self, numbers: Sequence[Matrix], in_python: bool) -> list[Limits]:
+        """Fit the limits of each domain's columns of numbers, and name the cells beyond them."""
+        self.limits = fit_limits([each.values for each in numbers], self.n_sources, _class_indices(self.sources))
+        remedy = "To use such values, " + ('pass wild="keep".' if in_python else "set data.wild=keep.")
+        for matrix, limits in zip(numbers, self.limits, strict=True):
+            self.wild += wild_notes(matrix, limits, remedy)
+        self.notes += self.wild
+        return self.limits
 
     def fill_gaps(self, missing: str) -> None:
         """Fit the pipeline's filling."""
         names, rows = [domain.name for domain in self.domains], [domain.rows for domain in self.domains]
-        fitted = self.origin[ORIGIN_KEY] = fit_filling(names, rows, self.n_sources, self.domains[0].columns, missing)
+        fitted = fit_filling(names, rows, self.n_sources, self.domains[0].columns, missing, self.limits)
+        self.origin[ORIGIN_KEY] = fitted
         filling = Filling(fitted, names)
         for index, domain in enumerate(self.domains):
             numbers = domain.rows
@@ -68,7 +84,18 @@ class Prepared:
             self.notes += notes
             if notes and missing != "auto":  # at once, as the fingerprints of such runs cover the filled rows
                 check_values(f"{domain.name}, to be imputed in memory,", domain.rows.shape)
-                domain.rows = filling(torch.tensor(domain.rows, dtype=torch.float64), index).numpy()
+                domain.rows = filling(torch.tensor(domain.rows[:], dtype=torch.float64), index).numpy()
+
+
+def prepare_matrices(domains: Sequence[Domain], n_sources: int, missing: str, wild: bool, in_python: bool) -> Prepared:
+    """For rows of plain numbers. With ``wild``, ``missing="auto"`` takes wild cells for gaps."""
+    prepared = Prepared(list(domains), n_sources)
+    stays_sparse = any(are_sparse(each.rows) for each in prepared.sources if not isinstance(each.rows, np.ndarray))
+    if wild and missing == "auto" and all(is_matrix(domain.rows) for domain in domains) and not stays_sparse:
+        prepared.find_wild([domain.matrix for domain in domains], in_python)
+    if missing != "refuse":
+        prepared.fill_gaps(missing)
+    return prepared
 
 
 def prepare_tables(
@@ -80,28 +107,34 @@ def prepare_tables(
     hints: Hints,
     backbone: str | Mapping[str, Any] = "none",
     nameless: bool = False,
+    wild: bool = True,
 ) -> Prepared:
     """Type, encode and fill the columns ``names``. Only the sources' labels are read.
 
     Args:
         backbone: A sentence encoder for the text, in place of TF-IDF.
         nameless: Whether ``names`` only number the columns of a table without a header.
+        wild: As for :func:`prepare_matrices`.
     """
-    tables = [each.rows if each.awaits_encoding else Matrix(each.name, each.rows, each.columns) for each in domains]
+    tables = [each.rows if each.awaits_encoding else each.matrix for each in domains]
     typed = type_tables(tables, n_sources, names, hints, request, lenient=missing == "auto")
     labels = _class_indices(domains[:n_sources])
     encoder = text_backbone(backbone) if any(each.kind == "text" for each in typed.readings.values()) else None
     options = backbone if isinstance(backbone, Mapping) else {}
     running = Running(options.get("device", "auto"), options.get("batch_size", 32), shared=not request.in_python)
-    encoding, encoded = fit_encoding(typed, labels, missing == "auto", encoder, running)
+    prepared, limits = Prepared(list(domains), n_sources, notes=typed.notes), None
+    if wild and missing == "auto" and typed.domains[0].numbers.size:
+        limits = prepared.find_wild([each.matrix for each in typed.domains], request.in_python)
+    encoding, encoded = fit_encoding(typed, labels, missing == "auto", encoder, running, limits)
     features = encoding.names() if encoding else None if nameless else names
     digest = encoding.digest if encoding else None
     parts = zip(domains, encoded, typed.domains, strict=True)
-    ready = [domain.encoded(rows, features, own.columns, digest) for domain, rows, own in parts]
-    prepared = Prepared(ready, n_sources, notes=typed.notes, columns=_treatments(typed, encoding))
+    prepared.domains = [domain.encoded(rows, features, own.columns, digest) for domain, rows, own in parts]
+    prepared.columns = _treatments(typed, encoding)
     prepared.notes += _notes(typed, encoding, [domain.name for domain in domains], hints.prefix)
     if encoding is not None:
         prepared.origin[ENCODING_KEY], prepared.is_scaled = encoding.plain(), not encoding.only_numbers
+        prepared.limits = limits and [encoding.feature_limits(own) for own in limits]
     if missing != "refuse":
         prepared.fill_gaps(missing)
     if missing == "auto" and (prepared.is_scaled or prepared.automatic_scaling()[0] == ["standardize"]):
@@ -159,11 +192,11 @@ def _notes(typed: TypedTables, encoding: Encoding | None, names: list[str], pref
 
 def _hold_constants(prepared: Prepared, features: list[str]) -> None:
     """Only for columns with units of their own. Among counts or pixels, one that the source lacks can still help."""
-    first, moved = prepared.sources[0].rows, []
-    for index in hold_constants(prepared.origin[ORIGIN_KEY], [domain.rows for domain in prepared.sources]):
+    fitted, moved = prepared.origin[ORIGIN_KEY], []
+    for index in hold_constants(fitted, [domain.rows for domain in prepared.sources], prepared.limits):
         if (column := prepared.columns.get(features[index])) is not None and column["kind"] == "number":
             column["treatment"] = "ignored, as it is constant in the source"
-            value = np.fmax.reduce(first[:, index])
+            value = fitted["values"][prepared.domains[0].name][index]
             if any(np.nansum(np.abs(domain.rows[:, index] - value)) for domain in prepared.domains):
                 moved.append(features[index])
     if moved:

@@ -18,6 +18,7 @@ from lightning_da.data.domain import Domain
 from lightning_da.data.loaders import Labelled, PairedBatches, with_indices
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.sampling import PairedSampler
+from lightning_da.data.tabular import prepare_matrices
 from lightning_da.inputs.filling import ORIGIN_KEY, fills_gaps, fit_filling
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.scaling import as_steps
@@ -47,6 +48,7 @@ class TrainingData:
         seed: int = 0,
         dtype: torch.dtype = torch.float32,
         origin: dict[str, Any] | None = None,
+        wild: bool = True,
     ) -> Self:
         """Fit the pipeline to domains that have the same columns."""
         first, domains, origin = sources[0], [*sources, target.unlabelled()], dict(origin or {})
@@ -56,7 +58,11 @@ class TrainingData:
         names, rows = [domain.name for domain in domains], [domain.rows for domain in domains]
         unfit = next(filter(None, (Classes.why_not(domain.labels, domain.name) for domain in sources)), None)
         outcome = Classes([]) if unfit else Classes.of([domain.labels for domain in sources], " and ".join(names[:-1]))
-        if fills_gaps("missing", missing) and ORIGIN_KEY not in origin:
+        if missing == "auto" and ORIGIN_KEY not in origin:
+            ready = prepare_matrices(domains, len(sources), missing, wild, in_python=True)
+            ready.warn()
+            origin |= ready.origin
+        elif fills_gaps("missing", missing) and ORIGIN_KEY not in origin:
             origin[ORIGIN_KEY] = fit_filling(names, rows, len(sources), first.columns, missing)
         schema = Schema(
             row_shape=list(first.row_shape),

@@ -15,13 +15,14 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from lightning_da.backbones.extraction import choose_device
 from lightning_da.core.errors import InputError, check_choice, check_integer
 from lightning_da.data.domain import Domain
-from lightning_da.data.tabular import Prepared, prepare_tables
+from lightning_da.data.tabular import Prepared, prepare_matrices, prepare_tables
 from lightning_da.estimators.presets import Preset, instantiate, preset, preset_names
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.encoding.guess import Hints, Names
 from lightning_da.inputs.filling import fills_gaps
 from lightning_da.inputs.tables.memory import as_table
+from lightning_da.inputs.wild import fills_wild
 from lightning_da.methods.terms.matching import MetricLike
 from lightning_da.training.fitting import fit_alone, needs_trainer
 from lightning_da.training.modules import PairedDataModule
@@ -52,6 +53,7 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
 
     # For estimators that were pickled without these.
     missing, backbone = "refuse", "none"  # type: str, str | Mapping[str, Any]
+    wild = "fill"
     numeric = categorical = dates = text = date_order = cast(Any, None)
     __metadata_request__fit: ClassVar = {"X_target": True, "domains": True}
 
@@ -74,12 +76,13 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
         text: Names = None,
         date_order: str | None = None,
         backbone: str | Mapping[str, Any] = "none",
+        wild: str = "fill",
     ) -> None:
         self.model, self.metric, self.model_params = model, metric, model_params
         self.preprocess, self.batch_size, self.balanced = preprocess, batch_size, balanced
         self.max_steps, self.accelerator, self.random_state = max_steps, accelerator, random_state
         self.missing, self.numeric, self.categorical, self.dates = missing, numeric, categorical, dates
-        self.text, self.date_order, self.backbone = text, date_order, backbone
+        self.text, self.date_order, self.backbone, self.wild = text, date_order, backbone, wild
 
     def fit(self, X: Any, y: Any, X_target: Any = None, domains: Any = None) -> Self:
         """Fit on the source ``X`` and ``y``, adapting to ``X_target``.
@@ -133,15 +136,13 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
         by_name = names is not None and _is_frame(X_target)
         X_target = X_target if by_name else self._checked(X_target, "X_target")
         domains = [*sources, Domain("target", as_table(X_target, "X_target"))]
+        wild = fills_wild("wild", self.wild)
         if names is None and not hints.names_columns:
-            ready = Prepared(domains, len(sources))
-            if request.allow_missing:
-                ready.fill_gaps(self.missing)
-            return ready
-        numbers = [str(number) for number in range(self.n_features_in_)]
-        ready = prepare_tables(
-            domains, len(sources), names or numbers, self.missing, request, hints, self.backbone, names is None
-        )
+            ready = prepare_matrices(domains, len(sources), self.missing, wild, in_python=True)
+        else:
+            numbers = [str(number) for number in range(self.n_features_in_)]
+            options = (self.missing, request, hints, self.backbone, names is None, wild)
+            ready = prepare_tables(domains, len(sources), names or numbers, *options)
         ready.warn()
         return ready
 

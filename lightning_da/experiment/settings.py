@@ -28,6 +28,7 @@ _ADDED: dict[str, dict[str, Any]] = {
 _ADDED["lightning_da.Files"] = {
     **{name: [] for name in ("numeric", "categorical", "dates", "text", "source_domain", "target_domain")},
     **dict.fromkeys(("date_order", "domain", "image_root")),
+    "wild": "fill",  # the same, but for data with wild cells
 }
 """For each ``_target_``, the options that an older run's config may lack, with the values under which it ran."""
 

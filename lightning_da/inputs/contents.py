@@ -118,14 +118,14 @@ class Contents:
     """Whether the file also holds the other domain."""
 
     @property
+    def matrix(self) -> Matrix:
+        assert isinstance(self.table, Matrix)
+        return self.table
+
+    @property
     def rows(self) -> np.ndarray:
         """Missing values, where allowed, are NaN."""
-        assert isinstance(self.table, Matrix)
-        return self.table.values
-
-
-def cell(path: object, row: int, column: str | int) -> str:
-    return f'{path}, row {row}, column "{column}"' if isinstance(column, str) else f"{path}, row {row}, column {column}"
+        return self.matrix.values
 
 
 @contextmanager

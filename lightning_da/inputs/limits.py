@@ -19,12 +19,12 @@ ALWAYS_UNPACKED_BYTES = 2**30
 _BYTES_PER_VALUE = 16  # the values as read, the copy that training converts them to, and working room
 
 
-def check_values(place: object, shape: Sequence[int]) -> None:
-    """Refuse a matrix that is too large to hold as a dense one."""
+def check_values(place: object, shape: Sequence[int], sparse: bool = False) -> None:
+    """Refuse a matrix that is too large to hold as a dense one or, if it stays ``sparse``, to go through in chunks."""
     count, memory = math.prod(map(int, shape)), total_memory()
     if count > MAX_VALUES:
         reason = f"the limit is {MAX_VALUES:,}"
-    elif count * _BYTES_PER_VALUE > memory:
+    elif count * _BYTES_PER_VALUE > memory and not sparse:
         reason = f"{memory / 2**30:.1f} GiB of memory holds {int(memory // _BYTES_PER_VALUE):,}"
     else:
         return

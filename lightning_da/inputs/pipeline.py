@@ -18,10 +18,12 @@ from lightning_da.inputs.encoding.words import Running
 from lightning_da.inputs.filling import ORIGIN_KEY, Filling
 from lightning_da.inputs.images.reading import is_image_input, load_images
 from lightning_da.inputs.readers.formats import read_file
-from lightning_da.inputs.rows import Rows, chunk_indices, take
+from lightning_da.inputs.rows import Rows, chunk_indices, is_matrix, take
 from lightning_da.inputs.scaling import ColumnScaling, RowScaling
 from lightning_da.inputs.selection import numbers_of, select_rows
+from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import as_table
+from lightning_da.inputs.wild import Limits, wild_notes
 
 
 class NewRows(NamedTuple):
@@ -68,21 +70,43 @@ class Pipeline(nn.Module):
         return self
 
     def encode(
-        self, raw: Any, place: str = "The input", names: list[str] | None = None, device: str = "cpu"
+        self,
+        raw: Any,
+        place: str = "The input",
+        names: list[str] | None = None,
+        device: str = "cpu",
+        domain: int | None = None,
     ) -> Encoded:
-        """The model's features of a matrix, DataFrame or Dataset. ``names`` are those of a matrix's columns."""
+        """The model's features of a matrix, DataFrame or Dataset.
+
+        Args:
+            names: Those of a matrix's columns.
+            domain: If given, a warning names the cells that are wild in it.
+        """
         request = Request(allow_missing=self.filling is not None, predicting=True, in_python=True)
         strays = self._strays()
         if self.encoding is None:
-            encoded = Encoded(
-                select_rows(raw, place, self.schema.columns, self.schema.row_shape, request, names, strays)
-            )
+            rows = select_rows(raw, place, self.schema.columns, self.schema.row_shape, request, names, strays)
+            encoded, numbers = Encoded(rows), Matrix(place, rows, self.schema.columns) if is_matrix(rows) else None
         else:
             typed = self.encoding.read(as_table(raw, place, names, any_cells=True), request, strays)
-            encoded = self.encoding(typed.columns, place, Running(device))
-        for note in strays or []:
+            encoded, numbers = self.encoding(typed.columns, place, Running(device)), typed.matrix
+        wild = self._wild_notes(numbers, domain, 'fit with wild="keep"') if numbers and domain is not None else []
+        for note in (strays or []) + wild:
             warnings.warn(note, stacklevel=2)
         return encoded
+
+    def limits(self, domain: int) -> Limits | None:
+        """Beyond these, a domain's features are taken as gaps."""
+        if self.filling is None or self.filling.limits is None:
+            return None
+        return self.filling.limits[domain].cpu().numpy()
+
+    def _wild_notes(self, numbers: Matrix, domain: int, remedy: str) -> list[str]:
+        if (limits := self.limits(domain)) is None:
+            return []
+        limits = limits if self.encoding is None else self.encoding.number_limits(limits)
+        return wild_notes(numbers, limits, f"If the column's unit has changed, adapt to these rows; or {remedy}.")
 
     def _strays(self) -> list[str] | None:
         return [] if self.filling is not None and self.filling.takes_strays else None
@@ -127,13 +151,14 @@ class Pipeline(nn.Module):
         )
         contents, strays = read_file(path, request), self._strays()
         if self.encoding is None:
-            numbers = numbers_of(contents, request, strays).rows
-            encoded = Encoded(numbers)
+            numbers = numbers_of(contents, request, strays).matrix
+            encoded = Encoded(numbers.values)
         else:
             typed = self.encoding.read(contents.table, request, strays, date_order)
-            numbers, encoded = typed.numbers, self.encoding(typed.columns, path, Running(str(device)))
+            numbers, encoded = typed.matrix, self.encoding(typed.columns, path, Running(str(device)))
             contents.notes += self.encoding.notes(typed.columns, path.name)
-        gaps = [] if self.filling is None else self.filling.notes(numbers, path.name, domain)
+        gaps = [] if self.filling is None else self.filling.notes(numbers.values, path.name, domain)
+        gaps += self._wild_notes(numbers, domain, "train with data.wild=keep")
         ids = np.arange(len(numbers)) if contents.ids is None else contents.ids
         return NewRows(encoded, ids, contents.notes + (strays or []) + gaps)
 

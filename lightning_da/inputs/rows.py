@@ -1,7 +1,7 @@
 """Rows by index, from a matrix or a Dataset."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 import torch
@@ -9,16 +9,23 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from lightning_da.core.errors import InputError
+from lightning_da.inputs.tables.sparse import SparseRows
 
 Rows: TypeAlias = np.ndarray | Dataset[Any]
+"""An array may also be a memory map, or :class:`SparseRows`."""
 
 _CHUNK_VALUES = 2**22
 _DATASET_CHUNK_ROWS = 64
+_SAMPLE_VALUES, _SAMPLE_ROWS = 2**21, 5000
+
+
+def is_matrix(rows: object) -> TypeGuard[np.ndarray]:
+    return isinstance(rows, np.ndarray | SparseRows)
 
 
 def take(rows: Rows, indices: np.ndarray, seeds: np.ndarray | None = None) -> Tensor:
     """The chosen rows as one tensor: float64 if they are, else float32. ``seeds`` are as for :func:`fetch`."""
-    if isinstance(rows, np.ndarray):
+    if is_matrix(rows):
         return torch.from_numpy(np.asarray(rows[indices], np.float64 if rows.dtype.char == "d" else np.float32))
     if len(indices) == 0:
         return take(rows, np.arange(1))[:0]
@@ -58,18 +65,61 @@ def shape_of_a_row(rows: Rows) -> tuple[int, ...]:
     return tuple(take(rows, np.arange(1)).shape[1:])
 
 
-def are_sparse_counts(rows: Rows) -> bool:
-    """Whether a matrix is mostly zero, and otherwise holds only positive whole numbers and gaps."""
-    if not isinstance(rows, np.ndarray):
+def sample_rows(rows: np.ndarray) -> np.ndarray:
+    """All of a small matrix, or always the same rows of a large one."""
+    size = max(_SAMPLE_VALUES // rows.shape[1], _SAMPLE_ROWS)
+    if size >= len(rows):
+        return np.asarray(rows[:])
+    return np.asarray(rows[np.sort(np.random.default_rng(0).choice(len(rows), size, False))])
+
+
+def blocks(rows: np.ndarray, limits: np.ndarray | None = None) -> Iterator[np.ndarray]:
+    """A matrix in runs of rows, with gaps for what lies beyond the ``limits``."""
+    for indices in chunk_indices(rows) if rows.size else ():
+        yield tamed(rows[indices[0] : indices[-1] + 1], limits)
+
+
+def is_wild(rows: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    return (rows < limits[0]) | (rows > limits[1])
+
+
+def tamed(rows: np.ndarray, limits: np.ndarray | None) -> np.ndarray:
+    """With gaps for the wild values. Rows that have none are not copied."""
+    return rows if limits is None or not (wild := is_wild(rows, limits)).any() else np.where(wild, np.nan, rows)
+
+
+def extremes(matrices: Sequence[np.ndarray], limits: Sequence[np.ndarray] | None = None) -> np.ndarray:
+    """Each column's lowest and highest value, without gaps or what lies beyond each matrix's ``limits``."""
+    low = high = np.full(matrices[0].shape[1], np.nan)
+    for index, rows in enumerate(matrices):
+        for block in blocks(rows, None if limits is None else limits[index]):
+            low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
+    return np.stack([low, high])
+
+
+def are_sparse(rows: Rows, limits: np.ndarray | None = None, at_most: float = 1) -> bool:
+    """Whether rows are mostly zero, and either came as a sparse matrix or are counts.
+
+    A few measurements beside many indicators are neither: the columns that hold more than 0 and 1 must be mostly zero.
+
+    Args:
+        at_most: The share of the rows that the median column may fill, of those that fill any.
+    """
+    if not is_matrix(rows):
         return False
-    filled = 0
-    for indices in chunk_indices(rows):
-        chunk = take(rows, indices).numpy()
-        values = chunk[(chunk != 0) & ~np.isnan(chunk)]
-        if (values < 0).any() or (values != values.round()).any():
-            return False
-        filled += len(values)
-    return 2 * filled < rows.size
+    filled, graded = np.zeros(rows.shape[1], int), np.zeros(rows.shape[1], bool)
+    if isinstance(rows, SparseRows):
+        filled, stored = rows.filled(), rows.matrix
+        graded[stored.indices[(stored.data != 1) & ~np.isnan(stored.data)]] = True
+    else:
+        for block in blocks(rows, limits):
+            if (block < 0).any() or (np.mod(block, 1) > 0).any():
+                return False
+            filled, graded = filled + (block > 0).sum(0), graded | (block > 1).any(0)
+    shares = filled / len(rows)
+    if shares.mean() >= 0.5 or (graded.any() and shares[graded].mean() >= 0.5):
+        return False
+    return bool(not filled.any() or np.median(shares[filled > 0]) <= at_most)
 
 
 def chunk_indices(rows: Any) -> Iterator[np.ndarray]:

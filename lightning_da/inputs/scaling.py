@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from lightning_da.core.errors import check_choice
-from lightning_da.inputs.rows import Rows, chunk_indices, take
+from lightning_da.inputs.rows import Rows, are_sparse, extremes, is_matrix
+from lightning_da.inputs.wild import Limits
 
 STEPS = {
     "l2": "each row scaled to length 1",
@@ -17,6 +17,8 @@ STEPS = {
     "rescale": "all columns divided by one number, the source's typical deviation",
 }
 _SCALE_RATIO = 20
+_RARE = 0.05
+"""Z-scoring blows up columns that fill no more of the rows than this, as most words do."""
 
 
 def as_steps(preprocess: str | Sequence[str] | None) -> list[str]:
@@ -28,24 +30,19 @@ def as_steps(preprocess: str | Sequence[str] | None) -> list[str]:
     return steps
 
 
-def scaling_for(sources: Sequence[Rows]) -> tuple[list[str], str | None]:
-    """What ``preprocess=auto`` stands for, and why if that is anything. Only the sources decide."""
-    if not all(isinstance(rows, np.ndarray) for rows in sources):
+def scaling_for(sources: Sequence[Rows], limits: Sequence[Limits] | None = None) -> tuple[list[str], str | None]:
+    """What ``preprocess=auto`` stands for, and why if that is anything. Only the sources decide, within ``limits``."""
+    matrices = [rows for rows in sources if is_matrix(rows)]
+    if len(matrices) < len(sources):
         return [], None
-    extremes = torch.cat(
-        [
-            torch.from_numpy(np.stack([end.reduce(take(rows, indices).double().numpy()) for end in (np.fmin, np.fmax)]))
-            for rows in sources
-            for indices in chunk_indices(rows)
-        ]
-    )
-    low, high = (torch.from_numpy(end.reduce(extremes.numpy())) for end in (np.fmin, np.fmax))  # these skip gaps
+    low, high = torch.from_numpy(extremes(matrices, limits))
     varies = high > low
     if not varies.any():
         return [], None
     spans, sizes = (high - low)[varies], torch.maximum(low.abs(), high.abs()).nan_to_num()
     narrow = spans.quantile(0.1, interpolation="lower").item()  # a few near-constant columns prove nothing
-    if spans.max() > _SCALE_RATIO * narrow:
+    sparse = all(are_sparse(rows, limits[index] if limits else None, _RARE) for index, rows in enumerate(matrices))
+    if spans.max() > _SCALE_RATIO * narrow and not sparse:
         return ["standardize"], f"the columns' ranges run from {spans.min():.3g} to {spans.max():.3g}"
     if sizes.max() > _SCALE_RATIO * spans.max():
         return ["standardize"], f"the values reach {sizes.max():.3g} but vary by at most {spans.max():.3g}"

@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.columns import ColumnIndex
-from lightning_da.inputs.contents import Contents, Request, cell
+from lightning_da.inputs.contents import Contents, Request
 from lightning_da.inputs.datasets import as_dataset
 from lightning_da.inputs.rows import Rows, chunk_indices, shape_of_a_row
 from lightning_da.inputs.tables.matrix import Matrix
@@ -79,22 +79,19 @@ def _check_values(matrix: Matrix, request: Request) -> None:
         bad = sizes > largest if request.allow_missing else ~(sizes <= largest)
         if bad.any():
             row, column = (np.argwhere(bad)[0] + (indices[0], 0)).tolist()
-            number = row + 1 if matrix.row_numbers is None else matrix.row_numbers[row]
-            place, value = (
-                cell(matrix.place, number, matrix.names[column] if matrix.names else column + 1),
-                rows[row, column],
-            )
+            value = rows[row, column]
             fault = (
                 f"the value is missing. {request.missing_fix}"
                 if np.isnan(value)
                 else f"{value} is too large. Fix the cell."
             )
-            raise InputError(f"{place}: {fault}")
+            raise InputError(f"{matrix.cell(row, column)}: {fault}")
 
 
 def numbers_of(contents: Contents, request: Request, strays: list[str] | None = None) -> Contents:
     """``contents`` with only its layout's features, as finite numbers."""
     layout, table = contents.layout, contents.table
     names = layout.features if isinstance(table, Table) else layout.columns
-    contents.table = Matrix(table.place, select(table, names, [layout.width], request, strays), layout.columns)
+    values = select(table, names, [layout.width], request, strays)
+    contents.table = Matrix(table.place, values, layout.columns, table.row_numbers)
     return contents

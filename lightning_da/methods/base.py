@@ -188,17 +188,19 @@ class Method(nn.Module):
             group: Ranks that all call this with the same rows, and share the work. Each gets every result.
         """
         return self.schema.outcome.decode(
-            self._map(partial(self.probabilities, domain=domain), self._encoded(rows), group)
+            self._map(partial(self.probabilities, domain=domain), self._encoded(rows, domain), group)
         )
 
     def transform(self, rows: Any, domain: str = "target", group: Group = None) -> np.ndarray:
         """The adapted features of raw rows; the arguments are those of :meth:`predict`."""
-        return self._map(lambda part: self.features(part.rows, domain), self._encoded(rows), group).numpy()
+        return self._map(lambda part: self.features(part.rows, domain), self._encoded(rows, domain), group).numpy()
 
-    def _encoded(self, given: Any) -> Encoded:
+    def _encoded(self, given: Any, domain: str) -> Encoded:
         if isinstance(given, Domain):
             return given.features_for(self.pipeline, str(self.device))
-        return given if isinstance(given, Encoded) else self.pipeline.encode(given, device=str(self.device))
+        if isinstance(given, Encoded):
+            return given
+        return self.pipeline.encode(given, device=str(self.device), domain=self.schema.domain_index(domain))
 
     @torch.no_grad()
     def _map(self, function: Callable[[Chunk], Tensor], encoded: Encoded, group: Group) -> Tensor:

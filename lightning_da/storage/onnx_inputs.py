@@ -92,7 +92,11 @@ def _numbers(front: _Nodes, name: str, encoder: Numbers) -> list[str]:
 
     column = front.add("Unsqueeze", front.add("Cast", name, to=TensorProto.DOUBLE), np.array([1]))
     scaled = front.add("Div", front.add("Sub", column, np.array(encoder.centre)), np.array(encoder.scale))
-    blocks = [scaled, front.add("IsNaN", column)] if encoder.flag else [scaled]
+    blocks = [scaled]
+    if encoder.flag:
+        above = front.add("GreaterOrEqual", column, np.array(encoder.low))
+        below = front.add("LessOrEqual", column, np.array(encoder.high))
+        blocks.append(front.add("Not", front.add("And", above, below)))
     return [front.add("Cast", block, to=TensorProto.FLOAT) for block in blocks]
 
 

@@ -32,6 +32,7 @@ from lightning_da.inputs.filling import ORIGIN_KEY, fills_gaps
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.rows import chunk_indices
 from lightning_da.inputs.selection import select_rows
+from lightning_da.inputs.wild import fills_wild
 from lightning_da.training.own_batches import OwnBatches
 
 _AUTOMATIC_SHARE = 0.1
@@ -71,6 +72,7 @@ class PairedData:
         own_labels: Whether a module of your own gets labels that are numbers as they were given, rather than as
             indices into ``schema.classes``. By default it does under :class:`LayerMatching`.
         keys: For items that are dicts, the keys of the row and of the label, where their names do not tell.
+        wild: As for :class:`Files`.
     """
 
     if TYPE_CHECKING:  # LightningDataModule's
@@ -95,6 +97,7 @@ class PairedData:
         validation: Any = None,
         own_labels: bool | None = None,
         keys: Sequence[str] | None = None,
+        wild: str = "fill",
     ) -> None:
         super().__init__()
         seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
@@ -123,17 +126,18 @@ class PairedData:
         first = _as_domain("source", source[0] if several else source, labels, keys)
         given = [first, *(source[1:] if several else [])]
         missing = missing or ("auto" if first.columns is not None and origin is None else "refuse")
-        gaps = fills_gaps("missing", missing) or ORIGIN_KEY in (origin or {})
+        gaps, tames = fills_gaps("missing", missing) or ORIGIN_KEY in (origin or {}), fills_wild("wild", wild)
         if any(domain.awaits_encoding for domain in given):
             tables = [*given, _as_domain("target", target, target_labels, keys)]
             request = Request(allow_missing=gaps, in_python=True, source_name=first.name)
-            ready = prepare_tables(tables, len(given), first.columns or [], missing, request, Hints())
+            ready = prepare_tables(tables, len(given), first.columns or [], missing, request, Hints(), wild=tames)
             ready.warn()
             (*given, target), target_labels, origin = ready.domains, None, (origin or {}) | ready.origin
         like = partial(_like, given[0], gaps, keys)
         self._whole_sources = [like("source", part, None) for part in given]
         self.target_domain = like("target", target, target_labels)
         self._options = {"preprocess": preprocess, "missing": missing, "seed": seed, "dtype": dtype, "origin": origin}
+        self._options["wild"] = tames
         self._holds_out_if_monitored = validation is None
         self._prepare(self._whole_sources, [])
         if isinstance(validation, int | float):

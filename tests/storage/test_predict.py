@@ -79,7 +79,7 @@ def test_new_rows_may_come_in_another_format(model, frames):
 
 def test_a_model_fitted_in_python_reads_files_by_its_column_names(job, frames):
     source, target = frames
-    fitted = DomainAdaptationClassifier("nn").fit(source[COLUMNS], source["species"], target[COLUMNS])
+    fitted = DomainAdaptationClassifier("nn", missing="refuse").fit(source[COLUMNS], source["species"], target[COLUMNS])
     fitted.model_.save("model.ckpt")
     assert predict_file("model.ckpt", "field.csv")["prediction"].tolist() == fitted.predict(target).tolist()
     target.assign(d=np.nan).to_csv("gaps.csv", index=False)

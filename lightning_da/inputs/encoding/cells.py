@@ -33,6 +33,14 @@ class Typed(NamedTuple):
     """The columns of numbers as one matrix."""
     date_order: str | None
     """How this table writes dates such as 03/04/2020, if it has any."""
+    place: object
+    row_numbers: np.ndarray | None
+
+    @property
+    def matrix(self) -> Matrix:
+        """``numbers``, able to name its cells."""
+        names = [column.name for column in self.columns if column.kind == "number"]
+        return Matrix(self.place, self.numbers, names, self.row_numbers)
 
 
 def as_typed_table(table: Table | Matrix) -> Table:
@@ -93,7 +101,8 @@ def read_columns(
         values |= zip(positions("date"), dates, strict=True)
         values |= {position: _categories(cells, position) for position in positions("category")}
         values |= {position: _texts(cells, position) for position in positions("text")}
-    return Typed([Column(name, readings[name].kind, values[i]) for i, name in enumerate(names)], numbers, found)
+    columns = [Column(name, readings[name].kind, values[i]) for i, name in enumerate(names)]
+    return Typed(columns, numbers, found, table.place, table.row_numbers)
 
 
 def text_of(table: Table, position: int) -> pa.Array:

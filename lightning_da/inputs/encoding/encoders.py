@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lightning_da.inputs.columns import name_key
+from lightning_da.inputs.wild import UNLIMITED
 
 _LEAST_GAPS = 0.05
 _MOST_LEVELS = 30
@@ -35,19 +36,25 @@ class Numbers:
     scale: float
     flag: bool
     """Whether a second feature marks the gaps."""
+    low: float = -UNLIMITED
+    high: float = UNLIMITED
+    """It marks a value beyond these too, which no domain takes as it stands."""
 
     @classmethod
-    def fit(cls, values: np.ndarray, standardize: bool, may_flag: bool) -> Self:
+    def fit(cls, values: np.ndarray, standardize: bool, may_flag: bool, limits: Sequence[float] = ()) -> Self:
         known = values[~np.isnan(values)]
         flag = may_flag and 1 - len(known) / len(values) >= _LEAST_GAPS
-        return cls(float(known.mean()), float(known.std()) or 1.0, flag) if standardize else cls(0.0, 1.0, flag)
+        centre, scale = (float(known.mean()), float(known.std()) or 1.0) if standardize else (0.0, 1.0)
+        return cls(centre, scale, flag, *limits)
 
     def names(self, column: str) -> list[str]:
         return [column, f"{column} is empty"] if self.flag else [column]
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         scaled = (values - self.centre) / self.scale
-        return np.stack([scaled, np.isnan(values)], axis=1) if self.flag else scaled[:, None]
+        if not self.flag:
+            return scaled[:, None]
+        return np.stack([scaled, ~((values >= self.low) & (values <= self.high))], axis=1)
 
     def describe(self) -> str:
         scaled = "as it is" if (self.centre, self.scale) == (0, 1) else "standardised"

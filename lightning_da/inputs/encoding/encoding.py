@@ -18,6 +18,7 @@ from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Column
+from lightning_da.inputs.wild import UNLIMITED, Limits
 
 ENCODING_KEY = "encoding"
 """Where a schema's ``origin`` keeps :meth:`Encoding.plain`."""
@@ -92,6 +93,21 @@ class Encoding:
         ends = np.cumsum([0, *(len(encoder.names("")) for encoder in self.encoders.values())]).tolist()
         return dict(zip(self.encoders, map(slice, ends, ends[1:]), strict=True))
 
+    def feature_limits(self, limits: Limits) -> Limits:
+        """Those of the columns of numbers, as they apply to the features."""
+        encoded = np.array([[-UNLIMITED], [UNLIMITED]]).repeat(len(self.names()), 1)
+        for (position, encoder), own in zip(self._numbers(), limits.T, strict=True):
+            encoded[:, position] = (own - encoder.centre) / encoder.scale
+        return encoded.clip(-UNLIMITED, UNLIMITED)
+
+    def number_limits(self, limits: Limits) -> Limits:
+        """The reverse."""
+        return np.array([limits[:, i] * each.scale + each.centre for i, each in self._numbers()]).reshape(-1, 2).T
+
+    def _numbers(self) -> list[tuple[int, Numbers]]:
+        pairs = zip(self.spans().values(), self.encoders.values(), strict=True)
+        return [(span.start, encoder) for span, encoder in pairs if isinstance(encoder, Numbers)]
+
     def read(
         self, table: Table | Frame | Matrix, request: Request, strays: list[str] | None, date_order: str | None = None
     ) -> Typed:
@@ -105,7 +121,8 @@ class Encoding:
         check_values(f"{place}, encoded,", shape)
         rows, words = np.empty(shape, np.float64 if self.only_numbers else np.float32), None
         for name, span in self.spans().items():
-            rows[:, span] = self.encoders[name](values[name])
+            with np.errstate(over="ignore"):  # only a wild value overflows
+                rows[:, span] = self.encoders[name](values[name])
         if self.text is not None:
             texts = [values[name] for name, reading in self.readings.items() if reading.kind == "text"]
             rows[:, -self.text.width :], words = self.text(texts, running)

@@ -1,6 +1,7 @@
 """Typing a task's tables and fitting their encoders."""
 
 import hashlib
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -25,11 +26,13 @@ from lightning_da.inputs.encoding.guess import (
     why_no_feature,
 )
 from lightning_da.inputs.encoding.words import Running, Sentences, Words
+from lightning_da.inputs.rows import tamed
 from lightning_da.inputs.selection import picked
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Column, digest_of, joined
+from lightning_da.inputs.wild import Limits, widest
 
 Raw: TypeAlias = Table | Frame | Matrix
 
@@ -141,18 +144,25 @@ def fit_encoding(
     flag_gaps: bool,
     backbone: Mapping[str, Any] | None,
     running: Running,
+    limits: Sequence[Limits] | None = None,
 ) -> tuple[Encoding | None, list[Encoded]]:
     """The encoding, or ``None`` if the columns are features as they stand; and each domain's rows.
 
     Args:
         labels: The class indices of all the sources' rows, if they are classes.
         backbone: A sentence encoder's identity, in place of TF-IDF.
+        limits: Each domain's, for its columns of numbers.
     """
     sources, mixed = typed.source_columns(), any(reading.kind != "number" for reading in typed.readings.values())
     encoders: dict[str, Encoder] = {}
-    own_shares = {}
+    own_shares, positions = {}, itertools.count()
+    bounds = None if limits is None else widest(limits)
     for name, kind, values in sources:
-        if kind == "number":
+        if kind == "number" and limits is not None and bounds is not None:
+            position, parts = next(positions), zip(typed.domains[: typed.n_sources], limits, strict=False)
+            values = np.concatenate([tamed(each.numbers[:, position], own[:, position]) for each, own in parts])
+            encoders[name] = Numbers.fit(values, mixed, flag_gaps, bounds[:, position].tolist())
+        elif kind == "number":
             encoders[name] = Numbers.fit(values, mixed, flag_gaps)
         elif kind == "category":
             encoders[name], own_shares[name] = Categories.fit(values, labels)
@@ -171,6 +181,7 @@ def fit_encoding(
                 each.columns[position] = column._replace(values=encoder.respelled(column.values))
     digest = hashlib.sha256(repr((typed.readings, flag_gaps, backbone, labels is None or labels.tolist())).encode())
     digest.update("".join(digest_of(each.columns) for each in typed.domains).encode())
+    digest.update(b"" if limits is None else np.stack(limits).tobytes())
     order = next((each.date_order for each in reversed(typed.domains) if each.date_order), None)
     text = _fit_text(typed, backbone, running)
     encoding = Encoding(typed.given, typed.readings, encoders, text, order, digest.hexdigest())

@@ -79,7 +79,7 @@ def _hdf5_variables(path: Path, group: h5py.Group, prefix: str = "") -> Iterator
             yield name, _undecodable(path, name)
         elif "MATLAB_sparse" in node.attrs:
             shape = (int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1)
-            yield name, Variable(shape, partial(_sparse, path, node, shape))
+            yield name, Variable(shape, partial(_sparse, path, node, shape), sparse=True)
         elif isinstance(node, h5py.Group):
             if not prefix:
                 yield from _hdf5_variables(path, node, f"{name}.")

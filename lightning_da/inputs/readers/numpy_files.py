@@ -92,4 +92,4 @@ def _sparse(path: Path, parts: dict[str, Variable]) -> Variable:
             matrix.check_format(full_check=True)
         return matrix
 
-    return Variable(tuple(parts["shape"].load().tolist()), load)
+    return Variable(tuple(parts["shape"].load().tolist()), load, sparse=True)

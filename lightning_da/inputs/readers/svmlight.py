@@ -14,6 +14,7 @@ from lightning_da.inputs import limits
 from lightning_da.inputs.contents import Contents, Layout, Request
 from lightning_da.inputs.labels import as_classes
 from lightning_da.inputs.tables.matrix import Matrix
+from lightning_da.inputs.tables.sparse import from_sparse
 
 _ROW = re.compile(r"\s*([^\s:]+\s+)?(qid:\d+\s+)?\d+:[^\s:,]+(\s+\d+:[^\s:,]+)*\s*(#.*)?\s*")
 _CHUNK_ROWS = 1024
@@ -27,6 +28,8 @@ def looks_like_svmlight(head: Sequence[str]) -> bool:
 
 def read_svmlight(path: Path, lines: Iterator[str], request: Request) -> Contents:
     """A label may be followed by a remark, as in ``class;concentration``, or be absent."""
+    from scipy import sparse
+
     stripped = ((number, line.partition("#")[0].strip()) for number, line in enumerate(lines, 1))
     samples = ((number, line) for number, line in stripped if line)
     numbers: list[int] = []
@@ -42,7 +45,7 @@ def read_svmlight(path: Path, lines: Iterator[str], request: Request) -> Content
             rows.append((number, line[len(label) :]))
         parts.append(_parse_rows(path, rows))
         limits.check_columns(path, parts[-1].shape[1] - 1)
-        limits.check_values(path, (len(numbers), max(part.shape[1] for part in parts)))
+        limits.check_values(path, (len(numbers), max(part.shape[1] for part in parts)), sparse=True)
     if not any(part.nnz for part in parts):
         raise InputError(f"{path} has no features. Give it lines such as: label 1:0.5 2:1.5")
 
@@ -52,11 +55,10 @@ def read_svmlight(path: Path, lines: Iterator[str], request: Request) -> Content
     start, stop = layout.first_index, layout.first_index + layout.width
     if lowest < start:
         raise InputError(f"{path} numbers its features from 0, but {request.owner} from 1. Number both alike.")
-    limits.check_values(path, (len(numbers), layout.width))
-    contents = Contents(Matrix(path, np.zeros((len(numbers), layout.width)), None, np.array(numbers)), layout)
-    for index, part in enumerate(parts):
-        dense = part[:, start:stop].toarray()
-        contents.rows[index * _CHUNK_ROWS :][: len(dense), : dense.shape[1]] = dense
+    for part in parts:
+        part.resize(part.shape[0], max(end, stop))
+    values = from_sparse(sparse.vstack(parts, "csr")[:, start:stop], path)
+    contents = Contents(Matrix(path, values, None, np.array(numbers)), layout)
     if end != stop:
         effect = "the rest are left out" if end > stop else "the rest count as 0"
         contents.notes.append(f"{path.name} has features up to {end - 1} and {request.owner} to {stop - 1}; {effect}.")

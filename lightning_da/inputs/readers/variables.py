@@ -15,6 +15,7 @@ from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Contents, Layout, Request
 from lightning_da.inputs.labels import as_classes, unusable
 from lightning_da.inputs.tables.matrix import Matrix
+from lightning_da.inputs.tables.sparse import from_sparse
 
 _FEATURES = "x|fts|feas?|feats?|features?|data|embeddings?|.+_features"
 _LABELS = "y|labels?|gnd|class|targets?"
@@ -31,6 +32,7 @@ class Variable:
     shape: tuple[int, ...]
     load: Callable[[], Any]
     numeric: bool = True
+    sparse: bool = False
 
     @property
     def sizes(self) -> list[int]:
@@ -66,6 +68,14 @@ class _Finder:
         array = variable.load()
         return array.toarray() if hasattr(array, "toarray") else np.asarray(array)
 
+    def load_features(self, name: str) -> Any:
+        """A sparse matrix stays one."""
+        variable = self.variables[name]
+        if not variable.sparse or len(variable.shape) != 2:
+            return self.load(name)
+        limits.check_values(f"{self.path}, variable {name},", variable.shape, sparse=True)
+        return variable.load()
+
     def choose(self, what: str, option: str, found: list[str]) -> InputError:
         shapes = (f"{name} {variable.shape}" for name, variable in self.variables.items())
         fault = f"Several variables of {self.path} could be" if found else f"No variable of {self.path} looks like"
@@ -75,7 +85,7 @@ class _Finder:
 def from_variables(path: Path, variables: Mapping[str, Variable], request: Request, matlab: bool) -> Contents:
     finder, notes = _Finder(path, variables, request.side), list[str]()
     name = _features_name(finder, request)
-    array, place = finder.load(name), f"{path}, variable {name},"
+    array, place = finder.load_features(name), f"{path}, variable {name},"
     sizes = (*array.shape, math.prod(array.shape[1:]))
     labels = None if request.labels == "ignored" else _load_labels(finder, name, sizes, request, notes)
     columns = next((texts(finder.load(found)) for found in finder.named(_COLUMNS, shared=True)), None)
@@ -89,6 +99,7 @@ def from_variables(path: Path, variables: Mapping[str, Variable], request: Reque
             notes.append(f"{path.name}: the samples of {name} are taken from its last axis.")
     else:
         rows = oriented(as_matrix(array, place), width, label_shape, request, unsure)
+    rows = from_sparse(rows, place) if hasattr(rows, "toarray") else rows
     if columns is not None and len(columns) != rows.shape[1]:
         raise InputError(f"{path} names {len(columns)} columns but has {rows.shape[1]}. Give one name for each.")
     ids = finder.named(_IDS) if request.id is None else finder.given(request.id)
@@ -152,9 +163,9 @@ def as_matrix(array: np.ndarray, place: str) -> np.ndarray:
     """Two dimensions. Further ones, as in pooled feature maps of shape (n, d, 1, 1), are flattened."""
     if array.dtype.kind not in "biuf":
         raise InputError(f"{place} must hold real numbers, not {array.dtype}. Save the features as a numeric matrix.")
-    if array.size == 0 or array.ndim == 0:
+    if 0 in array.shape or array.ndim == 0:
         raise InputError(f"{place} has no rows: its shape is {array.shape}. Give a matrix with a row for each sample.")
-    return array.reshape(len(array), math.prod(array.shape[1:]))
+    return array.reshape(array.shape[0], math.prod(array.shape[1:]))
 
 
 def _samples_are_last(

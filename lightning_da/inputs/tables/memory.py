@@ -9,8 +9,8 @@ import pyarrow as pa
 import torch
 
 from lightning_da.core.errors import InputError
-from lightning_da.inputs.limits import check_values
 from lightning_da.inputs.tables.matrix import Matrix
+from lightning_da.inputs.tables.sparse import SparseRows, from_sparse
 from lightning_da.inputs.tables.table import Table, plain_column
 
 
@@ -68,10 +68,9 @@ def _as_array(rows: Any, place: object) -> np.ndarray:
     if isinstance(rows, torch.Tensor):
         rows = (rows.float() if rows.dtype == torch.bfloat16 else rows).detach().cpu().numpy()
     elif hasattr(rows, "toarray"):
-        check_values(place, rows.shape)
-        rows = rows.toarray()
+        rows = from_sparse(rows, place)
     try:
-        array = np.asanyarray(rows)
+        array: Any = rows if isinstance(rows, SparseRows) else np.asanyarray(rows)
         if array.dtype.kind in "OUS":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
