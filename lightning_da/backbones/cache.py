@@ -6,13 +6,13 @@ lock to share the folder, and an interruption loses only what was not written ye
 
 import time
 import uuid
-import zipfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from lightning_da.core.atomic import atomic_path
+from lightning_da.core.integrity import is_damaged_zip
 from lightning_da.core.locations import cache_dir
 
 FORMAT = 1
@@ -40,11 +40,13 @@ class FeatureCache:
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as shard:
                 keys = shard["keys"].astype(str).tolist()
-                if wanted.isdisjoint(keys):
+                if wanted.isdisjoint(keys) or is_damaged_zip(path):
                     return {}
                 features = shard["features"]
-        except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
-            return {}  # damaged, so its rows are extracted again
+        except MemoryError:
+            raise
+        except Exception:  # damaged in one of many ways, so its rows are extracted again
+            return {}
         if features.shape != (len(keys), self.width):
             return {}
         return {key: row.copy() for key, row in zip(keys, features, strict=True) if key in wanted}

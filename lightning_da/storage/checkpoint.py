@@ -12,6 +12,7 @@ from torch import Tensor
 from lightning_da import __version__
 from lightning_da.core.atomic import write_atomically
 from lightning_da.core.errors import InputError
+from lightning_da.core.integrity import is_damaged_zip
 from lightning_da.methods.base import FORMAT, Method
 
 HEADER = "lightning_da"
@@ -61,9 +62,26 @@ def write_tensors(path: Path, content: Mapping[str, Any]) -> None:
     write_atomically(path, buffer.getbuffer())
 
 
+def check_intact(path: Path) -> None:
+    if is_damaged_zip(path):
+        raise InputError(
+            f"{path} cannot be read as a checkpoint: it is cut off or damaged, and fails its checksums. "
+            "Copy it again from the run that wrote it."
+        )
+
+
+def is_sound(path: Path) -> bool:
+    """Whether :func:`read_checkpoint` takes it."""
+    try:
+        return bool(read_checkpoint(path))
+    except InputError:
+        return False
+
+
 def read_checkpoint(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"There is no checkpoint at {path}. Give the path of a task's model.ckpt.")
+    check_intact(path)
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
     except PermissionError:

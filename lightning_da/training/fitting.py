@@ -39,7 +39,7 @@ def fit(
             model.to(cluster.device, data.target.dtype).fit(data)
         return 0
     try:
-        resumed = restart.path if cluster.on_first(restart.path.exists) else None
+        resumed = restart.path if cluster.on_first(lambda: restart.can_continue(data.preprocessor)) else None
         trainer.fit(model, data, ckpt_path=resumed, weights_only=True)
     except SIGTERMException:  # the signal came in the moment when Lightning's handler was in place
         raise Terminated from None

@@ -19,7 +19,7 @@ from lightning_da.inputs.encoding.encoding import Chunk
 from lightning_da.methods.base import Method
 from lightning_da.methods.stepped import CHECK_EVERY, Stepped
 from lightning_da.storage import pickles
-from lightning_da.storage.checkpoint import description, state_of, write_tensors
+from lightning_da.storage.checkpoint import check_intact, description, state_of, write_tensors
 from lightning_da.storage.upgrades import upgraded
 from lightning_da.training.datamodule import PairedData, trainer_group
 
@@ -135,6 +135,13 @@ class Shell(_Method):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(description(self))
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
+        """Lightning's, after checking a local file against its checksums."""
+        if isinstance(checkpoint_path, str | Path) and Path(checkpoint_path).is_file():
+            check_intact(Path(checkpoint_path))
+        return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)  # type: ignore[misc]
 
     def save(self, path: str | Path) -> None:
         checkpoint = state_of(self)

@@ -80,6 +80,14 @@ def test_a_user_without_data_gets_it_once(server, cli, tmp_path):
     assert server.requests == len(cached(tmp_path)) == 3
 
 
+def test_a_download_that_was_damaged_later_is_named(server, tmp_path):
+    Benchmark("imageclef").domain("pascal")
+    (path,) = (tmp_path / "cache").rglob("*.mat")
+    path.write_bytes(path.read_bytes()[:-1] + b"?")
+    with pytest.raises(InputError, match=rf"{path.name} is not the published file.*Delete it"):
+        Benchmark("imageclef").domain("pascal")
+
+
 def test_failed_transfers_are_retried(server):
     server.script = [503, "cut", "good"]
     np.testing.assert_array_equal(Benchmark("imageclef").domain("pascal").rows, ROWS)

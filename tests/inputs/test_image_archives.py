@@ -35,7 +35,11 @@ def archive(path, members):
 
 
 def unpacked(tmp_path):
-    return [path for path in (tmp_path / "cache").rglob("*") if path.is_file() and path.suffix != ".lock"]
+    return [
+        path
+        for path in (tmp_path / "cache").rglob("*")
+        if path.is_file() and not path.name.endswith((".lock", ".checksum"))
+    ]
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "bztar", "xztar"])
@@ -110,3 +114,11 @@ def test_a_flood_of_empty_files_is_refused(tmp_path, monkeypatch):
 def test_a_huge_tar_header_is_not_read(tmp_path):
     with pytest.raises(InputError, match="cannot be unpacked"):
         list_images(archive(tmp_path / "x.tgz", [("a" * 2**21 + ".png", b"1")]), need_labels=False)
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-1] + b"?")])
+def test_a_damaged_unpacked_copy_is_unpacked_again(tmp_path, damage):
+    contents = [path.read_bytes() for path in class_folders(tmp_path / "set")]
+    path = Path(shutil.make_archive(str(tmp_path / "photos"), "zip", tmp_path / "set"))
+    damage(list_images(path, need_labels=True).paths[1])
+    assert [each.read_bytes() for each in list_images(path, need_labels=True).paths] == contents

@@ -13,7 +13,7 @@ from lightning_da.backbones.spec import parse_backbone
 from lightning_da.core.errors import InputError, check_choice
 from lightning_da.core.locations import cache_dir, data_root
 from lightning_da.data.benchmarks.catalogue import BENCHMARKS
-from lightning_da.data.benchmarks.download import DownloadError, download
+from lightning_da.data.benchmarks.download import DownloadError, check_download, download
 from lightning_da.data.benchmarks.feature_files import read_feature_file
 from lightning_da.data.benchmarks.images import describe_images, download_images, find_images, list_benchmark_images
 from lightning_da.data.domain import Domain
@@ -121,10 +121,12 @@ class Benchmark(TaskSet):
         return self._join(name)
 
     def _read_named_features(self, name: str, features: str) -> Domain:
+        remote = self.entry.files.get(features, {}).get(name)
         if (path := self._find(name, features)) is not None:
+            if remote is not None and path == self._folder(cache_dir(), features) / remote.name:
+                check_download(remote, path)
             return read_feature_file(path, name)
         reason = f"no download is known for {features} features"
-        remote = self.entry.files.get(features, {}).get(name)
         if remote is not None and self._extracted:
             reason = f"published features would not match those extracted for {self._extracted[0]}"
         elif remote is not None:

@@ -30,6 +30,14 @@ def git_blob_id(path: Path) -> str:
         return hashlib.file_digest(file, lambda: start).hexdigest()
 
 
+def check_download(remote: RemoteFile, path: Path) -> None:
+    if git_blob_id(path) != remote.blob_id:
+        raise InputError(
+            f"{path} is not the published file, and may be damaged. Delete it to download it again, "
+            "or if it is your own, move it under a data.root."
+        )
+
+
 def download(remote: RemoteFile, destination: Path) -> Path:
     """Fetch ``remote`` unless another job has. ``destination`` only ever appears whole and verified."""
     if is_offline():

@@ -16,6 +16,7 @@ from typing import IO, NamedTuple
 from filelock import FileLock
 
 from lightning_da.backbones.decoding import MAX_FILE_BYTES
+from lightning_da.core.atomic import write_atomically
 from lightning_da.core.errors import InputError
 from lightning_da.core.locations import cache_dir
 from lightning_da.inputs.images.listing import check_count, is_hidden, is_picture
@@ -109,20 +110,27 @@ def holds_images(path: Path) -> bool:
 
 
 def unpack(path: Path) -> Path:
-    """A folder with the archive's pictures and nothing else. It only ever appears whole."""
+    """A folder with the archive's pictures and nothing else. It only ever appears whole, and is mended if damaged."""
     with path.open("rb") as file:
         folder = cache_dir() / "archives" / hashlib.file_digest(file, "sha256").hexdigest()[:32]
-    if folder.is_dir():
+    checksum = folder.with_name(f".{folder.name}.checksum")
+
+    def is_whole() -> bool:
+        return folder.is_dir() and checksum.is_file() and checksum.read_bytes() == _checksum(folder)
+
+    if is_whole():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(f".{folder.name}.lock")):
-        if not folder.is_dir():
+        if not is_whole():
             unfinished = folder.with_name(f".{folder.name}.unfinished")
             shutil.rmtree(unfinished, ignore_errors=True)
             unfinished.mkdir()
             try:
                 _check(path, shutil.disk_usage(unfinished).free)
                 _write(path, unfinished)
+                write_atomically(checksum, _checksum(unfinished))
+                shutil.rmtree(folder, ignore_errors=True)
                 unfinished.rename(folder)
             except (*_DAMAGE, OSError) as error:
                 if getattr(error, "errno", None):  # the machine's fault; gzip and bz2 raise OSError without one
@@ -132,6 +140,14 @@ def unpack(path: Path) -> Path:
             finally:
                 shutil.rmtree(unfinished, ignore_errors=True)
     return folder
+
+
+def _checksum(folder: Path) -> bytes:
+    total = 0
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and is_picture(path.name):
+            total = zlib.crc32(path.read_bytes(), zlib.crc32(bytes(path.relative_to(folder)), total))
+    return b"%08x" % total
 
 
 def _check(path: Path, free_bytes: int) -> None:
