@@ -3,12 +3,15 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from lightning_da.cli.exits import run_command
 from lightning_da.core.atomic import write_atomically
 from lightning_da.core.errors import InputError
+from lightning_da.experiment.results import RESULTS, read_results
+from lightning_da.experiment.run_files import inputs_of, own_files
 from lightning_da.reporting.jobs import Job, find_jobs
 from lightning_da.reporting.settings import Comparison, compare
 from lightning_da.reporting.tables import FORMATS, VALUES
@@ -59,11 +62,25 @@ def _write_page(jobs: Sequence[Job], output: Path | None) -> None:
     print(f"Wrote {path}")
 
 
+def _is_taken(output: Path, jobs: Sequence[Job]) -> bool:
+    """Whether any run wrote that file, or one of ``jobs`` read it."""
+    path = output.resolve()
+    if path.name in (RESULTS, "multirun.yaml") or path.suffix == ".ckpt":
+        return True
+    with suppress(OSError, InputError):
+        folder = path.parent.parent
+        if f"{path.parent.name}/{path.name}" in own_files(folder, read_results(folder / RESULTS)):
+            return True
+    return any(path in inputs_of(job.results["config"]) for job in jobs)
+
+
 def _report(options: argparse.Namespace) -> None:
     jobs, problems = find_jobs(options.folders)
+    if not jobs:
+        raise InputError("\n".join(["There are no results to report.", *problems]))
     comparisons = compare(jobs)
-    if options.output is not None and options.output.name == "results.json":
-        raise InputError(f"The report would replace {options.output}. Choose another --output.")
+    if options.output is not None and _is_taken(options.output, jobs):
+        raise InputError(f"The report would replace {options.output}, a file of a run. Choose another --output.")
     kind = options.format or _FORMAT_OF_SUFFIX.get(options.output.suffix if options.output else "", "text")
     if options.plot or options.features:
         _draw(comparisons, options)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-PARTIAL_PATTERN = ".*.partial"
+PARTIAL_PATTERN = f".*.{'[0-9a-f]' * 8}.partial"
 
 
 @contextmanager

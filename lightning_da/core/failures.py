@@ -12,7 +12,7 @@ def explain(error: BaseException) -> str | None:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         place = f"{error.filename}: " if error.filename else ""
-        return f"{place}{error.strerror}. Fix that and run again; resume=true keeps the tasks that have finished."
+        return f"{place}{error.strerror}. Fix that and run again."
     if (
         isinstance(error, MemoryError)
         or type(error).__name__ == "OutOfMemoryError"

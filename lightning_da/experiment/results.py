@@ -1,8 +1,11 @@
 """results.json: what a job has done so far, and whether a new job may continue or replace it."""
 
 import json
+import os
 import platform
 import shutil
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -14,6 +17,7 @@ from filelock import FileLock, Timeout
 from lightning_da import __version__
 from lightning_da.core.atomic import PARTIAL_PATTERN, write_atomically
 from lightning_da.core.errors import InputError
+from lightning_da.experiment import run_files
 from lightning_da.experiment.settings import OPERATIONAL_KEYS, settings_in, without
 from lightning_da.experiment.spec import ORACLE_OBJECTIVE, JobSpec
 
@@ -21,14 +25,12 @@ FORMAT = 1
 RESULTS = "results.json"
 PROGRESS = ".progress"
 """The folder of an unfinished task's checkpoints."""
+REPLACEMENT = ".replacement"
+"""The folder in which a job with ``overwrite=true`` runs, until it is whole and takes the earlier one's place."""
 
 _LIBRARIES = ("torch", "pytorch-lightning", "torchmetrics", "hydra-core", "scikit-learn", "numpy")
-_TASK_FILES = (
-    *("model.ckpt", "predictions.csv", "curves.*", "tsne.png"),
-    *("confusion.*", "class_accuracy.csv", "column_weights.*"),
-    *("baseline.ckpt", "baseline_predictions.csv", "class_scores.csv", "shifted_columns.csv", "histograms.json"),
-)
-_JUDGED_BY_CONTENT = ("data.source", "data.target", "data.source_labels", "data.target_labels")
+_RUN_PATHS = ("checkpoint", "predictions", "baseline_checkpoint", "baseline_predictions")
+_JUDGED_BY_CONTENT = tuple(f"data.{key}" for key in run_files.INPUT_KEYS)
 """On resuming, the tasks and the data's fingerprints stand for these, so that files may move."""
 
 
@@ -41,7 +43,8 @@ def read_results(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} was not written by lightning_da. Move it away, or use another folder.")
     if results["format"] > FORMAT:
         raise InputError(f"{path} has format {results['format']}; this version reads {FORMAT}. Upgrade lightning_da.")
-    if missing := [key for key in ("status", "runs") if key not in results]:
+    kinds = {"status": str, "runs": list, "config": dict}
+    if missing := [key for key, kind in kinds.items() if not isinstance(results.get(key), kind)]:
         raise InputError(f"{path} lacks its {missing[0]}. Move it away, or use another folder.")
     return results
 
@@ -53,9 +56,10 @@ def _write(folder: Path, results: dict[str, Any]) -> None:
 def mark_failed(folder: Path, message: str) -> None:
     """Record a failure on behalf of a job that could not."""
     with suppress(OSError, InputError):
-        results = read_results(folder / RESULTS)
-        if results["status"] != "finished":
-            _write(folder, results | {"status": "failed", "error": message})
+        paths = [path for path in (folder / RESULTS, folder / REPLACEMENT / RESULTS) if path.exists()]
+        path = max(paths, key=os.path.getmtime, default=folder / RESULTS)
+        if (results := read_results(path))["status"] != "finished":
+            _write(path.parent, results | {"status": "failed", "error": message})
 
 
 def _mean(runs: list[dict[str, Any]], key: str) -> float | None:
@@ -63,22 +67,49 @@ def _mean(runs: list[dict[str, Any]], key: str) -> float | None:
     return None if None in values else fmean(values)
 
 
+def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """How two configs differ in what they compute."""
+    free = (*OPERATIONAL_KEYS, *_JUDGED_BY_CONTENT)
+    before, now = (without(settings_in(config), free) for config in (before, now))
+    keys = [key for key in sorted(before | now) if before.get(key) != now.get(key)]
+    return [
+        f"{key} was {before.get(key, 'absent')} and is now {now.get(key, 'absent')}"
+        for key in keys
+        if not key.startswith("model.metric.")
+    ] or [f"{key} has changed" for key in keys]
+
+
+def _has_work(folder: Path, results: dict[str, Any]) -> bool:
+    return bool(results["runs"]) or any(folder.glob(f"{PROGRESS}/*/*.ckpt"))
+
+
+def _is_requeued(results: dict[str, Any]) -> bool:
+    """Whether SLURM has started the very job of ``results`` again."""
+    restarted = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
+    return restarted and results.get("slurm_job", "") == os.environ.get("SLURM_JOB_ID")
+
+
 class ResultsFile:
-    """Holds a job's folder. Earlier results are not touched until ``begin``, when the job is known to be sound."""
+    """Holds a job's folder. Earlier results that it does not continue are left whole until ``finish``."""
 
     def __init__(self, spec: JobSpec) -> None:
-        self.folder, self.resume = spec.folder, spec.config["resume"]
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(self.folder / ".lock", timeout=0)
+        self.home, self.in_sweep = spec.folder, spec.in_sweep
+        self._sweep_size = spec.sweep_size if spec.config["overwrite"] else None
+        self.folder = self.home
+        """Where the job writes."""
+        self.home.mkdir(parents=True, exist_ok=True)
+        self._lock = FileLock(self.home / ".lock", timeout=0)
         try:
             self._lock.acquire()
         except Timeout:
-            raise InputError(f"Another job is running in {self.folder}. Choose another output_dir.") from None
+            raise InputError(f"Another job is running in {self.home}. Choose another output_dir.") from None
         try:
-            self.earlier = self._read_earlier(spec)
+            self._found = read_results(self.home / RESULTS) if (self.home / RESULTS).exists() else None
+            self.continued = self._choose_start(spec.config)
         except BaseException:
             self._lock.release()
             raise
+        self._replaced: set[str] = set()
         self.begun = False
         objective = spec.config["objective"]
         self.results: dict[str, Any] = {
@@ -92,79 +123,111 @@ class ResultsFile:
             "error": None,
             "tasks": [],
             "runs": [],
+            "files": {},
             "notes": [],
             "warnings": [],
             "columns": [],
             "choices": spec.choices,
             "overrides": spec.overrides,
             "in_sweep": spec.in_sweep,
+            "sweep_size": self._sweep_size,
+            "slurm_job": os.environ.get("SLURM_JOB_ID"),
             "config": spec.config,
             "versions": {"lightning_da": __version__, "python": platform.python_version()}
             | {name: metadata.version(name) for name in _LIBRARIES},
         }
 
-    def _read_earlier(self, spec: JobSpec) -> dict[str, Any] | None:
-        path = self.folder / RESULTS
-        if not path.exists():
-            if (model := next(self.folder.glob("*/model.ckpt"), None)) and not spec.config["overwrite"]:
-                raise InputError(f"{model} exists. Choose another output_dir, or add overwrite=true to replace it.")
-            return None
-        earlier = read_results(path)
-        if not earlier["runs"] and not any(self.folder.glob(f"{PROGRESS}/*/*.ckpt")):
-            return None  # that job achieved nothing that could be lost
-        if self.resume:
-            free = (*OPERATIONAL_KEYS, *_JUDGED_BY_CONTENT)
-            before, now = (without(settings_in(config), free) for config in (earlier["config"], spec.config))
-            changes = [
-                f"{key} was {before.get(key, 'absent')} and is now {now.get(key, 'absent')}"
-                for key in sorted(before | now)
-                if before.get(key) != now.get(key) and not key.startswith("model.metric.")
-            ] or [f"{key} has changed" for key in sorted(before | now) if before.get(key) != now.get(key)]
-            if changes:
-                raise self._cannot_resume("; ".join(changes[:6]) + ("; and more" if len(changes) > 6 else ""))
-        elif not spec.config["overwrite"]:
-            raise InputError(
-                f"{self.folder} already holds results. Choose another output_dir, "
-                "or add resume=true to continue them or overwrite=true to replace them."
-            )
-        return earlier
+    def _choose_start(self, config: dict[str, Any]) -> dict[str, Any] | None:
+        """Settle ``folder``, and give the results to continue, if any."""
+        found, aside = self._found, self.home / REPLACEMENT
+        with suppress(FileNotFoundError, InputError):
+            begun = read_results(aside / RESULTS)
+            if (config["resume"] or _is_requeued(begun)) and not _changes(begun["config"], config):
+                self.folder, self._sweep_size = aside, begun.get("sweep_size")
+                return begun if _has_work(aside, begun) else None
+        if found is None:
+            if model := next(self.home.glob("*/model.ckpt"), None):
+                if not config["overwrite"]:
+                    raise InputError(f"{model} exists. Choose another output_dir, or add overwrite=true to replace it.")
+                self.folder = aside
+        elif _has_work(self.home, found):
+            if config["resume"] or _is_requeued(found):
+                if changes := _changes(found["config"], config):
+                    raise self._cannot_resume("; ".join(changes[:6]) + ("; and more" if len(changes) > 6 else ""))
+                return found
+            if not config["overwrite"]:
+                raise InputError(
+                    f"{self.home} already holds results. Choose another output_dir, "
+                    "or add resume=true to continue them or overwrite=true to replace them."
+                )
+            self.folder = aside
+        return None
 
     def _cannot_resume(self, reason: str) -> InputError:
-        return InputError(f"Cannot resume {self.folder}: {reason}. Undo the change, or choose another output_dir.")
+        return InputError(f"Cannot resume {self.home}: {reason}. Undo the change, or choose another output_dir.")
 
-    def begin(self, tasks: list[str], fingerprints: dict[str, str], details: dict[str, Any]) -> None:
-        earlier, resuming = self.earlier or {}, self.resume and self.earlier is not None
-        if resuming:
-            if tasks != earlier["tasks"]:
-                was, now = ", ".join(earlier["tasks"]), ", ".join(tasks)
-                raise self._cannot_resume(f"data.source and data.target gave the tasks {was}, and now give {now}")
-            if changed := [name for name in fingerprints if earlier["fingerprints"].get(name) != fingerprints[name]]:
-                raise self._cannot_resume(f"the data of {' and '.join(changed)} has changed")
-            self.results |= {key: earlier[key] for key in ("runs", "notes", "wandb") if key in earlier}
+    def begin(
+        self, tasks: list[str], fingerprints: dict[str, str], details: dict[str, Any], is_sound: Callable[[Path], bool]
+    ) -> None:
+        """``is_sound`` judges the checkpoints of the tasks that an earlier job finished."""
+        config, replacing = self.results["config"], self.folder != self.home
+        if self._found is not None:
+            own = run_files.own_files(self.home, self._found)
         else:
-            shutil.rmtree(self.folder / PROGRESS, ignore_errors=True)
+            fitted = [task for task in tasks if (self.home / task / "model.ckpt").exists()]
+            own = run_files.present(self.home, run_files.task_files(fitted, {}))
+        if self.continued is not None:
+            self._continue(self.continued, tasks, fingerprints, is_sound)
+        done = [] if replacing else [run["task"] for run in self.results["runs"]]
+        run_files.check_free(self.home, run_files.task_files(set(tasks) - set(done), config), own, config)
+        if replacing:
+            self._replaced = own
+        if self.continued is None:
+            shutil.rmtree(self.folder if replacing else self.folder / PROGRESS, ignore_errors=True)
+            run_files.remove(self.home, () if replacing else own)  # what a job left that finished nothing
         self.results |= {"tasks": tasks, "fingerprints": fingerprints, **details}
         self.save()
         self.begun = True
-        stale = [PARTIAL_PATTERN] if resuming else [PARTIAL_PATTERN, *_TASK_FILES]
-        if not resuming and earlier:
-            (self.folder / "report.html").unlink(missing_ok=True)  # the page of the results that are replaced
-        for folder in self.folder.iterdir():
-            if folder.name in {*tasks, *earlier.get("tasks", [])} and folder.is_dir():
-                for path in [path for pattern in stale for path in folder.glob(pattern)]:
-                    path.unlink()
-                with suppress(OSError):
-                    folder.rmdir()
+        for task in tasks:
+            for path in (self.folder / task).glob(PARTIAL_PATTERN):
+                path.unlink()
+
+    def _continue(
+        self, earlier: dict[str, Any], tasks: list[str], fingerprints: dict[str, str], is_sound: Callable[[Path], bool]
+    ) -> None:
+        if tasks != earlier.get("tasks"):
+            was, now = ", ".join(earlier.get("tasks", [])), ", ".join(tasks)
+            raise self._cannot_resume(f"data.source and data.target gave the tasks {was}, and now give {now}")
+        before = earlier.get("fingerprints", {})
+        if changed := [name for name in fingerprints if before.get(name) != fingerprints[name]]:
+            raise self._cannot_resume(f"the data of {' and '.join(changed)} has changed")
+        self.results |= {key: earlier[key] for key in ("notes", "wandb", "sweep_size") if key in earlier}
+        for run in earlier["runs"]:
+            paths = (self.folder / run[key] for key in _RUN_PATHS if run.get(key))
+            lost = next(
+                (path for path in paths if not (is_sound(path) if path.suffix == ".ckpt" else path.exists())), None
+            )
+            if lost is not None:
+                print(f"{lost} is missing or damaged, so {run['task']} is fitted again.", file=sys.stderr)
+                continue
+            self.results["runs"].append(run)
+            if run["task"] in earlier.get("files", {}):
+                self.results["files"][run["task"]] = earlier["files"][run["task"]]
 
     def add(self, run: dict[str, Any], notes: list[str]) -> None:
-        self.results["runs"].append(run)
+        task, before = run["task"], dict(self.results)
+        written = run_files.present(self.folder, run_files.task_files([task], self.results["config"]))
+        self.results["files"] = before["files"] | {task: sorted(Path(name).name for name in written)}
+        self.results["runs"] = sorted([*before["runs"], run], key=lambda each: before["tasks"].index(each["task"]))
         self.note(notes)
         try:
             self.save()
         except OSError:
-            self.results["runs"].pop()
+            self.results |= before
             raise
-        shutil.rmtree(self.folder / PROGRESS, ignore_errors=True)
+        shutil.rmtree(self.folder / PROGRESS / task, ignore_errors=True)
+        with suppress(OSError):
+            (self.folder / PROGRESS).rmdir()
 
     def note(self, notes: list[str]) -> None:
         self.results["notes"] = list(dict.fromkeys([*self.results["notes"], *notes]))
@@ -173,13 +236,32 @@ class ResultsFile:
         runs = self.results["runs"]
         self.results["objective"]["value"] = _mean(runs, "objective")
         means = {f"mean_{key}": _mean(runs, key) for key in ("accuracy", "baseline_accuracy")}
-        _write(self.folder, self.results | means | {"status": "finished"})
+        replacing = self.folder != self.home
+        moved = run_files.move_tasks(self.folder, self.home, self.results["tasks"]) if replacing else set()
+        _write(self.home, self.results | means | {"status": "finished"})
         self.results |= means | {"status": "finished"}
+        shutil.rmtree(self.home / PROGRESS, ignore_errors=True)
+        if replacing:
+            run_files.remove(self.home, self._replaced - moved)
+            run_files.remove_page(self.home)
+        with suppress(OSError, InputError):
+            aside = self.home / REPLACEMENT
+            if replacing or not _has_work(aside, read_results(aside / RESULTS)):
+                shutil.rmtree(aside)
+
+    @property
+    def has_work(self) -> bool:
+        """Whether there is anything for ``resume=true`` to continue."""
+        return self.continued is not None or (self.begun and _has_work(self.folder, self.results))
 
     def stop(self, status: str, message: str | None) -> None:
         """Record why the job ended early, if the disk allows."""
         self.results |= {"status": status, "error": message}
-        if self.begun or self.earlier is None:
+        if self.folder == self.home:
+            is_free = self.continued is None and not (self._found and run_files.own_files(self.home, self._found))
+        else:  # the report on a sweep must learn that the job here is not the sweep's own
+            is_free = self.in_sweep and not self.folder.exists()
+        if self.begun or is_free:
             with suppress(OSError):
                 self.save()
 

@@ -1,6 +1,7 @@
 """A job on one rank: load the data, run each task that is not done, and keep the results."""
 
 import dataclasses
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 
@@ -13,6 +14,7 @@ from lightning_da.experiment.results import ResultsFile
 from lightning_da.experiment.spec import ORACLE_OBJECTIVE, JobSpec
 from lightning_da.experiment.summary import print_stopped, print_summary
 from lightning_da.experiment.transfer import TaskRunner
+from lightning_da.storage.checkpoint import is_sound
 from lightning_da.training.cluster import Cluster
 from lightning_da.training.quiet import quiet_lightning
 from lightning_da.training.ranks import Ranks
@@ -47,7 +49,8 @@ class _Job:
         config, cluster = self.spec.config, self.cluster
         build(config, "metric")  # on its own first, so that its errors are not blamed on the model
         task_set: TaskSet = build(config, "data")
-        runner = TaskRunner(self.spec, task_set, cluster, build(config, "logger"))
+        spec = dataclasses.replace(self.spec, output_dir=cluster.on_first(lambda: str(self.file.folder)))
+        runner = TaskRunner(spec, task_set, cluster, build(config, "logger"))
         model, tasks = runner.new_model(), task_set.tasks()
         domains = [task_set.domain(name) for task in tasks for name in (*task.sources, task.target)]
         for task in tasks:
@@ -68,7 +71,7 @@ class _Job:
         def begin() -> list[str]:
             fingerprints = {domain.name: domain.fingerprint() for domain in dict.fromkeys(domains)}
             details = {"hardware": cluster.describe(), "warnings": task_set.warnings(), "columns": task_set.columns()}
-            self.file.begin([task.name for task in tasks], fingerprints, details)
+            self.file.begin([task.name for task in tasks], fingerprints, details, is_sound)
             on_start()
             self.file.note(task_set.notes())
             self.cleanup.callback(lambda: runner.tracker.finish(self.file.results))
@@ -96,6 +99,13 @@ class _Job:
             return
         if isinstance(error, Terminated | KeyboardInterrupt):
             self.file.stop("interrupted", None)
-            print_stopped(self.spec.folder.parent if self.spec.in_sweep else self.spec.folder)
+            if self.file.has_work or self.spec.in_sweep:
+                print_stopped(self.spec.folder.parent if self.spec.in_sweep else self.spec.folder)
+            else:
+                print("Stopped before anything was saved. To start again, run the same command.", file=sys.stderr)
         else:
             self.file.stop("failed", explain(error) or repr(error))
+            if isinstance(error, OSError) and self.file.has_work:
+                print("Adding resume=true, in place of any overwrite=true, keeps what is done.", file=sys.stderr)
+        if self.file.begun and self.file.folder != self.file.home:
+            print(f"The earlier results in {self.file.home} are unchanged.", file=sys.stderr)

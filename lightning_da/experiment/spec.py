@@ -33,6 +33,8 @@ class JobSpec:
     named_folder: bool
     """Whether the user chose the folder, rather than getting a new one with the time in its name."""
     in_sweep: bool
+    sweep_size: int | None = None
+    """The number of the sweep's jobs, if that is known."""
 
     @property
     def folder(self) -> Path:

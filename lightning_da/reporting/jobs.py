@@ -1,6 +1,7 @@
 """Finds the jobs under some folders, and those that are missing or did not finish."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 from lightning_da.core.errors import InputError
 from lightning_da.experiment.hydra_app.sweeps import Plan, read_plan
-from lightning_da.experiment.results import RESULTS, read_results
+from lightning_da.experiment.results import REPLACEMENT, RESULTS, read_results
 from lightning_da.experiment.settings import settings_in
 
 
@@ -38,16 +39,23 @@ def find_jobs(folders: Sequence[Path]) -> tuple[list[Job], list[str]]:
         if not folder.exists():
             raise InputError(f"{folder} does not exist. Give the folder of a run or of a sweep.")
         found = [folder] if folder.is_file() else sorted(folder.rglob(RESULTS), key=_natural_order)
-        paths |= {path.resolve(): path for path in found}
+        paths |= {path.resolve(): path for path in found if path.parent.name != REPLACEMENT}
         sweeps |= {path.resolve(): path for path in sorted(folder.rglob("multirun.yaml"))}
-    plans = {path.parent: read_plan(path) for path in sweeps.values()}
+    plans = {path.parent: _plan(path) for path in sweeps.values()}
     jobs, problems = [], []
     for path in paths.values():
         if _is_left_over(path.parent, plans.get(path.parent.parent)):
             problems.append(f"{path.parent}: left over from a larger sweep that was overwritten")
             continue
         try:
-            jobs.append(Job(path.parent, read_results(path)))
+            job = Job(path.parent, read_results(path))
+            if (aside := path.parent / REPLACEMENT / RESULTS).exists():
+                replacement = Job(aside.parent, read_results(aside))
+                if replacement.results.get("in_sweep"):  # the earlier job is no part of this sweep
+                    job = replacement
+                else:
+                    problems.append(_why_unfinished(replacement))
+            jobs.append(job)
         except InputError as error:
             problems.append(str(error))
     problems += [_why_unfinished(job) for job in jobs if not job.finished]
@@ -67,6 +75,19 @@ def _why_unfinished(job: Job) -> str:
     progress = f" after {len(results['runs'])} of {len(results['tasks'])} tasks" if results.get("tasks") else ""
     reason = f": {results['error'].splitlines()[0]}" if results.get("error") else ""
     return f"{job.folder} ({' '.join(results.get('overrides', []))}): {state}{progress}{reason}"
+
+
+def _plan(sweep_file: Path) -> Plan:
+    """A sweep that has been resumed no longer says that it overwrote a larger one, but its first job does."""
+    plan = read_plan(sweep_file)
+    with suppress(OSError, InputError):
+        if (
+            plan.size
+            and not plan.overwrites
+            and (size := read_results(sweep_file.parent / "0" / RESULTS).get("sweep_size"))
+        ):
+            return Plan(max(plan.size, size), overwrites=True)
+    return plan
 
 
 def _is_left_over(folder: Path, plan: Plan | None) -> bool:

@@ -16,6 +16,7 @@ from omegaconf import DictConfig, OmegaConf
 from lightning_da.core.errors import InputError
 from lightning_da.core.failures import explain
 from lightning_da.experiment.hydra_app.failures import JobFailed, translated
+from lightning_da.experiment.hydra_app.sweeps import read_plan
 from lightning_da.experiment.launcher import run_workers
 from lightning_da.experiment.spec import JobSpec, check_config
 from lightning_da.training.ranks import Ranks, count_devices, ranks_from_environment
@@ -45,7 +46,8 @@ def _describe(cfg: DictConfig, hydra: Any) -> JobSpec:
         folder = Path(str(config["output_dir"])).expanduser().absolute() / (hydra.sweep.subdir if sweeping else "")
     choices = {group: name for group, name in hydra.runtime.choices.items() if not group.startswith("hydra/")}
     named = config["output_dir"] is not None or any(".dir=" in override for override in hydra.overrides.hydra)
-    return JobSpec(config, choices, list(hydra.overrides.task), str(folder), named, sweeping)
+    size = read_plan(folder.parent / "multirun.yaml").size if sweeping else 0
+    return JobSpec(config, choices, list(hydra.overrides.task), str(folder), named, sweeping, size or None)
 
 
 def _run(spec: JobSpec, hydra: Any) -> float:
