@@ -74,6 +74,7 @@ def _checks(parts: dict[str, Rows], options: argparse.Namespace) -> Iterator[Che
     if not options.no_judging:
         tasks = [(part, each) for part, rows in parts.items() if part not in _NOT_JUDGED for each in tasks_of(rows)]
         runs = [run for part, each in tasks for run in judgement.judged(part, each, options.seed)]
+        yield from judgement.estimates(runs)
         yield from judgement.verdicts(runs)
     if "cases" in options.parts:
         yield from cases(options.cases) if options.cases else [Check("The cases", "not run: give --cases", False)]

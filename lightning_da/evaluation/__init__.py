@@ -1,1 +1,1 @@
-"""Label-free validators, the verdict and plots for a fitted model."""
+"""Label-free validators, the estimate, the verdict and plots for a fitted model."""

@@ -1,6 +1,5 @@
 """What a run reports about a fitted model without reading target labels."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -8,14 +7,16 @@ import torch
 
 from lightning_da.data.training_data import TrainingData
 from lightning_da.evaluation.embedding import embed_rows
+from lightning_da.evaluation.estimate import estimate
 from lightning_da.evaluation.validators import Sample, discrepancy, nuclear_norm
 from lightning_da.evaluation.verdict import judge
+from lightning_da.evaluation.witness import Witness
 from lightning_da.methods.base import Method
 
 
 @torch.no_grad()
 def assess(model: Method, data: TrainingData, probabilities: np.ndarray, baseline: np.ndarray | None) -> dict[str, Any]:
-    """The validators, verdict and class shares of a task's entry in results.json.
+    """The estimate, verdict, validators and class shares of a task's entry in results.json.
 
     Args:
         probabilities: The model's, for every target row.
@@ -26,14 +27,17 @@ def assess(model: Method, data: TrainingData, probabilities: np.ndarray, baselin
     predicted, sizes = torch.from_numpy(adapted[sample.target_rows]), torch.cat(data.source_labels).bincount().numpy()
     source = torch.cat([embed_rows(model, *pair) for pair in zip(data.sources, sample.source_rows, strict=True)])
     target = embed_rows(model, data.target, sample.target_rows)
-    verdict = dataclasses.asdict(judge(sample, adapted, unadapted, sizes, schema.classes))
+    witness = Witness.of(sample)
+    verdict, expected = judge(witness, adapted, unadapted, sizes, schema.classes), estimate(witness, adapted)
 
     def shares(indices: np.ndarray) -> list[float]:
         return (np.bincount(indices, minlength=schema.n_classes) / len(indices)).round(6).tolist()
 
     return {
-        "verdict": verdict.pop("outcome"),
-        **verdict,
+        "estimate": expected.entry(),
+        "verdict": verdict.outcome,
+        "evidence": verdict.evidence,
+        "warnings": [*verdict.warnings, *expected.warnings],
         "validators": {
             "nuclear_norm": nuclear_norm(probabilities),
             "cluster_agreement": sample.cluster_agreement(predicted),

@@ -1,24 +1,27 @@
-"""Whether adaptation helped, judged without target labels from how it changed the baseline's predictions."""
+"""Whether adaptation helped, judged without target labels by a witness's opinion of the predictions that it changed.
+
+No method is fitted to the witness, and it credits each row alone: following the target's clusters earns no ``helped``.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 
-from lightning_da.evaluation.validators import Sample
+from lightning_da.evaluation.witness import Witness
 from lightning_da.inputs.columns import listed
 
 HELPED, UNCLEAR, MAY_HAVE_HARMED = VERDICTS = ("helped", "unclear", "may_have_harmed")
 
 _FEWEST_ROWS = 30
 _LEAST_CHANGE = 0.03
-_CLEAR_CHANGE = 3.0
+_CLEAR_POINTS, _LARGE_POINTS = 2.0, 10.0
+_CLEAR_LEAD = 0.15
+"""Of the changed rows. A smaller lead among many changes is what mere smoothing gives."""
 _COLLAPSED = 0.1
 _EXPECTED_ROWS = 5
 _STRONG_SHARE_CHANGE = 0.3
-_CLUSTERS = "The classes follow the target's own clusters"
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Verdict:
 
 
 def judge(
-    sample: Sample, adapted: np.ndarray, baseline: np.ndarray | None, source_sizes: np.ndarray, classes: Sequence[Any]
+    witness: Witness, adapted: np.ndarray, baseline: np.ndarray | None, source_sizes: np.ndarray, classes: Sequence[Any]
 ) -> Verdict:
     """``adapted`` and ``baseline`` hold each target row's class number, and ``source_sizes`` each class's rows."""
     warnings = _warnings(np.bincount(adapted, minlength=len(classes)), source_sizes, classes)
@@ -44,55 +47,45 @@ def judge(
     if len(adapted) < _FEWEST_ROWS:
         return Verdict(UNCLEAR, [*evidence, f"{len(adapted)} rows are too few to judge by."], warnings)
 
-    before, after = (_checks(sample, torch.from_numpy(each[sample.target_rows])) for each in (baseline, adapted))
-    neighbours, clusters, reverse = (after[name] - before[name] for name in before)
-    evidence += [f"{name}: {before[name]:.1f} before, {after[name]:.1f} after." for name in before]
-    true = 100 * sample.source_cluster_agreement
-    trust = _trust(true, after[_CLUSTERS])
-    evidence.append(
-        f"The source's true classes follow its clusters with a score of {true:.1f}, "
-        f"so {trust:.0%} of a gain in the first two checks counts."
-    )
-    outcome, reason = _outcome(neighbours, clusters, reverse, trust)
+    rows, new, old = np.arange(len(witness.rows)), adapted[witness.rows], baseline[witness.rows]
+
+    def gain(reading: np.ndarray) -> float:
+        return 100 * float(np.mean(reading[rows, new] - reading[rows, old]))
+
+    as_given, realigned = gain(witness.as_given), gain(witness.realigned)
+    evidence += [
+        f"An independent classifier puts the change in accuracy at {as_given:+.1f} points if the target's values mean "
+        "what the source's do.",
+        f"If the measurements moved, so that each column needs realigning, it puts it at {realigned:+.1f} points.",
+    ]
+    both = (witness.as_given + witness.realigned) / 2
+    excused = gain(both + witness.clustering * (witness.of_neighbours(both) - both))
+    outcome, reason = _outcome(as_given, realigned, excused, 100 * changed, witness.clustering)
     return Verdict(outcome, [*evidence, reason], warnings)
 
 
-def _checks(sample: Sample, predicted: torch.Tensor) -> dict[str, float]:
-    """Each is out of 100, and higher is better."""
-    return {
-        "Similar target rows get the same class": 100 * sample.neighbour_agreement(predicted),
-        _CLUSTERS: 100 * sample.cluster_agreement(predicted),
-        "The predicted classes lead back to the source's labels": sample.reverse_accuracy(predicted),
-    }
+def _outcome(as_given: float, realigned: float, excused: float, changed: float, clustering: float) -> tuple[str, str]:
+    """From the gains and the changed rows, all in points.
 
-
-def _trust(true: float, predicted: float) -> float:
-    """From the cluster agreement of the source's true labels, and of the predictions.
-
-    The first two checks reward any labelling that follows the clusters. That is evidence only as far as true labels
-    do so, and less again if the predictions follow them more closely than true labels do.
+    The witness repeats many of the baseline's errors. Where classes are clusters a method can mend those, so a loss
+    must also show in ``excused``, the gain by the witness's opinion of each row's neighbours.
     """
-    return true / 100 * true / max(true, predicted) if true > 0 else 0.0
-
-
-def _outcome(neighbours: float, clusters: float, reverse: float, trust: float) -> tuple[str, str]:
-    """From each check's gain.
-
-    The first two cannot see classes that have swapped names, and the third can. But the third favours the baseline,
-    which is a copy of the source, so it does not decide alone.
-    """
-    structure = (neighbours + clusters) / 2
-    balance = min(structure, trust * structure) + reverse
-    if min(neighbours, clusters, balance) > _CLEAR_CHANGE:
-        return HELPED, "The predictions fit the target clearly better, by more than they have strayed from the source."
-    if balance >= -_CLEAR_CHANGE:
-        return UNCLEAR, "The checks moved little, or disagree."
-    cause = (
-        "The predictions have strayed from the source's classes, which may be mixed up."
-        if structure > 0
-        else "On balance the checks got worse."
-    )
-    return MAY_HAVE_HARMED, f"{cause} Label some rows and compare with the baseline."
+    least, gain = min(as_given, realigned), (as_given + realigned) / 2
+    clear, advice = max(_CLEAR_POINTS, _CLEAR_LEAD * changed), "Label some rows and compare with the baseline."
+    if gain > clear and least > -_CLEAR_POINTS:
+        return HELPED, "It clearly prefers the new predictions, and neither reading objects."
+    if gain < -_CLEAR_POINTS and excused < -clear:
+        return MAY_HAVE_HARMED, f"It prefers the baseline's predictions. {advice}"
+    if realigned > 0 and as_given < -max(_LARGE_POINTS, changed / 2):
+        return MAY_HAVE_HARMED, f"Unless the measurements moved, much was lost. {advice}"
+    if least <= -_CLEAR_POINTS and max(as_given, realigned) >= _CLEAR_POINTS:
+        return UNCLEAR, f"The answer depends on the kind of shift. {advice}"
+    if clustering > 0.5:
+        return UNCLEAR, (
+            "That decides nothing. The source's classes are clusters, and a gain from following the target's "
+            f"clusters would not show here. {advice}"
+        )
+    return UNCLEAR, f"That decides nothing. {advice}"
 
 
 def _warnings(counts: np.ndarray, source_sizes: np.ndarray, classes: Sequence[Any]) -> list[str]:

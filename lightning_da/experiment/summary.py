@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from lightning_da.experiment.wording import ScoreRow, baseline_command, class_rows, figure, score_rows
+from lightning_da.experiment.wording import ScoreRow, baseline_command, class_rows, estimate_words, figure, score_rows
 from lightning_da.inputs.columns import listed
 
 _MOST_CLASSES = 10
@@ -97,11 +97,13 @@ def _shifted(run: dict[str, Any], task: str) -> list[str]:
 
 
 def _judgement(run: dict[str, Any], task: str, folder: Path) -> list[str]:
-    """What auto chose, and the verdict where there is no accuracy to go by."""
+    """What auto chose, the estimate, and the verdict where there is no accuracy to go by."""
     lines = []
     if "auto" in run:
         lines.append(f"auto chose {run['auto']['choice']}{task}.")
         lines += [f"  {reason}" for reason in run["auto"]["reasons"] if not task or run["accuracy"] is None]
+    if estimate := estimate_words(run):
+        lines.append(f"Estimated accuracy{task}, without target labels: {estimate}.")
     if run["accuracy"] is None and "verdict" in run:
         lines += [f"Verdict{task}: {run['verdict']}", *(f"  {line}" for line in run["evidence"])]
     if command := baseline_command(run, folder):

@@ -1,5 +1,6 @@
 """What the terminal and the HTML page both say about a task's entry in results.json. Older entries lack some keys."""
 
+import math
 import shlex
 from pathlib import Path
 from statistics import fmean
@@ -50,6 +51,13 @@ def score_rows(runs: list[dict[str, Any]]) -> list[ScoreRow]:
 
     rows = [ScoreRow(key, mean("baseline_", key), mean("", key)) for key in _SCORES]
     return [row for row in rows if row.model is not None]
+
+
+def estimate_words(run: dict[str, Any]) -> str | None:
+    """The estimate, with its range rounded outward."""
+    if not (estimate := run.get("estimate")):
+        return None
+    return f"{estimate['value']:.0f}%, likely between {math.floor(estimate['low'])}% and {math.ceil(estimate['high'])}%"
 
 
 def measured_effect(run: dict[str, Any]) -> str | None:

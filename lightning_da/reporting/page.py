@@ -49,6 +49,7 @@ def _task(job: Job, run: dict[str, Any]) -> dict[str, Any]:
         "run": run,
         "title": title,
         "effect": wording.measured_effect(run),
+        "estimate": wording.estimate_words(run),
         "scores": wording.score_rows([run]),
         "baseline_command": wording.baseline_command(run, Path()),
         "histograms": page_tables.histograms(job.folder, run),

@@ -1,11 +1,15 @@
+import re
+
 import numpy as np
 import pytest
 import torch
+from sklearn.neighbors import NearestCentroid
 
 from lightning_da import Domain, NearestNeighbourModule, PairedDataModule
 from lightning_da.evaluation.refits import refit_scores
 from lightning_da.evaluation.validators import Sample
 from lightning_da.evaluation.verdict import judge
+from lightning_da.evaluation.witness import Witness
 from tests.methods.problems import clusters
 from tests.support import fit
 
@@ -19,7 +23,7 @@ def sample():
 
 
 def verdict(sample, adapted, baseline):
-    return judge(sample, adapted, baseline, np.bincount(LABELS), ["ash", "elm", "fir", "oak"])
+    return judge(Witness.of(sample), adapted, baseline, np.bincount(LABELS), ["ash", "elm", "fir", "oak"])
 
 
 def test_only_reverse_accuracy_sees_swapped_classes(sample):
@@ -55,7 +59,46 @@ def test_following_clusters_that_are_not_the_classes_is_not_called_a_help():
     assert np.mean(blobs == truth) < np.mean(fair_guess == truth) - 0.1
     sample = Sample.of(PairedDataModule(rows[:600], truth[:600], rows[600:]))
     assert sample.cluster_agreement(torch.tensor(blobs[600:])) > 0.95
-    assert judge(sample, blobs[600:], fair_guess[600:], np.bincount(truth[:600]), [0, 1]).outcome == "may_have_harmed"
+    witness, sizes = Witness.of(sample), np.bincount(truth[:600])
+    assert judge(witness, blobs[600:], fair_guess[600:], sizes, [0, 1]).outcome == "may_have_harmed"
+    assert judge(witness, fair_guess[600:], blobs[600:], sizes, [0, 1]).outcome == "helped"
+
+
+def two_classes(share, offset):
+    """A column's sign gives the class. The source has 10% of positives, and the target's column is offset."""
+    random = np.random.default_rng(0)
+    labels, truth = (random.random((2, 600)) < [[0.1], [share]]).astype(np.int64)
+    source, target = (random.normal(4.0 * each[:, None] - 2, 1, (600, 2)) for each in (labels, truth))
+    target += offset
+    centred = target - target.mean(0) + source.mean(0)
+    aligned, plain = ((rows.sum(1) > 0).astype(np.int64) for rows in (centred, target))
+    witness = Witness.of(Sample.of(PairedDataModule(source, labels, target)))
+    gain = 100 * (np.mean(aligned == truth) - np.mean(plain == truth))
+    return gain, judge(witness, aligned, plain, np.bincount(labels), [0, 1])
+
+
+def test_aligning_away_a_change_of_class_shares_is_a_harm():
+    gain, found = two_classes(share=0.9, offset=0)
+    assert gain < -50
+    assert found.outcome == "may_have_harmed"
+    assert found.evidence[-1].startswith("Unless the measurements moved")
+
+
+def test_a_gain_under_only_one_reading_is_not_called_a_help():
+    gain, found = two_classes(share=0.1, offset=2)
+    assert gain > 20
+    assert found.outcome != "helped"
+    as_given, realigned = map(float, re.findall(r"at (\S+) points", " ".join(found.evidence)))
+    assert as_given < -2 < 20 < realigned
+
+
+def test_a_gain_that_only_the_clusters_show_is_left_open():
+    source, labels, target, truth = clusters(80, 80, drift=0.42)
+    baseline = NearestCentroid().fit(source, labels).predict(target)
+    assert np.mean(baseline == truth) < 0.9
+    found = verdict(Sample.of(PairedDataModule(source, labels, target)), truth, baseline)
+    assert found.outcome == "unclear"
+    assert "would not show here" in found.evidence[-1]
 
 
 def test_collapsed_classes_and_changed_shares_are_named(sample):

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import confusion_matrix
 
-from lightning_da import Files, load_model
+from lightning_da import Digits, Files, load_model
 from lightning_da.cli.report import main as report
 from tests.methods.problems import clusters
 
@@ -32,8 +32,8 @@ def field():
 def test_auto_is_the_default_and_explains_itself(cli, field):
     outcome = cli(*FILES)
     (run,) = outcome.results["runs"]
-    assert (outcome.results["model"], run["auto"]["choice"], run["verdict"]) == ("auto", "self_training", "helped")
-    assert all(line in outcome.out for line in ["Verdict: helped", *run["evidence"], *run["auto"]["reasons"]])
+    assert (outcome.results["model"], run["auto"]["choice"], run["verdict"]) == ("auto", "self_training", "unclear")
+    assert all(line in outcome.out for line in ["Verdict: unclear", *run["evidence"], *run["auto"]["reasons"]])
     assert run["validators"]["discrepancy_before"] > run["validators"]["discrepancy_after"]
     written = pd.read_csv(outcome.folder / run["predictions"])
     assert list(written.prediction) == list(load_model(outcome.folder / run["checkpoint"]).predict(field[0]).labels)
@@ -42,11 +42,23 @@ def test_auto_is_the_default_and_explains_itself(cli, field):
     Path("field.csv").unlink()
     assert report([str(outcome.folder), "--format", "html"]) == 0
     page = (outcome.folder / "report.html").read_text(encoding="utf-8")
-    assert "Adaptation helped" in page
+    assert "Unclear whether adaptation helped" in page
     assert "none can be drawn now" in page
     assert f"<td>{written.confidence.min():.3f}</td>" in page
     assert "<script" not in page
     assert "&lt;script&gt;" in page
+
+
+def test_a_real_gain_on_worn_digits_is_called_a_help(cli):
+    clean, worn = Digits().domain("clean"), Digits().domain("worn")
+    pd.DataFrame(clean.rows).add_prefix("x").assign(tree=clean.labels).to_csv("lab.csv", index=False)
+    pd.DataFrame(worn.rows).add_prefix("x").to_csv("field.csv", index=False)
+    outcome = cli(*FILES)
+    (run,) = outcome.results["runs"]
+    new, old = (pd.read_csv(outcome.folder / run[key]).prediction for key in ("predictions", "baseline_predictions"))
+    assert np.mean(new == worn.labels) > np.mean(old == worn.labels) + 0.1
+    assert "Verdict: helped" in outcome.out
+    assert "Adaptation helped" in page_of(outcome.folder)
 
 
 def page_of(folder):
@@ -147,3 +159,24 @@ def test_a_browser_reads_the_page(cli, field, tmp_path):
     shown = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
     assert "<h3>Rows to label first</h3>" in shown
     assert "<td>$é$</td>" in shown
+
+
+@pytest.mark.parametrize("model", ["auto", "nn", "coral", "dsf", "dwmd"])
+def test_every_model_has_an_estimate_that_labels_do_not_change(cli, field, model):
+    job = [*FILES, f"model={model}", "trainer.max_steps=5"]
+    outcome = cli(*job)
+    estimate = outcome.results["runs"][0]["estimate"]
+    assert list(estimate) == ["value", "low", "high"]
+    value, low, high = estimate.values()
+    words = f"{value:.0f}%, likely between {np.floor(low):.0f}% and {np.ceil(high):.0f}%"
+    assert f"Estimated accuracy, without target labels: {words}." in outcome.out
+    assert words in page_of(outcome.folder)
+    field[0].assign(tree=field[1][::-1]).to_csv("field.csv", index=False)
+    assert cli(*job, folder="labelled").results["runs"][0]["estimate"] == estimate
+
+
+def test_a_target_far_outside_the_source_is_named_in_the_terminal_and_on_the_page(cli, field):
+    (field[0] + 100).to_csv("field.csv", index=False)
+    outcome = cli(*FILES, "model=nn")
+    assert "Warning: Far outside the source" in outcome.out
+    assert '<p class="warning">Far outside the source' in page_of(outcome.folder)

@@ -1,0 +1,69 @@
+"""The accuracy to expect on the target, as a range, without its labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lightning_da.evaluation.witness import Witness
+
+_STANDARD_ERRORS = 2
+_UNSEEN = 0.06
+"""How far a shift is taken to move accuracy in ways that the rows do not show. It sets the range's coverage."""
+_FAR = 3
+"""Beyond this remoteness, the witness's opinion of a row fades, by up to a half."""
+_NOTABLY_FAR = 0.025
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """In percent."""
+
+    value: float
+    low: float
+    high: float
+    warnings: list[str]
+
+    def entry(self) -> dict[str, float]:
+        return {"value": round(self.value, 2), "low": round(self.low, 2), "high": round(self.high, 2)}
+
+
+def estimate(witness: Witness, predicted: np.ndarray) -> Estimate:
+    """``predicted`` holds a model's class number for every target row.
+
+    The model is taken to have read the shift rightly, so its better reading counts. The further the target lies
+    outside the source, the more the other one counts too.
+    """
+    predicted = predicted[witness.rows]
+    worse, better = sorted(_expected(witness, reading, predicted) for reading in (witness.as_given, witness.realigned))
+    doubted = better - _beyond(witness, 1) * (better - worse)
+    margin = _STANDARD_ERRORS * _standard_error(better, witness.source_size, len(predicted))
+    margin += _UNSEEN * min(1.0, 2 * max(witness.separation, float(np.mean(witness.remoteness > 1))))
+    unknown, chance = _beyond(witness, _FAR) / 2, 1 / witness.as_given.shape[1]
+    low = max(0.0, min(doubted, better - unknown * (better - chance)) - margin)
+    high = min(1.0, better + margin + unknown * (1 - better))
+    value = (doubted + better) / 2
+    warning = (
+        f"Far outside the source: {np.mean(witness.remoteness > _FAR):.0%} of the target's rows are unlike any source "
+        "row, so the range of the estimated accuracy is wide. Check the shifted columns, or label some rows."
+    )
+    return Estimate(100 * value, 100 * low, 100 * high, [warning] if unknown > _NOTABLY_FAR else [])
+
+
+def _expected(witness: Witness, reading: np.ndarray, predicted: np.ndarray) -> float:
+    """The mean probability of the predicted class. As far as classes are clusters, a row's neighbours add theirs."""
+    informed = (reading + 0.02 / reading.shape[1]) * (witness.of_neighbours(reading) + 0.01)
+    informed /= reading.mean(0) + 0.01
+    informed /= informed.sum(1, keepdims=True)
+    mixed = reading + witness.clustering * (informed - reading)
+    return float(mixed[np.arange(len(predicted)), predicted].mean())
+
+
+def _beyond(witness: Witness, remoteness: float) -> float:
+    """The mean share of a row's distance to the source that lies beyond this remoteness."""
+    return float(np.mean(1 - remoteness / np.maximum(witness.remoteness, remoteness)))
+
+
+def _standard_error(accuracy: float, *sizes: int) -> float:
+    """From sampling each domain. One right and one wrong row are added, so that a few rows never look certain."""
+    shares = [(accuracy * size + 1) / (size + 2) for size in sizes]
+    return float(np.sqrt(sum(share * (1 - share) / size for share, size in zip(shares, sizes, strict=True))))

@@ -1,0 +1,92 @@
+"""The estimate of target accuracy, against the truth that it never sees."""
+
+import numpy as np
+import pytest
+
+from lightning_da import PairedDataModule
+from lightning_da.evaluation.estimate import estimate
+from lightning_da.evaluation.validators import Sample
+from lightning_da.evaluation.witness import Witness
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def domain(size, seed, width=6):
+    """The first column's sign is right about the class three times in four."""
+    random = np.random.default_rng(seed)
+    rows = random.normal(size=(size, width))
+    return rows, (rows[:, 0] + random.normal(size=size) > 0).astype(np.int64)
+
+
+def best_guess(rows):
+    return (rows[:, 0] > 0).astype(np.int64)
+
+
+def estimated(source, labels, target, predicted):
+    return estimate(Witness.of(Sample.of(PairedDataModule(source, labels, target))), predicted)
+
+
+SOURCE, LABELS = domain(1000, 0)
+TARGET, TRUTH = domain(1000, 1)
+
+
+@pytest.mark.parametrize(
+    "predicted",
+    [best_guess(TARGET), 1 - best_guess(TARGET), best_guess(TARGET[:, 1:]), np.zeros(1000, np.int64)],
+    ids=["best", "worst", "by another column", "constant"],
+)
+def test_without_a_shift_the_range_is_narrow_and_holds_good_and_bad_models(predicted):
+    found = estimated(SOURCE, LABELS, TARGET, predicted)
+    assert found.low < 100 * np.mean(predicted == TRUTH) < found.high < found.low + 12
+    assert found.low < found.value < found.high
+    assert not found.warnings
+
+
+def test_it_follows_a_population_that_moved_to_easier_rows():
+    rows, labels = domain(4000, 2)
+    easy = np.abs(rows[:, 0]) > 1
+    truth = 100 * np.mean(best_guess(rows[easy]) == labels[easy])
+    assert truth > 88
+    assert estimated(SOURCE, LABELS, rows[easy], best_guess(rows[easy])).value == pytest.approx(truth, abs=5)
+
+
+@pytest.mark.parametrize("offset", [[30, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1e9], [8] * 6])
+@pytest.mark.parametrize("adapted", [False, True])
+def test_far_outside_the_source_it_is_wide_and_says_so(offset, adapted):
+    predicted = best_guess(TARGET if adapted else TARGET + offset)
+    found = estimated(SOURCE, LABELS, TARGET + offset, predicted)
+    assert found.low < 100 * np.mean(predicted == TRUTH) < found.high
+    assert found.high - found.low > 30
+    assert found.warnings[0].startswith("Far outside the source: 100% of the target's rows")
+
+
+def test_repeated_source_rows_do_not_inflate_it():
+    rows, labels = domain(200, 0, width=20)
+    target, truth = domain(1000, 1, width=20)
+    nearest = labels[np.linalg.norm(target[:, None] - rows, axis=2).argmin(1)]
+    found = estimated(rows.repeat(8, 0), labels.repeat(8), target, nearest)
+    assert found.value == pytest.approx(100 * np.mean(nearest == truth), abs=6)
+    assert not found.warnings
+
+
+def test_rows_that_recur_in_the_target_count_as_known():
+    flags = np.random.default_rng(0).integers(2, size=(800, 2))
+    either = flags[:, 0] ^ flags[:, 1]
+    assert estimated(1.0 * flags[:400], either[:400], 1.0 * flags[400:], either[400:]).low > 95
+
+
+def test_a_wild_cell_and_the_columns_units_change_little():
+    source, units = SOURCE.copy(), np.geomspace(1e-4, 1e6, 6)
+    source[0, 0] = -9999
+    plain = estimated(SOURCE, LABELS, TARGET, best_guess(TARGET))
+    found = estimated(source * units, LABELS, TARGET * units, best_guess(TARGET))
+    assert found.entry() == pytest.approx(plain.entry(), abs=2)
+
+
+@pytest.mark.parametrize(("n_source", "n_target", "width"), [(2, 1, 1), (3, 2, 500), (8, 1000, 6), (1000, 3, 6)])
+@pytest.mark.parametrize("constant", [False, True])
+def test_a_few_rows_give_a_wide_range(n_source, n_target, width, constant):
+    source, target = (domain(size, seed, width)[0] * (not constant) for seed, size in enumerate((n_source, n_target)))
+    found = estimated(source, np.arange(n_source) % 2, target, best_guess(target))
+    assert 0 <= found.low <= found.value <= found.high <= 100
+    assert found.high - found.low > 30
