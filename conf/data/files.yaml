@@ -13,6 +13,7 @@ data:
   exclude: []          # columns that are not features
   missing: auto        # fills gaps and flags common ones; or refuse, median, mean
   wild: fill           # with missing=auto, takes -9999 or another far-off cell for a gap; or keep
+  shift: unknown       # for model=auto, what moved: measurement (the instrument) or population
   preprocess: auto     # scales columns whose scales call for it; or none, l2, row_sum, zscore, standardize, rescale
   balanced: false      # true draws the source's classes equally often, which favours rare ones
   backbone: ${backbone}

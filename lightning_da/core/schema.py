@@ -9,6 +9,16 @@ from lightning_da.core.outcome import Classes
 TARGET = -1
 """The target's index wherever domains are numbered. Sources count from 0."""
 
+SHIFTS = (UNKNOWN := "unknown", MEASUREMENT := "measurement", POPULATION := "population")
+SHIFT_KEY = "shift"
+"""Where a schema's ``origin`` keeps what the user says has moved."""
+
+
+def stated_shift(option: str, shift: str) -> dict[str, str]:
+    """Its part of an ``origin``."""
+    check_choice(option, shift, SHIFTS)
+    return {} if shift == UNKNOWN else {SHIFT_KEY: shift}
+
 
 @dataclass(frozen=True)
 class Schema:

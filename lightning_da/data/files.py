@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from lightning_da.core.errors import InputError, check_choice
+from lightning_da.core.schema import stated_shift
 from lightning_da.data.domain import Domain, read_images
 from lightning_da.data.naming import names_of_files, names_of_values
 from lightning_da.data.splitting import SplitTable
@@ -62,6 +63,7 @@ class Files(TaskSet):
         image_root: The folder in which to find the images that a list file names.
         wild: With ``missing="auto"``, ``fill`` takes a sentinel such as -9999, or another cell that is far from the
             rest of its column, for a gap. ``keep`` takes every number as it stands.
+        shift: For ``auto``, what has moved: the ``measurement``, the ``population``, or ``unknown``.
     """
 
     def __init__(
@@ -96,6 +98,7 @@ class Files(TaskSet):
         target_domain: Names = None,
         image_root: str | Path | None = None,
         wild: str = "fill",
+        shift: str = "unknown",
     ) -> None:
         self._chooses_scaling = preprocess == "auto"
         super().__init__(batch_size, balanced, None if self._chooses_scaling else preprocess, num_workers)
@@ -135,7 +138,7 @@ class Files(TaskSet):
         self._image_root = None if image_root is None else Path(str(image_root)).expanduser()
         self._tasks: list[Task] = []
         self._notes: list[str] = []
-        self._origin: dict[str, Any] = {}
+        self._origin: dict[str, Any] = stated_shift("data.shift", shift)
         self._as_read: dict[str, Domain] = {}
         self._has_images = False
         self._latest: Prepared | None = None

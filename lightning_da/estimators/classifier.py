@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from lightning_da.backbones.extraction import choose_device
 from lightning_da.core.errors import InputError, check_choice, check_integer
+from lightning_da.core.schema import stated_shift
 from lightning_da.data.domain import Domain
 from lightning_da.data.tabular import Prepared, prepare_matrices, prepare_tables
 from lightning_da.estimators.presets import Preset, instantiate, preset, preset_names
@@ -54,6 +55,7 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
     # For estimators that were pickled without these.
     missing, backbone = "refuse", "none"  # type: str, str | Mapping[str, Any]
     wild = "fill"
+    shift = "unknown"
     numeric = categorical = dates = text = date_order = cast(Any, None)
     __metadata_request__fit: ClassVar = {"X_target": True, "domains": True}
 
@@ -77,7 +79,9 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
         date_order: str | None = None,
         backbone: str | Mapping[str, Any] = "none",
         wild: str = "fill",
+        shift: str = "unknown",
     ) -> None:
+        self.shift = shift
         self.model, self.metric, self.model_params = model, metric, model_params
         self.preprocess, self.batch_size, self.balanced = preprocess, batch_size, balanced
         self.max_steps, self.accelerator, self.random_state = max_steps, accelerator, random_state
@@ -121,9 +125,11 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
                 balanced=defaults.balanced if self.balanced is None else self.balanced,
                 preprocess=ready.automatic_scaling()[0] if self.preprocess == "auto" else self.preprocess,
                 seed=int(seed),
-                origin=ready.origin,
+                origin=ready.origin | stated_shift("shift", self.shift),
             )
             self._train(model, data)
+        for warning in getattr(model, "warnings", []):
+            warnings.warn(warning.replace("data.shift=", "shift="), stacklevel=2)
         self.model_, self.classes_ = model.cpu().eval(), classes
         self._n_features_out = model.transform(target.part(np.arange(1))).shape[1]
         return self
@@ -187,7 +193,7 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
             raise InputError(str(error) if name == "X" else f"In {name}: {error}") from None
 
     def predict_proba(self, X: Any, domain: str = "target") -> np.ndarray:
-        """Class probabilities, which are not calibrated. ``domain`` is ``target``, ``source`` or a source's name."""
+        """Class probabilities, which only ``auto`` calibrates. ``domain`` is ``target``, ``source`` or a source's name."""
         check_is_fitted(self, "model_")
         return self.model_.predict(self._checked(X, "X"), domain).probabilities
 

@@ -29,7 +29,9 @@ _ADDED["lightning_da.Files"] = {
     **{name: [] for name in ("numeric", "categorical", "dates", "text", "source_domain", "target_domain")},
     **dict.fromkeys(("date_order", "domain", "image_root")),
     "wild": "fill",  # the same, but for data with wild cells
+    "shift": "unknown",
 }
+_ADDED["lightning_da.AutoModule"] = {"choose_by": "accuracy"}
 """For each ``_target_``, the options that an older run's config may lack, with the values under which it ran."""
 
 

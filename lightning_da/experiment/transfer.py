@@ -91,7 +91,7 @@ class TaskRunner:
             "shifted_columns": shifts.entries,
         }
         if isinstance(model, Auto):
-            run["auto"] = {"choice": model.choice, "reasons": model.reasons}
+            run["auto"] = model.summary()
         title, folder = f"{' + '.join(task.sources)} → {task.target}", self.spec.folder / task.name
         confusion = None if scores is None else scores.confusion
         finished = FinishedTask(task.name, title, folder, model, data, run, curves.rows, confusion)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import torch
+
 from lightning_da.core.errors import InputError
 from lightning_da.methods.base import FORMAT
 
@@ -19,11 +21,21 @@ _NETWORK_KEYS = {
 
 
 def _from_format_1(state: State) -> State:
-    """The scaling became part of the pipeline, and the networks got a head and a list of terms."""
+    """The scaling became part of the pipeline, and the networks got a head and a list of terms.
+
+    ``auto`` got other learners, a list of adapters in place of one choice, and a calibration.
+    """
     is_network = "layers.0.weight" in state
     moves = {"preprocessor.": "pipeline."} | (_NETWORK_KEYS if is_network else {})
     start = re.compile("^(?:" + "|".join(map(re.escape, moves)) + ")")
     state = {start.sub(lambda old: moves[old[0]], key): value for key, value in state.items() if key != "placeholder"}
+    if (choice := state[_EXTRA].get("choice")) is not None:
+        own = {"learned": "blend", "adapters": [] if choice == "no_adaptation" else [choice], "warnings": []}
+        state |= {
+            _EXTRA: state[_EXTRA] | own,
+            "calibration.sharpness": torch.ones(1),
+            "calibration.offsets": torch.zeros(1),
+        }
     return state | {_EXTRA: ({"networks": []} if is_network else {}) | state[_EXTRA]}
 
 

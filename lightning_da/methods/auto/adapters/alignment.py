@@ -34,9 +34,9 @@ class Alignment(NamedTuple):
 
 
 def alignments(
-    source: Tensor, labels: Tensor, target: Tensor, classifier: Learner, seed: int
+    source: Tensor, labels: Tensor, target: Tensor, classifier: Learner, movable: Tensor, seed: int
 ) -> tuple[Alignment, Alignment]:
-    """No change, and the better of matched means and matched means and deviations.
+    """No change, and the better of matched means and matched means and deviations, in the ``movable`` columns.
 
     A change in class shares also moves a domain's moments, and must not be undone. So the source's classes are
     weighted by the target's predicted shares, and moments and shares are refined in turn.
@@ -50,9 +50,9 @@ def alignments(
         rows = probes * gain + offset
         distances = torch.cdist(rows - centre, bank).amin(1)
         distance = (distances + 0.01 * distances.mean()).log().mean().exp().item()
-        linear, nearest = classifier.opinions(classifier.embed(rows))
+        linear, nearest, answer = classifier.opinions(rows)
         agreement = (linear * nearest).sum(1).mean().item()
-        return Alignment(kind, gain, offset, distance, agreement, classifier.blend(linear, nearest).mean(0))
+        return Alignment(kind, gain, offset, distance, agreement, answer.mean(0))
 
     def match(kind: str, shares: Tensor) -> Alignment:
         weights = (shares / sizes)[labels]
@@ -60,8 +60,8 @@ def alignments(
         if kind == "scale":
             spread = weights @ (source - wanted).square() / weights.sum()
             floor = _VARIANCE_FLOOR * spread.mean() + 1e-30  # a nearly constant column must not be blown up
-            gain = ((spread + floor) / (variance + floor)).sqrt()
-        return judge(kind, gain, wanted - mean * gain)
+            gain = torch.where(movable, ((spread + floor) / (variance + floor)).sqrt(), 1)
+        return judge(kind, gain, torch.where(movable, wanted - mean * gain, 0))
 
     def refined(kind: str, shares: Tensor) -> Alignment:
         for _ in range(_REFINEMENTS):
@@ -76,3 +76,15 @@ def alignments(
 def _misfit(alignment: Alignment) -> float:
     """The distance in the target's own units, so that nothing is won by shrinking the target onto one class."""
     return alignment.distance / alignment.gain.log().mean().exp().item()
+
+
+def ordinariness(source: Tensor, target: Tensor) -> float:
+    """The source's variance in the direction in which the mean moved, where a single column's is 1.
+
+    A population moves along the directions in which its members differ. An instrument has no reason to.
+    """
+    varies = source.amax(0) > source.amin(0)
+    deviation, mean = torch.std_mean(source[:, varies].double(), 0, correction=0)
+    rows, move = (source[:, varies] - mean) / deviation, (target[:, varies].mean(0) - mean) / deviation
+    covariance = rows.T @ rows / len(rows) + _VARIANCE_FLOOR * torch.eye(len(mean)).to(rows)
+    return (move @ move / (move @ torch.linalg.solve(covariance, move))).nan_to_num().item()

@@ -4,19 +4,21 @@ The loop is that of selective pseudo-labelling (Wang and Breckon 2020). Beyond i
 target's neighbour graph, and a committee of differently regularised runs votes. Rows are samples.
 """
 
+import warnings
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
-from lightning_da.core.linalg import nearest_rows
+from lightning_da.core.linalg import leading_axes, nearest_rows
 from lightning_da.methods.subspace.pseudo_labels import class_sums, most_confident
 
 _ROUNDS = 10
 _TEMPERATURE = 0.1
 _NEIGHBOURS = 6
 _SMOOTHING_STEPS = 10
+_CLUSTERED_WIDTH = 64
 _TINY = 1e-12
 
 
@@ -144,3 +146,19 @@ def vote(source: Tensor, labels: Tensor, target: Tensor, keep_shares: bool, memb
         shares = labels.bincount().to(source) / len(labels)
     votes = [self_train(source, labels, views[i % len(views)], graph, each, shares) for i, each in enumerate(members)]
     return torch.stack(votes).mean(0)
+
+
+def cluster_agreement(rows: Tensor, labels: Tensor, seed: int) -> float:
+    """Adjusted mutual information between the classes and k-means: how far the classes are clusters."""
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.metrics import adjusted_mutual_info_score
+
+    centred = rows - rows.mean(0)
+    leading = centred @ leading_axes(centred, _CLUSTERED_WIDTH, seed)
+    means = KMeans(int(labels.max()) + 1, n_init=4, random_state=seed % 2**32)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        found = means.fit_predict((leading / typical_height(leading)).cpu().numpy())
+        return float(adjusted_mutual_info_score(labels.cpu().numpy(), found))

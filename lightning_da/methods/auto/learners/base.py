@@ -20,11 +20,16 @@ class CrossValidation(NamedTuple):
     held_out: Tensor
     """Each row's class probabilities, from the one that did not see it."""
     halves: list["Learner"]
+    members: Tensor = torch.zeros(0)
+    """For an ensemble, each member's ``held_out``."""
+
+    def probabilities(self, rows: Tensor) -> Tensor:
+        """Those of each half, stacked."""
+        return torch.stack([half(rows) for half in self.halves])
 
     def loss_of_confidence(self, rows: Tensor) -> float:
         """How much less sure they are of ``rows``: an estimate of the accuracy lost (Guillory et al. 2021)."""
-        confidence = torch.stack([half.probabilities(half.embed(rows)).amax(1) for half in self.halves])
-        return (self.held_out.amax(1).mean() - confidence.mean()).item()
+        return (self.held_out.amax(1).mean() - self.probabilities(rows).amax(2).mean()).item()
 
 
 class Learner(nn.Module):
@@ -32,6 +37,9 @@ class Learner(nn.Module):
 
     One that keeps what it learns in buffers, and predicts with torch, goes into checkpoints and ONNX.
     """
+
+    takes_all_rows = False
+    """Whether ``finish`` is to get the whole of a source that is larger than ``max_rows``."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -51,26 +59,30 @@ class Learner(nn.Module):
     def embed(self, rows: Tensor) -> Tensor:
         return rows
 
-    def fit(self, rows: Tensor, labels: Tensor, seed: int) -> CrossValidation:
+    def fit(self, rows: Tensor, labels: Tensor, seed: int, criterion: str) -> CrossValidation:
         """Learn from all rows, and from each half of them for the policy to judge by."""
         halves, held_out = [], torch.zeros_like(one_hot(labels), dtype=rows.dtype)
-        for known, held in folds(labels, seed):
+        for known, held in folds(labels, seed, rows):
             halves.append(half := copy.deepcopy(self))
             half.learn(rows[known], labels[known], seed)
             if held.any():
-                held_out[held] = half.probabilities(half.embed(rows[held]))
+                held_out[held] = half(rows[held])
         self.learn(rows, labels, seed)
         self.bank.fill(self.embed(rows), labels)
         return CrossValidation(held_out, halves)
 
-    def opinions(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Its own class probabilities, and those of 1-NN. An adapter must not set the two at odds."""
-        nearest = self.bank(features)
-        return self.probabilities(features), one_hot(nearest.argmax(1), nearest.shape[1]).to(features)
+    def finish(self, rows: Tensor, labels: Tensor, seed: int, weights: Tensor | None = None) -> None:
+        """Do the costly part of fitting, if there is one, now that the policy has chosen."""
 
-    def blend(self, own: Tensor, nearest: Tensor) -> Tensor:
-        """``probabilities``, from ``opinions``."""
-        return own
+    def opinions(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Class probabilities: its own, those of 1-NN, and its answer. An adapter must not set the first two at odds."""
+        features = self.embed(rows)
+        own, nearest = self.probabilities(features), self.bank(features)
+        return own, one_hot(nearest.argmax(1), nearest.shape[1]).to(own), own
+
+    def forward(self, rows: Tensor) -> Tensor:
+        """The class probabilities of rows."""
+        return self.probabilities(self.embed(rows))
 
     def classify(self, features: Tensor) -> Tensor:
         return self.probabilities(features).clamp(min=_LEAST_PROBABILITY).log()

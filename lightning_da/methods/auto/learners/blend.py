@@ -1,14 +1,14 @@
-"""The default learner: logistic regression and 1-NN, blended by cross-validation on the source."""
-
-import warnings
+"""The learner for wide features: logistic regression and 1-NN, blended by cross-validation on the source."""
 
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
 from lightning_da.core.linalg import leading_axes
+from lightning_da.methods.auto.criteria import brier
 from lightning_da.methods.auto.folds import folds
 from lightning_da.methods.auto.learners.base import CrossValidation, Learner
+from lightning_da.methods.auto.learners.regression import coefficients
 
 _WIDTH = 512
 _INVERSE_PENALTIES = (0.01, 0.1, 1.0, 10.0)
@@ -31,7 +31,7 @@ class Blend(Learner):
         for name in ("mean", "axes", "weight", "bias", "sharpness", "linear_share"):
             self.register_buffer(name, torch.zeros(0))
 
-    def fit(self, rows: Tensor, labels: Tensor, seed: int) -> CrossValidation:
+    def fit(self, rows: Tensor, labels: Tensor, seed: int, criterion: str) -> CrossValidation:
         self.mean = rows.mean(0)
         deviation = (rows - self.mean).double().square().mean().sqrt().item() or 1.0
         self.axes = leading_axes((rows - self.mean) / deviation, _WIDTH, seed) / deviation
@@ -40,7 +40,7 @@ class Blend(Learner):
         linear, distances = truth.new_zeros(len(_INVERSE_PENALTIES), *truth.shape), torch.zeros_like(truth)
         halves: list[Blend] = []
         solutions = []
-        for known, held in folds(labels, seed):
+        for known, held in folds(labels, seed, rows):
             halves.append(Blend())
             halves[-1].bank.fill(features[known], labels[known])
             distances[held] = -halves[-1].bank(features[held])
@@ -48,11 +48,11 @@ class Blend(Learner):
             for position, (weight, bias) in enumerate(solutions[-1]):
                 linear[position, held] = (features[held] @ weight + bias).softmax(1)
 
-        best = int(_brier(linear, truth).argmin())
+        best = int(brier(linear, labels, criterion).sum(1).argmin())
         nearest = torch.stack([(-sharpness * distances).softmax(1) for sharpness in _SHARPNESSES])
-        sharpest = int(_brier(nearest, truth).argmin())
+        sharpest = int(brier(nearest, labels, criterion).sum(1).argmin())
         blends = torch.stack([nearest[sharpest].lerp(linear[best], share) for share in _LINEAR_SHARES])
-        share = int(_brier(blends, truth).argmin())
+        share = int(brier(blends, labels, criterion).sum(1).argmin())
 
         self.bank.fill(features, labels)
         solutions.append(_regressions(features, labels, _INVERSE_PENALTIES[: best + 1]))
@@ -69,35 +69,22 @@ class Blend(Learner):
     def embed(self, rows: Tensor) -> Tensor:
         return (rows - self.mean) @ self.axes
 
-    def opinions(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The class probabilities of the regression, and of 1-NN."""
-        return (features @ self.weight + self.bias).softmax(1), (self.sharpness * self.bank(features)).softmax(1)
+    def opinions(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return self._opinions(self.embed(rows))
 
-    def blend(self, own: Tensor, nearest: Tensor) -> Tensor:
-        return self.linear_share * own + (1 - self.linear_share) * nearest
+    def _opinions(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        linear = (features @ self.weight + self.bias).softmax(1)
+        nearest = (self.sharpness * self.bank(features)).softmax(1)
+        return linear, nearest, self.linear_share * linear + (1 - self.linear_share) * nearest
 
     def probabilities(self, features: Tensor) -> Tensor:
-        return self.blend(*self.opinions(features))
-
-
-def _brier(probabilities: Tensor, truth: Tensor) -> Tensor:
-    """One score for each candidate along the first dimension. Unlike the log loss, no single row can decide it."""
-    return (probabilities - truth).square().sum((1, 2))
+        return self._opinions(features)[2]
 
 
 def _regressions(features: Tensor, labels: Tensor, penalties: tuple[float, ...]) -> list[tuple[Tensor, Tensor]]:
     """Weights (width, classes) and biases for each inverse penalty; each fit starts from the one before."""
-    from sklearn.exceptions import ConvergenceWarning  # predicting does not need scikit-learn
-    from sklearn.linear_model import LogisticRegression
+    from sklearn.linear_model import LogisticRegression  # predicting does not need scikit-learn
 
-    regression, solutions = LogisticRegression(max_iter=200, tol=1e-3, warm_start=True), []
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        for penalty in penalties:
-            regression.set_params(C=penalty).fit(features.cpu().numpy(), labels.cpu().numpy())
-            weight, bias = features.new_tensor(regression.coef_).T, features.new_tensor(regression.intercept_)
-            if len(bias) == 1:  # two classes share one set of weights
-                weight, bias = torch.cat([-weight, weight], 1) / 2, torch.cat([-bias, bias]) / 2
-            solutions.append((weight.contiguous(), bias))
-    return solutions
+    regression, rows = LogisticRegression(max_iter=200, tol=1e-3, warm_start=True), features.cpu().numpy()
+    solutions = [coefficients(regression.set_params(C=penalty), rows, labels.cpu().numpy()) for penalty in penalties]
+    return [(weight.to(features), bias.to(features)) for weight, bias in solutions]

@@ -1,14 +1,16 @@
-"""The learner for tables with text: logistic regression on sparse TF-IDF and the other features."""
+"""The learner for text and word counts: logistic regression on sparse TF-IDF and the other features."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from lightning_da.inputs.encoding.words import Counts, tf_idf
+from lightning_da.methods.auto.criteria import brier
 from lightning_da.methods.auto.folds import folds
+from lightning_da.methods.auto.learners.regression import coefficients
 
 _INVERSE_PENALTIES = (10.0, 1.0, 100.0)
 _COLUMN_WEIGHTS = (0.1, 0.5, 0.02)
@@ -20,8 +22,12 @@ class Sample(NamedTuple):
     rows: np.ndarray
     words: "Counts | None"
 
-    def part(self, chosen: np.ndarray) -> "Sample":
-        return Sample(self.rows[chosen], None if self.words is None else self.words[chosen])
+    def sketch(self) -> Tensor:
+        """A few numbers for each row, which are equal where the rows are."""
+        if self.words is None:
+            return torch.from_numpy(self.rows)
+        direction = np.random.default_rng(0).normal(size=(self.words.shape[1], 1))
+        return torch.from_numpy(np.hstack([self.words @ direction, self.rows[:, :8]]))
 
 
 class Linear(nn.Module):
@@ -48,44 +54,47 @@ class Linear(nn.Module):
         return sparse.hstack([tf_idf(sample.words, self.idf.cpu().numpy()), sparse.csr_matrix(dense)], "csr")
 
     def learn(self, inputs: Any, labels: np.ndarray) -> None:
-        from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
 
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            regression = LogisticRegression(C=self.inverse_penalty, max_iter=200).fit(inputs, labels)
-        weight, bias = torch.tensor(regression.coef_.T), torch.tensor(regression.intercept_)
-        if len(bias) == 1:  # two classes share one set of weights
-            weight, bias = torch.cat([-weight, weight], 1) / 2, torch.cat([-bias, bias]) / 2
-        self.weight, self.bias = weight.float().contiguous(), bias.float()
+        weight, bias = coefficients(LogisticRegression(C=self.inverse_penalty, max_iter=200), inputs, labels)
+        self.weight, self.bias = weight.float(), bias.float()
 
     def logits(self, inputs: Any) -> Tensor:
         return torch.from_numpy(inputs @ self.weight.cpu().numpy()) + self.bias.cpu()
 
-    def tune(self, source: Sample, labels: np.ndarray, n_columns: int, seed: int) -> float:
+    def counted(self, rows: Tensor) -> Tensor:
+        """The logits of dense rows of counts, as ``damped`` and ``inputs`` would lead to them."""
+        return normalize(rows.sign() * rows.abs().log1p() * self.idf.to(rows)) @ self.weight.to(rows) + self.bias.to(
+            rows
+        )
+
+    def tune(self, source: Sample, labels: Tensor, n_columns: int, seed: int, criterion: str) -> Tensor:
         """Choose the penalty, and the weight of the first ``n_columns`` features, on halves of the source.
 
-        Returns the accuracy on held-out rows.
+        Returns the probabilities of the held-out rows.
         """
-        halves = [[mask.numpy() for mask in pair] for pair in folds(torch.from_numpy(labels), seed)]
-        truth = torch.nn.functional.one_hot(torch.from_numpy(labels))
+        halves = [[mask.numpy() for mask in pair] for pair in folds(labels, seed, source.sketch())]
 
         def held_out(inverse_penalty: float, weight: float) -> Tensor:
             self.inverse_penalty, self.scales[:n_columns] = inverse_penalty, weight
-            inputs, probabilities = self.inputs(source), torch.zeros(truth.shape)
+            inputs, probabilities = self.inputs(source), torch.zeros(len(labels), int(labels.max()) + 1)
             for known, held in halves:
-                self.learn(inputs[known], labels[known])
+                self.learn(inputs[known], labels.numpy()[known])
                 probabilities[held] = self.logits(inputs[held]).softmax(1).float()
             return probabilities
 
         best = [_INVERSE_PENALTIES[0], _COLUMN_WEIGHTS[0]]
         kept = held_out(*best)
-        for position, others in ((1, _COLUMN_WEIGHTS[1:]), (0, _INVERSE_PENALTIES[1:])):
+        for position, others in ((1, _COLUMN_WEIGHTS[1:] if n_columns else ()), (0, _INVERSE_PENALTIES[1:])):
             for value in others:
                 setting = [value if index == position else each for index, each in enumerate(best)]
                 tried = held_out(*setting)
-                if (tried - truth).square().sum() < _CLEARLY_BETTER * (kept - truth).square().sum():
+                if brier(tried, labels, criterion).sum() < _CLEARLY_BETTER * brier(kept, labels, criterion).sum():
                     best, kept = setting, tried
         self.inverse_penalty, self.scales[:n_columns] = best
-        return (kept.argmax(1).numpy() == labels).mean()
+        return kept
+
+
+def damped(counts: Counts) -> Counts:
+    """So that a word's tenth use counts for less than its first."""
+    return counts.sign().multiply(abs(counts).log1p()).tocsr()

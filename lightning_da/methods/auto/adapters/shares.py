@@ -1,0 +1,54 @@
+"""The target's class shares, estimated by EM on calibrated probabilities (Saerens et al. 2002)."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from lightning_da.methods.auto import limits
+from lightning_da.methods.auto.calibration import Calibration
+from lightning_da.methods.auto.criteria import Gap
+from lightning_da.methods.auto.learners.base import CrossValidation
+from lightning_da.methods.auto.shift import measure_shift
+
+_ROUNDS = 100
+_PRIOR_ROWS = 2
+"""For each class. They keep a share from reaching zero."""
+
+
+class Shares(NamedTuple):
+    calibration: Calibration
+    """Turns the source's logits into the target's."""
+    source: Tensor
+    target: Tensor
+    significance: float
+    """The likelihood ratio against unchanged shares, in the standard deviations of its chance values."""
+
+    @classmethod
+    def estimate(cls, validation: CrossValidation, labels: Tensor, rows: Tensor) -> "Shares":
+        calibration = Calibration().fit(validation.held_out, labels, with_offsets=True)
+        own = labels.bincount().to(rows) / len(labels)
+        ratios, shares = calibration.probabilities(validation.probabilities(rows).mean(0)) / own, own
+        prior = _PRIOR_ROWS * len(own)
+        for _ in range(_ROUNDS):
+            shares = (shares * (ratios / (ratios @ shares)[:, None]).sum(0) + prior * own) / (len(rows) + prior)
+        calibration.offsets = calibration.offsets + (shares / own).log()
+        # The source's shares are a sample too.
+        statistic, freedom = 2 * (ratios @ shares).log().sum() / (1 + len(rows) / len(labels)), len(own) - 1
+        return cls(calibration, own, shares, ((statistic - freedom) / (2 * freedom) ** 0.5).item())
+
+    def explain(self, validation: CrossValidation, source: Tensor, labels: Tensor, target: Tensor, seed: int) -> bool:
+        """Whether the source, thinned to these shares, passes for the target: in its rows and in its probabilities."""
+        keep = (self.target / self.source)[labels]
+        draws = torch.rand(len(labels), generator=torch.Generator().manual_seed(seed)).to(keep)
+        kept = draws < keep / keep.max()
+        if kept.sum() < min(len(labels) / 4, 30):
+            return False
+        first, second = validation.probabilities(target)
+        outputs = torch.cat([first[::2], second[1::2]])
+        own, theirs = (Gap.of(each.amax(1)) for each in (validation.held_out[kept], outputs))
+        if own.mean - theirs.mean > max(limits.SLACK, limits.SURE * math.hypot(own.error, theirs.error)):
+            return False  # it is less sure of the target than of those rows
+        pairs = (source[kept], target), (validation.held_out[kept], outputs)
+        return not any(measure_shift(*pair, seed).found for pair in pairs)
