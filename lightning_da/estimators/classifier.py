@@ -193,7 +193,7 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
             raise InputError(str(error) if name == "X" else f"In {name}: {error}") from None
 
     def predict_proba(self, X: Any, domain: str = "target") -> np.ndarray:
-        """Class probabilities, which only ``auto`` calibrates. ``domain`` is ``target``, ``source`` or a source's name."""
+        """Class probabilities; only ``auto`` calibrates. ``domain`` is ``target``, ``source`` or a source's name."""
         check_is_fitted(self, "model_")
         return self.model_.predict(self._checked(X, "X"), domain).probabilities
 

@@ -41,4 +41,6 @@ MOST_REHEARSAL_LOSS, CHEAP_REHEARSAL = 0.1, 0.05
 UNDERSTATEMENT = 2
 """Under a shift, a classifier loses more accuracy than confidence."""
 CLASSIFIER_VOTE, HEDGED_VOTE = 0.2, 0.5
+BADLY_HURT, DSF_ROWS_PER_FEATURE, DSF_VOTE = 0.1, 3, 0.2
+"""DSF learns a weight for each feature and component, and helps only where the rows outnumber the features."""
 LEAST_PULL, NO_PULL_AT = 0.25, 0.25

@@ -16,6 +16,7 @@ from lightning_da.methods.auto.adapters.columns import Conversion, distance, dis
 from lightning_da.methods.auto.adapters.labelled_rows import LabelledRows
 from lightning_da.methods.auto.adapters.self_training import COMMITTEE, cluster_agreement, vote
 from lightning_da.methods.auto.adapters.shares import Shares
+from lightning_da.methods.auto.adapters.sparse_filtering import dsf_votes
 from lightning_da.methods.auto.adapters.weights import Resemblance, effective_rows
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.criteria import ACCURACY, BALANCED_ACCURACY, CRITERIA, Gap, brier, row_errors
@@ -98,7 +99,8 @@ class Policy:
         """Grow the classifier on all that it can take of the source, and calibrate it."""
         problem, takes_all = self.problem, self.classifier.takes_all_rows
         rows, labels = problem.whole_source() if takes_all else (problem.source, problem.labels)
-        self.classifier.finish(rows, labels, problem.seed, self._resemblance and self._resemblance.weights(rows))
+        weights = None if self._resemblance is None else self._resemblance.weights(rows)
+        self.classifier.finish(rows, labels, problem.seed, weights)
         if self._calibrates and CLASS_SHARES not in self.used:
             self.calibration.fit(self.validation.held_out, problem.labels)
         if self.criterion == BALANCED_ACCURACY:
@@ -109,10 +111,9 @@ class Policy:
             f"Its {CRITERIA[self.criterion]} on held-out source rows is {score:.1%}."
         ]
         if problem.is_sampled:
-            whole = f" The trees and the regression learned from {len(rows):,}." if takes_all else ""
-            first.append(
-                f"It {'chose' if takes_all else 'fitted'} on a sample of {len(problem.source):,} source rows (model.max_rows).{whole}"
-            )
+            first.append(f"It fitted on a sample of {len(problem.source):,} source rows (model.max_rows).")
+            if takes_all:
+                first[-1] += f" The trees and their regression then learned from {len(rows):,}."
         self.reasons[:0] = first
 
     def _move(self, gain: Tensor, offset: Tensor) -> None:
@@ -126,7 +127,8 @@ class Policy:
         dead = [
             column
             for column in problem.columns
-            if max(problem.gaps[column.span.start], lost_share(problem.source, problem.target, column)) >= limits.LOST
+            if max(problem.gaps[column.span.start].item(), lost_share(problem.source, problem.target, column))
+            >= limits.LOST
         ]
         if 0 < len(dead) < len(problem.columns):
             problem.drop(dead)
@@ -323,7 +325,8 @@ class Policy:
         )
         self.reasons.append(
             f"On the target, the source's classifier {_points(-damage)} of confidence. Rehearsed on halves of the "
-            f"source, self-training {_points(-loss)} against that classifier, so it is {'used' if worthwhile else 'not used'}."
+            f"source, self-training {_points(-loss)} against that classifier, so it is "
+            + ("used." if worthwhile else "not used.")
         )
         if not worthwhile:
             return
@@ -336,10 +339,12 @@ class Policy:
             + ("drawn toward the source's." if keep_shares else "left free."),
             f"The source's classifier keeps {share:.0%} of the vote{', as the evidence is thin' if hedges else ''}.",
         ]
-        own = self.classifier(problem.target)
-        result.fill(
-            source, labels, target, vote(source, labels, target, keep_shares, COMMITTEE).lerp(own, share), problem.seed
-        )
+        votes = vote(source, labels, target, keep_shares, COMMITTEE).lerp(self.classifier(problem.target), share)
+        rows_per_feature = len(labels) / len(problem.scale)
+        if not problem.is_table and damage > limits.BADLY_HURT and rows_per_feature >= limits.DSF_ROWS_PER_FEATURE:
+            votes = votes.lerp(dsf_votes(problem.source, labels, problem.target, problem.seed), limits.DSF_VOTE)
+            self.reasons.append(f"As that classifier is badly hurt, DSF then gets {limits.DSF_VOTE:.0%} of the vote.")
+        result.fill(source, labels, target, votes, problem.seed)
         if self._calibrates:
             self.calibration.sharpness = Calibration().fit(rehearsed.lerp(held_out, share), labels).sharpness
         self.labelled_rows = result

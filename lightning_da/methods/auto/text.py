@@ -54,10 +54,11 @@ def fit(
     calibration.fit(held_out, labels)
     if criterion == BALANCED_ACCURACY:
         calibration.offsets = -labels.bincount().log()
+    score = 1 - row_errors(held_out, labels, criterion).mean()
     kind = "the encoder's output" if source.words is None else "TF-IDF"
     reasons = [
         f"The source's classifier is logistic regression on {kind}{' and the other features' if n_columns else ''}. "
-        f"Its {CRITERIA[criterion]} on held-out source rows is {1 - row_errors(held_out, labels, criterion).mean():.1%}."
+        f"Its {CRITERIA[criterion]} on held-out source rows is {score:.1%}."
     ]
     if len(labels) < sum(data.schema.source_sizes):
         reasons.append(f"It fitted on a sample of {len(labels):,} source rows (model.max_rows).")

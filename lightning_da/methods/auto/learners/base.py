@@ -75,7 +75,7 @@ class Learner(nn.Module):
         """Do the costly part of fitting, if there is one, now that the policy has chosen."""
 
     def opinions(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Class probabilities: its own, those of 1-NN, and its answer. An adapter must not set the first two at odds."""
+        """Its own probabilities, a local method's, and its answer. An adapter must not set the first two at odds."""
         features = self.embed(rows)
         own, nearest = self.probabilities(features), self.bank(features)
         return own, one_hot(nearest.argmax(1), nearest.shape[1]).to(own), own

@@ -140,7 +140,7 @@ class BoostedTrees(Forest):
     def _grow(self, rows: np.ndarray, labels: np.ndarray, seed: int, size: int) -> list[Nodes]:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
-        # Early stopping would hold rows out, and fails on a class of one row. A sketch takes longer steps, and is damped.
+        # Early stopping would hold rows out, and fails on a class of one row. A sketch takes longer steps.
         fitted = HistGradientBoostingClassifier(
             learning_rate=_RATE * (_TREES / size) ** 0.75,
             max_iter=size,
