@@ -91,9 +91,9 @@ class Classes:
         """The class probabilities."""
         return outputs.softmax(1)
 
-    def decode(self, probabilities: Tensor) -> Predictions:
+    def decode(self, probabilities: Tensor, first_row: int = 1) -> Predictions:
         if not probabilities.isfinite().all():
-            row = int(probabilities.isfinite().all(1).logical_not().nonzero()[0]) + 1
+            row = int(probabilities.isfinite().all(1).logical_not().nonzero()[0]) + first_row
             raise InputError(f"The prediction for row {row} is not finite. Check that row for NaN or huge values.")
         confidence, indices = probabilities.max(1)
         return Predictions(np.asarray(self.names)[indices.numpy()], confidence.numpy(), probabilities.numpy())

@@ -191,6 +191,13 @@ class Method(nn.Module):
             self._map(partial(self.probabilities, domain=domain), self._encoded(rows, domain), group)
         )
 
+    def predict_in_chunks(self, rows: Any, domain: str = "target") -> Iterator[Predictions]:
+        """:meth:`predict` for some thousand rows at a time, so that their probabilities need not be held together."""
+        encoded = self._encoded(rows, domain)
+        for indices in chunk_indices(encoded.rows):
+            found = self._map_chunk(partial(self.probabilities, domain=domain), encoded, indices, None)
+            yield self.schema.outcome.decode(found, first_row=int(indices[0]) + 1)
+
     def transform(self, rows: Any, domain: str = "target", group: Group = None) -> np.ndarray:
         """The adapted features of raw rows; the arguments are those of :meth:`predict`."""
         return self._map(lambda part: self.features(part.rows, domain), self._encoded(rows, domain), group).numpy()
@@ -202,15 +209,18 @@ class Method(nn.Module):
             return given
         return self.pipeline.encode(given, device=str(self.device), domain=self.schema.domain_index(domain))
 
-    @torch.no_grad()
     def _map(self, function: Callable[[Chunk], Tensor], encoded: Encoded, group: Group) -> Tensor:
-        rows, results = encoded.rows, []
+        return torch.cat(
+            [self._map_chunk(function, encoded, indices, group) for indices in chunk_indices(encoded.rows)]
+        )
+
+    @torch.no_grad()
+    def _map_chunk(
+        self, function: Callable[[Chunk], Tensor], encoded: Encoded, indices: np.ndarray, group: Group
+    ) -> Tensor:
         with self._evaluating():
-            for indices in chunk_indices(rows):
-                own = indices[shard(len(indices), group)]
-                chunk = encoded.take(own)
-                results.append(gather_rows(function(chunk._replace(rows=chunk.rows.to(self.device))), group).cpu())
-        return torch.cat(results)
+            chunk = encoded.take(indices[shard(len(indices), group)])
+            return gather_rows(function(chunk._replace(rows=chunk.rows.to(self.device))), group).cpu()
 
     @contextmanager
     def _evaluating(self) -> Iterator[None]:

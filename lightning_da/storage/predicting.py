@@ -1,13 +1,17 @@
 """From a checkpoint and a file of new rows to predictions."""
 
 import logging
+import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 
 from lightning_da.core.errors import InputError, check_choice, check_flag
 from lightning_da.inputs.encoding.date_cells import DATE_ORDERS
+from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.methods.base import Method
 from lightning_da.storage.loading import load_method
@@ -17,6 +21,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 logger = logging.getLogger("lightning_da.prediction")
+
+_QUIET_SECONDS = 5
 
 
 def predict_file(
@@ -75,7 +81,7 @@ def predict_file(
     for note in notes:
         logger.warning(note)
 
-    columns = model.schema.outcome.columns(model.predict(rows, domain), probabilities)
+    columns = _predicted_columns(model, rows, len(ids), domain, probabilities)
     if features_path is not None:
         write_features(features_path, ids, model.transform(rows, domain))
     if output_path is not None:
@@ -83,6 +89,19 @@ def predict_file(
     frame = pd.DataFrame({"id": ids} | columns)
     frame.attrs["notes"] = notes
     return frame
+
+
+def _predicted_columns(
+    model: Method, rows: Encoded, total: int, domain: str, probabilities: bool
+) -> dict[str, np.ndarray]:
+    parts, done, spoke = [], 0, time.monotonic()
+    for predictions in model.predict_in_chunks(rows, domain):
+        parts.append(model.schema.outcome.columns(predictions, probabilities))
+        done += len(predictions.labels)
+        if time.monotonic() - spoke >= _QUIET_SECONDS and done < total:
+            print(f"Predicted {done:,} of {total:,} rows", file=sys.stderr)
+            spoke = time.monotonic()
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def find_checkpoint(given: str | Path) -> Path:

@@ -17,6 +17,7 @@ from lightning_da import (
     load_model,
     predict_file,
 )
+from lightning_da.core.outcome import Classes
 from lightning_da.predict import main
 from tests.inputs.support import PRESETS, read_output
 from tests.samples import COLUMNS
@@ -150,3 +151,26 @@ def test_dsf_exports_for_the_chosen_domain(frames):
         (labels, probabilities, _), _ = run_onnx("m.onnx", target[:count])
         assert labels.tolist() == expected.labels[:count].tolist()
         np.testing.assert_allclose(probabilities, expected.probabilities[:count], atol=1e-4)
+
+
+def test_many_rows_are_predicted_in_chunks_with_progress(monkeypatch, capsys):
+    random, held = np.random.default_rng(0), []
+    source, rows = random.normal(size=(30, 2)), random.normal(size=(20_000, 2))
+    model = DomainAdaptationClassifier("nn").fit(source, np.arange(30) % 3, source).model_
+    np.save("rows.npy", rows)
+    expected, decode = model.predict(rows), Classes.decode
+    monkeypatch.setattr(
+        Classes, "decode", lambda self, part, **more: held.append(len(part)) or decode(self, part, **more)
+    )
+    monkeypatch.setattr("lightning_da.storage.predicting._QUIET_SECONDS", 0)
+    table = predict_file(model, "rows.npy", probabilities=True)
+    np.testing.assert_array_equal(table["prediction"], expected.labels)
+    np.testing.assert_array_equal(table.filter(like="probability_"), expected.probabilities)
+    assert max(held) == 8192
+    assert "Predicted 16,384 of 20,000 rows" in capsys.readouterr().err
+    rows[9000] = 3e38
+    np.save("huge.npy", rows)
+    with pytest.raises(InputError, match="row 9001 is not finite"):
+        predict_file(
+            DomainAdaptationClassifier("nn", missing="refuse").fit(source, np.arange(30) % 3, source).model_, "huge.npy"
+        )
