@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,11 @@ def read_bytes(path: Path) -> bytes:
 
 
 def content_key(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+    digest = hashlib.sha256(content)
+    if content[:2] in (b"II", b"MM"):
+        with suppress(Exception), Image.open(io.BytesIO(content), formats=["TIFF"]) as image:
+            digest.update(b"32 bits" if image.mode == "I" else b"")  # older caches hold these as black pictures
+    return digest.hexdigest()[:32]
 
 
 def decode(content: bytes, path: Path, size: int, crop: bool) -> np.ndarray:
@@ -53,8 +58,7 @@ def decode(content: bytes, path: Path, size: int, crop: bool) -> np.ndarray:
         with Image.open(io.BytesIO(content), formats=_READABLE) as opened:
             if opened.width * opened.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            ImageOps.exif_transpose(opened, in_place=True)
-            image = _as_rgb(opened)
+            image = _as_rgb(_upright(opened))
             if crop:
                 return np.array(ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR))
             return np.array(image.resize((size, size), Image.Resampling.BILINEAR))
@@ -65,6 +69,14 @@ def decode(content: bytes, path: Path, size: int, crop: bool) -> np.ndarray:
     except Exception as error:  # each of Pillow's decoders fails in its own way
         reason = "it is in no known image format" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(f"{path} is not a readable image ({reason}). Replace it or remove it.") from None
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Damaged metadata is no reason to refuse sound pixels."""
+    image.load()
+    with suppress(Exception):  # Pillow turns the pixels before it rewrites the metadata, which is what fails
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
@@ -81,7 +93,8 @@ def _as_eight_bits(image: Image.Image) -> Image.Image:
     low, high = float(values.min()), float(values.max())
     if not np.isfinite([low, high]).all():
         raise ValueError("some pixels are not finite")
-    white = 1.0 if image.mode == "F" else 65535.0
+    is_plain = image.mode == "I" and image.format == "TIFF" and high <= 255  # 32 bits say nothing of the range
+    white = 1.0 if image.mode == "F" else 255.0 if is_plain else 65535.0
     if low >= 0 and high <= white:
         low, high = 0.0, white
     return Image.fromarray(((values - low) * (255 / (high - low or 1))).round().astype(np.uint8))

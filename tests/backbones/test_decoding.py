@@ -1,3 +1,4 @@
+import hashlib
 import io
 import struct
 import zlib
@@ -35,6 +36,7 @@ def decoded(image, kind="PNG", crop=False, **options):
         ((GREY.astype("<u2") * 257).astype(">u2"), "TIFF"),
         (GREY.astype("<u2") * 257, "PPM"),
         (GREY.astype(np.float32) / 255, "TIFF"),
+        (GREY.astype(np.int32), "TIFF"),
     ],
 )
 def test_grey_of_any_depth_gives_the_same_pixels(values, kind):
@@ -111,3 +113,22 @@ def test_too_large_a_file_is_refused(tmp_path, monkeypatch):
     (tmp_path / "big.png").write_bytes(bytes(11))
     with pytest.raises(InputError, match=r"big\.png has 11 bytes"):
         decoding.read_bytes(tmp_path / "big.png")
+
+
+def test_damaged_metadata_does_not_stop_sound_pixels():
+    def pixels(kind, exif):
+        Image.fromarray(GREY).save(file := io.BytesIO(), kind, exif=b"Exif\0\0" + exif)
+        return decoding.decode(file.getvalue(), Path("photo"), len(GREY), crop=False)
+
+    def tags(*entries):
+        return b"II*\0" + struct.pack("<IH", 8, len(entries)) + b"".join(entries) + bytes(4)
+
+    turned, text_resolution = struct.pack("<HHII", 274, 3, 1, 6), struct.pack("<HHI4s", 282, 2, 3, b"72")
+    np.testing.assert_array_equal(pixels("JPEG", tags(turned, text_resolution)), pixels("JPEG", tags(turned)))
+    np.testing.assert_array_equal(pixels("PNG", b"not a TIFF header"), np.dstack([GREY] * 3))
+
+
+def test_only_a_32_bit_tiff_misses_what_older_versions_cached():
+    for kind, same in ((np.uint8, True), (np.uint16, True), (np.int32, False)):
+        content = encoded(Image.fromarray(GREY.astype(kind)), "TIFF")
+        assert (decoding.content_key(content) == hashlib.sha256(content).hexdigest()[:32]) == same
