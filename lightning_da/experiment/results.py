@@ -67,7 +67,7 @@ def _mean(runs: list[dict[str, Any]], key: str) -> float | None:
     return None if None in values else fmean(values)
 
 
-def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+def config_changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
     """How two configs differ in what they compute."""
     free = (*OPERATIONAL_KEYS, *_JUDGED_BY_CONTENT)
     before, now = (without(settings_in(config), free) for config in (before, now))
@@ -142,7 +142,7 @@ class ResultsFile:
         found, aside = self._found, self.home / REPLACEMENT
         with suppress(FileNotFoundError, InputError):
             begun = read_results(aside / RESULTS)
-            if (config["resume"] or _is_requeued(begun)) and not _changes(begun["config"], config):
+            if (config["resume"] or _is_requeued(begun)) and not config_changes(begun["config"], config):
                 self.folder, self._sweep_size = aside, begun.get("sweep_size")
                 return begun if _has_work(aside, begun) else None
         if found is None:
@@ -152,7 +152,7 @@ class ResultsFile:
                 self.folder = aside
         elif _has_work(self.home, found):
             if config["resume"] or _is_requeued(found):
-                if changes := _changes(found["config"], config):
+                if changes := config_changes(found["config"], config):
                     raise self._cannot_resume("; ".join(changes[:6]) + ("; and more" if len(changes) > 6 else ""))
                 return found
             if not config["overwrite"]:

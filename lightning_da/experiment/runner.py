@@ -10,7 +10,7 @@ from lightning_da.core.failures import explain
 from lightning_da.core.termination import Terminated, on_sigterm, stop_now
 from lightning_da.data.tasks import TaskSet
 from lightning_da.experiment.hydra_app.building import build
-from lightning_da.experiment.results import ResultsFile
+from lightning_da.experiment.results import ResultsFile, config_changes
 from lightning_da.experiment.spec import ORACLE_OBJECTIVE, JobSpec
 from lightning_da.experiment.summary import print_stopped, print_summary
 from lightning_da.experiment.transfer import TaskRunner
@@ -24,6 +24,12 @@ def run_tasks(spec: JobSpec, ranks: Ranks | None, on_start: Callable[[], None] =
     """Run the job and return its objective. ``on_start`` is called once results.json is this job's."""
     with quiet_lightning(), on_sigterm(stop_now), ExitStack() as cleanup:
         cluster = Cluster(ranks, spec.config["trainer"], spec.config["strategy"])
+        changes = config_changes(cluster.on_first(lambda: spec.config), spec.config)
+        if cluster.any(bool(changes)):
+            raise InputError(
+                f"The ranks were started with different settings ({'; '.join(changes[:6]) or 'see their errors'}). "
+                "If they belong to two jobs, give each its own MASTER_PORT."
+            )
         # Ranks that torchrun started have each put their own clock in the folder's name.
         job = _Job(dataclasses.replace(spec, output_dir=cluster.on_first(lambda: spec.output_dir)), cluster, cleanup)
         cluster.on_first(job.claim_folder)

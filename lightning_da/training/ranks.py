@@ -32,21 +32,26 @@ def ranks_from_environment() -> Ranks | None:
         rank = int(env["SUBMITIT_LOCAL_GLOBALID"])
         return Ranks(rank, size, rank, 1, _meeting_point("127.0.0.1", env["SUBMITIT_LOCAL_JOB_ID"]))
     # Only srun sets the step's variables: a batch script that asked for several tasks is still one process.
-    if (size := int(env.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
+    if (size := int(env.get("SLURM_STEP_NUM_TASKS", 1))) > 1 and not _in_a_slurm_shell():
         from pytorch_lightning.plugins.environments import SLURMEnvironment
 
         nodes = int(env["SLURM_STEP_NUM_NODES"])
         if size % nodes:
             raise InputError(f"srun started {size} tasks on {nodes} nodes. Give each the same --ntasks-per-node.")
         host = "127.0.0.1" if nodes == 1 else SLURMEnvironment.resolve_root_node_address(env["SLURM_STEP_NODELIST"])
-        address = _meeting_point(host, env["SLURM_JOB_ID"])
+        address = _meeting_point(host, env["SLURM_JOB_ID"], env.get("SLURM_STEP_ID", "0"))
         return Ranks(int(env["SLURM_PROCID"]), size, int(env["SLURM_LOCALID"]), nodes, address)
     return None
 
 
-def _meeting_point(host: str, job_id: str) -> str:
-    """Every rank works out the same port from the job's number, unless the user has named one."""
-    port = os.environ.get("MASTER_PORT") or 15000 + int(job_id) % 10000
+def _in_a_slurm_shell() -> bool:
+    """Under ``srun --pty bash`` only one task has a shell, so no other rank would ever come."""
+    return os.environ.get("SLURM_JOB_NAME") == "bash" or ("SLURM_PTY_PORT" in os.environ and os.isatty(0))
+
+
+def _meeting_point(host: str, job_id: str, step_id: str = "0") -> str:
+    """Every rank works out the same port from the numbers of the job and its step, unless the user has named one."""
+    port = os.environ.get("MASTER_PORT") or 15000 + (int(job_id) + 997 * int(step_id)) % 10000
     return f"tcp://{os.environ.get('MASTER_ADDR') or host}:{port}"
 
 

@@ -8,6 +8,7 @@ import sys
 import psutil
 import pytest
 
+from lightning_da.training.ranks import ranks_from_environment
 from tests import processes
 from tests.experiment.outputs import assert_same_predictions, assert_same_weights, results_in, wandb_run
 
@@ -73,11 +74,35 @@ def test_a_job_on_two_ranks_survives_sigterm_a_dead_rank_and_a_dead_launcher(sma
     assert_same_weights(folder, tmp_path / "unbroken")
 
 
-def under_srun(*arguments):
+def under_srun(*arguments, own=((), ())):
     """Two tasks on two nodes, with the variables that srun gives them."""
     common = {"SLURM_STEP_NUM_TASKS": "2", "SLURM_NTASKS": "2", "SLURM_STEP_NUM_NODES": "2", "SLURM_LOCALID": "0"}
     common |= {"SLURM_STEP_NODELIST": "127.0.0.1", "SLURM_JOB_ID": "7", "MASTER_PORT": str(processes.free_port())}
-    return [processes.start(processes.run_main, *arguments, SLURM_PROCID=rank, **common) for rank in "01"]
+    return [
+        processes.start(processes.run_main, *arguments, *own[rank], SLURM_PROCID=str(rank), **common) for rank in (0, 1)
+    ]
+
+
+def test_ranks_with_different_settings_stop(one_task, tmp_path):
+    ranks = under_srun(*one_task, *ON_CPU, "output_dir=two", own=(["model.lr=0.1"], ["model.lr=0.2"]))
+    assert [processes.exit_code(rank) for rank in ranks] == [1, 1]
+    assert not (tmp_path / "two/results.json").exists()
+
+
+def test_each_srun_step_has_its_own_port_and_a_shell_is_one_process(monkeypatch):
+    def ranks(**variables):
+        common = {"STEP_NUM_TASKS": "4", "STEP_NUM_NODES": "1", "JOB_ID": "7", "PROCID": "0", "LOCALID": "0"}
+        with monkeypatch.context() as patch:
+            patch.delenv("MASTER_PORT", raising=False)
+            for name, value in (common | variables).items():
+                patch.setenv(f"SLURM_{name}", value)
+            return ranks_from_environment()
+
+    assert len({ranks(STEP_ID=str(step)).rendezvous for step in range(50)}) == 50
+    assert ranks(JOB_NAME="bash") is None
+    for has_terminal in (True, False):  # a step that such a shell starts has the variable, but no terminal
+        monkeypatch.setattr(os, "isatty", lambda descriptor, answer=has_terminal: answer)
+        assert (ranks(JOB_NAME="interactive", PTY_PORT="4000") is None) == has_terminal
 
 
 def test_sigterm_to_one_rank_stops_all_and_a_full_fit_matches_one_process(cli, tmp_path):
