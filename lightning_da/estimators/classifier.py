@@ -173,10 +173,11 @@ class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixi
             check_integer("max_steps", self.max_steps)
         check_choice("accelerator", self.accelerator, ("cpu", "cuda", "gpu", "auto"))
         steps = self.max_steps or model.default_steps(data)
+        device = choose_device(self.accelerator, "accelerator")  # never Apple's MPS, which lacks float64
         if needs_trainer(model):
-            fit_alone(model, data, steps, self.accelerator)
+            fit_alone(model, data, steps, device.type)
         else:
-            model.to(choose_device(self.accelerator, "accelerator")).fit(data, steps)
+            model.to(device).fit(data, steps)
 
     def _array_rules(self) -> dict[str, Any]:
         finite = "allow-nan" if self.missing != "refuse" else not hasattr(self, "feature_names_in_")

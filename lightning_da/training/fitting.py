@@ -1,6 +1,8 @@
 """A job's fits: solved at once, or by a Lightning Trainer that continues from its checkpoint if there is one."""
 
-from contextlib import nullcontext
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
@@ -8,7 +10,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from lightning_da.core.errors import InputError
-from lightning_da.core.termination import Terminated
+from lightning_da.core.termination import Terminated, set_handler
 from lightning_da.training.callbacks.progress import FitProgress
 from lightning_da.training.callbacks.restart import AtomicCheckpointIO, Restartable
 from lightning_da.training.cluster import Cluster
@@ -38,18 +40,29 @@ def fit(
         with progress[0].as_one_step() if progress else nullcontext():
             model.to(cluster.device, data.target.dtype).fit(data)
         return 0
-    try:
+    with _plain_interruptions():
         resumed = restart.path if cluster.on_first(lambda: restart.can_continue(data.preprocessor)) else None
         trainer.fit(model, data, ckpt_path=resumed, weights_only=True)
-    except SIGTERMException:  # the signal came in the moment when Lightning's handler was in place
-        raise Terminated from None
-    except SystemExit as error:
-        if isinstance(error.__context__, KeyboardInterrupt):  # Lightning turns Ctrl-C into a plain exit
-            raise KeyboardInterrupt from None
-        raise
     model.to(cluster.device).eval()
     model.trainer = None
     return trainer.global_step
+
+
+@contextmanager
+def _plain_interruptions() -> Iterator[None]:
+    """Lightning turns SIGTERM into an exit with status 0 and Ctrl-C into a plain exit, and then ignores Ctrl-C."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    except SIGTERMException:
+        raise Terminated from None
+    except SystemExit as error:
+        if isinstance(error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        for number, handler in handlers.items():
+            set_handler(number, signal.SIG_DFL if handler is None else handler)
 
 
 def needs_trainer(model: Any) -> bool:
@@ -60,7 +73,7 @@ def needs_trainer(model: Any) -> bool:
 def fit_alone(model: Any, data: PairedDataModule, steps: int, accelerator: str) -> None:
     """With a Trainer, in this process."""
     data.steps_per_epoch = steps
-    with quiet_lightning():
+    with quiet_lightning(), _plain_interruptions():
         environment = LightningEnvironment()  # one process, even inside a SLURM job
         Trainer(accelerator=accelerator, devices=1, max_steps=steps, plugins=[environment], barebones=True).fit(
             model, data

@@ -1,4 +1,5 @@
 import pickle
+import signal
 
 import hydra
 import numpy as np
@@ -13,7 +14,14 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from lightning_da import DomainAdaptationClassifier, DSFModule, InputError, adaptation_pipeline, load_model
+from lightning_da import (
+    DomainAdaptationClassifier,
+    DSFModule,
+    HiddenMatchingModule,
+    InputError,
+    adaptation_pipeline,
+    load_model,
+)
 from lightning_da.metrics import MMD
 from tests.inputs.support import PRESETS
 from tests.samples import COLUMNS
@@ -141,3 +149,20 @@ def test_mistaken_data(frames):
         estimator.fit(source[COLUMNS], source["species"], target.drop(columns="pH"))
     with pytest.warns(UserWarning, match="nothing is adapted"):
         estimator.fit(X, Y)
+
+
+class Signalled(HiddenMatchingModule):
+    number = signal.SIGINT
+
+    def on_train_batch_end(self, *arguments):
+        signal.raise_signal(self.number)
+
+
+def test_signals_end_a_subclass_fit_as_they_end_any_other(monkeypatch):
+    estimator, handler = DomainAdaptationClassifier(Signalled(), max_steps=5), signal.getsignal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        estimator.fit(X, Y, TARGET)
+    assert signal.getsignal(signal.SIGINT) is handler
+    monkeypatch.setattr(Signalled, "number", signal.SIGTERM)
+    with pytest.raises(SystemExit, match="143"):
+        estimator.fit(X, Y, TARGET)
