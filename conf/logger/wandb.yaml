@@ -1,5 +1,5 @@
 _target_: lightning_da.WandbTracker
-project: lightning_da
+project: ${oc.env:WANDB_PROJECT,lightning_da}
 entity: null
 group: null  # by default the sweep's folder, or the data's name
 name: null   # by default the model, the metric, other overrides and the seed

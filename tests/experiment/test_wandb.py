@@ -90,3 +90,10 @@ def test_without_credentials_it_goes_offline_with_one_line_and_never_prompts(one
     assert "logging offline" in notice
     assert progress.startswith("amazon-webcam")
     assert wandb_run(tmp_path / "out")[1]["summary"]["mean_accuracy"] == results_in(tmp_path / "out")["mean_accuracy"]
+
+
+@pytest.mark.parametrize(("given", "project"), [([], "from-env"), (["logger.project=2024"], "2024")])
+def test_the_project_comes_from_the_environment_or_may_be_a_number(cli, one_task, monkeypatch, given, project):
+    monkeypatch.setenv("WANDB_PROJECT", "from-env")
+    folder = cli(*one_task, "model=nn", "logger=wandb", *given).folder
+    assert {record["run"]["project"] for record in wandb_run(folder)[2] if "run" in record} == {project}

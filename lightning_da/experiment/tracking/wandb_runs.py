@@ -58,7 +58,8 @@ class WandbTracker(FileTracker):
         super().__init__(plots)
         check_choice("logger.mode", mode, (None, "online", "offline", "disabled"))
         check_flag("logger.log_checkpoint", log_checkpoint)
-        self.project, self.entity, self.group, self.name = project, entity, group, name
+        self.project, self.entity = str(project), None if entity is None else str(entity)
+        self.group, self.name = group, name
         self.tags = [str(tag) for tag in ([tags] if isinstance(tags, str) else tags or [])]
         self.mode, self.log_checkpoint = mode, log_checkpoint
         self.run: Any = None
