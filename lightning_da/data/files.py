@@ -22,7 +22,7 @@ from lightning_da.inputs.filling import fills_gaps
 from lightning_da.inputs.images.reading import image_origin, is_image_input
 from lightning_da.inputs.labels import merged_spellings
 from lightning_da.inputs.readers.formats import check_exists, read_file, read_labels
-from lightning_da.inputs.scaling import as_steps
+from lightning_da.inputs.scaling import FEWEST_TO_ZSCORE, as_steps
 from lightning_da.inputs.selection import numbers_of, select
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.wild import fills_wild
@@ -205,6 +205,12 @@ class Files(TaskSet):
         self._domains = {domain.name: domain for domain in self._first.domains}
         if self._chooses_scaling:
             self._choose_scaling()
+        for name in dict.fromkeys(task.target for task in tasks):
+            if "zscore" in self.preprocess and len(self._as_read[name]) < FEWEST_TO_ZSCORE:
+                self._notes.append(
+                    f"{name} has too few rows for a scale of its own, so it is z-scored as the source is."
+                )
+        self._first.warnings += _id_like_labels(self._first.sources)
         if len({task.sources for task in tasks}) == 1:
             self._as_read = {}  # their cells take more memory than their rows
         else:
@@ -326,3 +332,14 @@ def _label_files(side: str, paths: list[Path], given: Paths) -> Sequence[Path | 
 
 def _share_a_class(first: Domain, second: Domain) -> bool:
     return bool(np.isin(first.labels.astype(str), second.labels.astype(str)).any())
+
+
+def _id_like_labels(sources: Sequence[Domain]) -> list[str]:
+    labels = np.concatenate([np.asarray(domain.labels, str).ravel() for domain in sources])
+    alone = int((np.unique(labels, return_counts=True)[1] == 1).sum())
+    if len(labels) < 20 or 2 * alone <= len(labels):
+        return []
+    return [
+        f"The label looks like an id: {alone:,} of the {len(labels):,} source rows are alone in their class, "
+        "so no score on held-out rows means anything. Name the column of classes with data.label."
+    ]

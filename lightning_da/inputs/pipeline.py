@@ -66,7 +66,7 @@ class Pipeline(nn.Module):
 
         for position, (name, step) in enumerate(zip(self.schema.preprocess, self.steps, strict=True)):
             if isinstance(step, ColumnScaling):
-                step.fit(name, partial(chunks, position))
+                step.fit(name, partial(chunks, position), self.schema.target_size)
         return self
 
     def encode(

@@ -1,6 +1,7 @@
 """Row and column scaling: the pipeline's last steps."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,8 @@ STEPS = {
     "standardize": "each column z-scored with the source's mean and deviation",
     "rescale": "all columns divided by one number, the source's typical deviation",
 }
+FEWEST_TO_ZSCORE = 5
+"""A target with fewer rows has no scale of its own, and takes the sources'."""
 _SCALE_RATIO = 20
 _RARE = 0.05
 """Z-scoring blows up columns that fill no more of the rows than this, as most words do."""
@@ -73,10 +76,13 @@ class ColumnScaling(nn.Module):
         self.register_buffer("mean", torch.zeros(n_domains, n_features, dtype=torch.float64))
         self.register_buffer("deviation", torch.ones(n_domains, n_features, dtype=torch.float64))
 
-    def fit(self, name: str, chunks: Callable[[int], Iterable[Tensor]]) -> None:
+    def fit(self, name: str, chunks: Callable[[int], Iterable[Tensor]], target_size: int) -> None:
         """``chunks(domain)`` gives that domain's rows as they reach this step, in float64."""
         domains = range(len(self.mean))
+        pools: list[tuple[Any, Sequence[int]]]
         pools = [(index, [index]) for index in domains] if name == "zscore" else [(..., domains[:-1])]
+        if name == "zscore" and target_size < FEWEST_TO_ZSCORE:
+            pools[-1] = (domains[-1], domains[:-1])
         for served, members in pools:
             mean, deviation = _mean_and_deviation(chunk for member in members for chunk in chunks(member))
             if name == "rescale":

@@ -208,3 +208,20 @@ def test_the_gas_sensor_files_in_one_command(cli, real_data):
     outcome = cli("data=files", f"data.source={first}", f"data.target={second}", "model=nn")
     assert outcome.results["mean_accuracy"] > 70
     assert len(read_output(outcome.folder / "batch1-batch2/predictions.csv")) == 1244
+
+
+def test_a_label_that_is_an_id_gets_a_warning(job):
+    by_species, by_sample = (
+        Files("lab.csv", "field.csv", label, exclude=other).warnings()
+        for label, other in (("species", "sample"), ("sample", "species"))
+    )
+    assert "looks like an id" in " ".join(by_sample)
+    assert "looks like an id" not in " ".join(by_species)
+
+
+def test_a_target_of_two_rows_is_z_scored_as_the_source_is(job, frames):
+    frames[0][:2].to_csv("two.csv", index=False)
+    files = Files("lab.csv", "two.csv", "species", "sample", preprocess="zscore")
+    data = files.datamodule()
+    np.testing.assert_allclose(data.target.all(), data.sources[0].all()[:2])
+    assert "two has too few rows" in " ".join(files.notes())
