@@ -10,6 +10,7 @@ from pathlib import Path
 from lightning_da.cli.exits import run_command
 from lightning_da.core.atomic import write_atomically
 from lightning_da.core.errors import InputError
+from lightning_da.experiment.hydra_app.sweeps import SWEEP_FILES
 from lightning_da.experiment.results import RESULTS, read_results
 from lightning_da.experiment.run_files import inputs_of, own_files
 from lightning_da.reporting.jobs import Job, find_jobs
@@ -65,7 +66,7 @@ def _write_page(jobs: Sequence[Job], output: Path | None) -> None:
 def _is_taken(output: Path, jobs: Sequence[Job]) -> bool:
     """Whether any run wrote that file, or one of ``jobs`` read it."""
     path = output.resolve()
-    if path.name in (RESULTS, "multirun.yaml") or path.suffix == ".ckpt":
+    if path.name in (RESULTS, *SWEEP_FILES) or path.suffix == ".ckpt":
         return True
     with suppress(OSError, InputError):
         folder = path.parent.parent

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lightning_da.core.errors import InputError
-from lightning_da.experiment.hydra_app.sweeps import Plan, read_plan
+from lightning_da.experiment.hydra_app.sweeps import SWEEP_FILES, Plan, read_plan
 from lightning_da.experiment.results import REPLACEMENT, RESULTS, read_results
 from lightning_da.experiment.settings import settings_in
 
@@ -40,8 +40,9 @@ def find_jobs(folders: Sequence[Path]) -> tuple[list[Job], list[str]]:
             raise InputError(f"{folder} does not exist. Give the folder of a run or of a sweep.")
         found = [folder] if folder.is_file() else sorted(folder.rglob(RESULTS), key=_natural_order)
         paths |= {path.resolve(): path for path in found if path.parent.name != REPLACEMENT}
-        sweeps |= {path.resolve(): path for path in sorted(folder.rglob("multirun.yaml"))}
-    plans = {path.parent: _plan(path) for path in sweeps.values()}
+        marks = (path for name in SWEEP_FILES for path in sorted(folder.rglob(name)))
+        sweeps |= {path.parent.resolve(): path.parent for path in marks}
+    plans = {folder: _plan(folder) for folder in sweeps.values()}
     jobs, problems = [], []
     for path in paths.values():
         if _is_left_over(path.parent, plans.get(path.parent.parent)):
@@ -77,15 +78,11 @@ def _why_unfinished(job: Job) -> str:
     return f"{job.folder} ({' '.join(results.get('overrides', []))}): {state}{progress}{reason}"
 
 
-def _plan(sweep_file: Path) -> Plan:
-    """A sweep that has been resumed no longer says that it overwrote a larger one, but its first job does."""
-    plan = read_plan(sweep_file)
+def _plan(folder: Path) -> Plan:
+    """Optuna's files, and those of a resumed sweep, do not say that it overwrote a larger one. Its first job does."""
+    plan = read_plan(folder / SWEEP_FILES[0])
     with suppress(OSError, InputError):
-        if (
-            plan.size
-            and not plan.overwrites
-            and (size := read_results(sweep_file.parent / "0" / RESULTS).get("sweep_size"))
-        ):
+        if not plan.overwrites and (size := read_results(folder / "0" / RESULTS).get("sweep_size")):
             return Plan(max(plan.size, size), overwrites=True)
     return plan
 

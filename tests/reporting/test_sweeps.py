@@ -21,6 +21,10 @@ def test_optuna_gets_the_objective_and_the_output_says_if_it_uses_labels(cli, on
     jobs = [results_in(outcome.folder / number) for number in "012"]
     best = OmegaConf.load(outcome.folder / "optimization_results.yaml").best_value
     assert best == max(job["mean_accuracy"] if chosen else job["objective"]["value"] for job in jobs)
+    cli("-m", *one_task, *sweeper, *chosen, "hydra.sweeper.n_jobs=1", "model.lr=interval(0.001,0.1)", "resume=true")
+    assert [results_in(outcome.folder / number)["runs"] for number in "012"] == [job["runs"] for job in jobs]
+    cli("-m", *one_task, *sweeper, "hydra.sweeper.n_trials=1", "model.lr=interval(0.2,0.3)", "overwrite=true")
+    assert [job.config["model.lr"] > 0.1 for job in find_jobs([outcome.folder])[0]] == [True]
     assert {job["objective"]["name"] for job in jobs} == {objective}
     assert ("USES TARGET LABELS" in outcome.out) == jobs[0]["objective"]["uses_target_labels"] == bool(chosen)
 

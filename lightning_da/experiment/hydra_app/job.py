@@ -4,6 +4,8 @@ The job's own process never starts a process group. Each job of a sweep thus get
 its own config, folder and number of devices, whichever launcher or sweeper is in use.
 """
 
+import difflib
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from lightning_da.core.errors import InputError
 from lightning_da.core.failures import explain
-from lightning_da.experiment.hydra_app.failures import JobFailed, translated
+from lightning_da.experiment.hydra_app.failures import JobFailed, option_names, translated
 from lightning_da.experiment.hydra_app.sweeps import read_plan
 from lightning_da.experiment.launcher import run_workers
 from lightning_da.experiment.spec import JobSpec, check_config
@@ -46,12 +48,14 @@ def _describe(cfg: DictConfig, hydra: Any) -> JobSpec:
         folder = Path(str(config["output_dir"])).expanduser().absolute() / (hydra.sweep.subdir if sweeping else "")
     choices = {group: name for group, name in hydra.runtime.choices.items() if not group.startswith("hydra/")}
     named = config["output_dir"] is not None or any(".dir=" in override for override in hydra.overrides.hydra)
-    size = read_plan(folder.parent / "multirun.yaml").size if sweeping else 0
+    is_numbered = sweeping and folder.name == str(hydra.job.num)
+    size = (hydra.sweeper.get("n_trials") or read_plan(folder.parent / "multirun.yaml").size) if is_numbered else 0
     return JobSpec(config, choices, list(hydra.overrides.task), str(folder), named, sweeping, size or None)
 
 
 def _run(spec: JobSpec, hydra: Any) -> float:
     check_config(spec)
+    _check_added_keys(spec)
     if str(hydra.sweeper.get("direction")).endswith("minimize"):
         print("The objective is better when higher: set hydra.sweeper.direction=maximize.", file=sys.stderr)
     trainer = spec.config["trainer"]
@@ -67,6 +71,16 @@ def _run(spec: JobSpec, hydra: Any) -> float:
     from lightning_da.experiment.runner import run_tasks  # the first import of torch
 
     return run_tasks(spec, ranks)
+
+
+def _check_added_keys(spec: JobSpec) -> None:
+    """A key of the user's own may serve for interpolation, but one that is nearly an option's name is a slip."""
+    added = [found[1] for override in spec.overrides if (found := re.match(r"\++(\w+)=", override))]
+    known = option_names() if added else set()
+    for key in added:
+        is_used = key in known or any(f"${{{key}}}" in override for override in spec.overrides)
+        if not is_used and (close := difflib.get_close_matches(key, known, n=1, cutoff=0.85)):
+            raise InputError(f"+{key} would do nothing. Did you mean {close[0]}?")
 
 
 def _check_fits_launcher(ranks: Ranks, trainer: dict[str, Any], hydra: Any) -> None:

@@ -22,6 +22,7 @@ _FLAGS_WITH_A_VALUE = (
     *("-c", "--cfg", "-p", "--package", "-cp", "--config-path", "-cn", "--config-name"),
     *("-cd", "--config-dir", "-i", "--info", "--experimental-rerun"),
 )
+_SETS_SAMPLING = re.compile(r"[+~]*hydra.sweeper.sampler(\.seed=|=grid$|=null$|$)")
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 
 
@@ -75,4 +76,6 @@ def prepare(arguments: Sequence[str], path_keys: Collection[str] = PATH_KEYS) ->
                 overrides[:0] = ["hydra.run.dir=${output_dir}", "hydra.sweep.dir=${output_dir}"]
         else:
             overrides.append(argument)
+    if "hydra/sweeper=optuna" in overrides and not any(_SETS_SAMPLING.match(each) for each in overrides):
+        overrides.append("++hydra.sweeper.sampler.seed=0")  # so that a resumed sweep draws the same trials
     return overrides + flags
