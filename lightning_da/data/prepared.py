@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 from lightning_da.core.memory import check_memory
 from lightning_da.inputs.encoding.words import Counts
 from lightning_da.inputs.pipeline import Pipeline
-from lightning_da.inputs.rows import Rows, are_sparse, chunk_indices, take
+from lightning_da.inputs.rows import Rows, are_sparse, chunk_indices, count_gaps, take
 from lightning_da.inputs.tables.sparse import SparseRows
 
 _SMALL = 2**24
@@ -42,6 +43,20 @@ class PreparedRows:
         if not (encoding is None or encoding.only_numbers) or not are_sparse(self.rows, limits):
             return False
         return not self.pipeline(torch.zeros(1, *self.pipeline.schema.row_shape), self.domain).any()
+
+    @cached_property
+    def stored(self) -> Any:
+        """The CSR matrix of these rows, if they are held as one and the pipeline changes nothing in it."""
+        pipeline = self.pipeline
+        if not isinstance(self.rows, SparseRows) or pipeline.steps or count_gaps(self.rows):
+            return None
+        is_tamed = pipeline.filling is not None and (pipeline.filling.limits is not None or pipeline.filling.held.any())
+        return None if is_tamed else self.rows.matrix
+
+    def has_negatives(self) -> bool:
+        if self.stored is not None:
+            return bool(self.stored.min() < 0)
+        return any(bool(chunk.min() < 0) for _, chunk in self.chunks())
 
     def take(self, indices: np.ndarray, seeds: np.ndarray | None = None) -> Tensor:
         if self._converted is not None:

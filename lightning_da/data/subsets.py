@@ -35,6 +35,8 @@ def read_sparse(rows: PreparedRows, indices: np.ndarray) -> "csr_matrix":
     """The chosen rows as one sparse matrix of float32. Only a chunk of them is ever dense."""
     from scipy import sparse
 
+    if rows.stored is not None:
+        return sparse.csr_matrix(rows.stored[indices], dtype=np.float32)
     chunks = [sparse.csr_matrix(chunk.flatten(1).float().numpy()) for _, chunk in rows.chunks(indices)]
     return sparse.vstack(chunks or [sparse.csr_matrix((0, rows.pipeline.schema.n_features), dtype=np.float32)], "csr")
 

@@ -79,7 +79,7 @@ class TrainingData:
         )
         pipeline = Pipeline(schema).fit(rows)
         prepared = [PreparedRows(part.rows, pipeline, index, dtype, part.words) for index, part in enumerate(sources)]
-        signed = schema.signed or any(bool(chunk.min() < 0) for part in prepared for _, chunk in part.chunks())
+        signed = schema.signed or any(part.has_negatives() for part in prepared)
         pipeline.schema = dataclasses.replace(schema, signed=signed)
         labels = [
             torch.zeros(len(part), dtype=torch.int64) if unfit else outcome.encode(part.labels) for part in sources

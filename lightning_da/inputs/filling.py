@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from lightning_da.core.errors import InputError, check_choice
-from lightning_da.inputs.rows import Rows, blocks, extremes, is_matrix, sample_rows, tamed
+from lightning_da.inputs.rows import Rows, count_gaps, extremes, is_matrix, sample_rows, tamed
 from lightning_da.inputs.tables.sparse import SparseRows
 from lightning_da.inputs.wild import Limits
 
@@ -120,7 +120,7 @@ class Filling(nn.Module):
 
     def notes(self, rows: np.ndarray, place: str, domain: int) -> list[str]:
         """A sentence if ``rows`` have gaps."""
-        count = sum(int(np.isnan(block).sum()) for block in blocks(rows))
+        count = count_gaps(rows)
         own, first = self.names[domain], self.names[0]
         whose = own + (", or in the source where most are missing" if self.takes_strays and own != first else "")
         note = f"{place}: missing values ({count}) were filled with the column's {self.strategy} in {whose}."

@@ -1,6 +1,6 @@
 """Rows by index, from a matrix or a Dataset."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
@@ -79,6 +79,11 @@ def blocks(rows: np.ndarray, limits: np.ndarray | None = None) -> Iterator[np.nd
         yield tamed(rows[indices[0] : indices[-1] + 1], limits)
 
 
+def count_gaps(rows: np.ndarray | SparseRows) -> int:
+    parts = [rows.matrix.data] if isinstance(rows, SparseRows) else blocks(rows)
+    return sum(int(np.isnan(part).sum()) for part in parts)
+
+
 def is_wild(rows: np.ndarray, limits: np.ndarray) -> np.ndarray:
     return (rows < limits[0]) | (rows > limits[1])
 
@@ -92,7 +97,10 @@ def extremes(matrices: Sequence[np.ndarray], limits: Sequence[np.ndarray] | None
     """Each column's lowest and highest value, without gaps or what lies beyond each matrix's ``limits``."""
     low = high = np.full(matrices[0].shape[1], np.nan)
     for index, rows in enumerate(matrices):
-        for block in blocks(rows, None if limits is None else limits[index]):
+        parts: Iterable[np.ndarray] = blocks(rows, None if limits is None else limits[index])
+        if isinstance(rows, SparseRows) and limits is None and not count_gaps(rows):
+            parts = [rows.matrix.min(0).toarray().reshape(1, -1), rows.matrix.max(0).toarray().reshape(1, -1)]
+        for block in parts:
             low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
     return np.stack([low, high])
 

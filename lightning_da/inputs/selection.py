@@ -14,6 +14,7 @@ from lightning_da.inputs.rows import Rows, chunk_indices, shape_of_a_row
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame, as_table
 from lightning_da.inputs.tables.numbers import as_numbers
+from lightning_da.inputs.tables.sparse import SparseRows
 from lightning_da.inputs.tables.table import Table
 
 
@@ -72,7 +73,7 @@ def _check_shape(own: Sequence[int], wanted: Sequence[int] | None, place: object
 
 def _check_values(matrix: Matrix, request: Request) -> None:
     rows, largest = matrix.values, np.finfo(np.float32).max
-    if rows.dtype.kind != "f":
+    if rows.dtype.kind != "f" or (isinstance(rows, SparseRows) and (abs(rows.matrix.data) <= largest).all()):
         return
     for indices in chunk_indices(rows):
         sizes = np.abs(rows[indices[0] : indices[-1] + 1])

@@ -10,6 +10,7 @@ from lightning_da import DomainAdaptationClassifier, Files, InputError
 from lightning_da.data.domain import Domain
 from lightning_da.data.subsets import read_sparse
 from lightning_da.data.training_data import TrainingData
+from lightning_da.inputs.rows import extremes
 
 COUNTS = np.random.default_rng(0).poisson(0.2, (60, 40)).astype(np.float32)
 LABELS = np.arange(60) % 2
@@ -91,3 +92,16 @@ def test_a_wide_file_is_never_dense(suffix, monkeypatch):
     assert abs(read - matrix[:, : read.shape[1]]).max() < 1e-6
     with pytest.raises(InputError, match=r"needs about 0\.168 GiB.*model=auto"):
         rows.all()
+
+
+@pytest.mark.parametrize(("first", "preprocess"), [(0, None), (-2, None), (np.nan, None), (0, "l2")])
+def test_the_short_cuts_for_a_sparse_matrix_change_nothing(first, preprocess):
+    rows, chosen = COUNTS.copy(), np.array([5, 0, 0])
+    rows[0, 0] = first
+    dense, kept = (
+        TrainingData.prepare([Domain("s", given, LABELS)], Domain("t", given), preprocess, "auto", wild=False)
+        for given in (rows, sparse.csr_array(rows))
+    )
+    assert kept.schema == dense.schema
+    np.testing.assert_array_equal(*(read_sparse(data.sources[0], chosen).toarray() for data in (dense, kept)))
+    np.testing.assert_array_equal(*(extremes([data.target.rows]) for data in (dense, kept)))
