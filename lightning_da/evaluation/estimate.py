@@ -36,7 +36,7 @@ def estimate(witness: Witness, predicted: np.ndarray) -> Estimate:
     predicted = predicted[witness.rows]
     worse, better = sorted(_expected(witness, reading, predicted) for reading in (witness.as_given, witness.realigned))
     doubted = better - _beyond(witness, 1) * (better - worse)
-    margin = _STANDARD_ERRORS * _standard_error(better, witness.source_size, len(predicted))
+    margin = _STANDARD_ERRORS * _standard_error(better, int(witness.source_sizes.sum()), len(predicted))
     margin += _UNSEEN * min(1.0, 2 * max(witness.separation, float(np.mean(witness.remoteness > 1))))
     unknown, chance = _beyond(witness, _FAR) / 2, 1 / witness.as_given.shape[1]
     low = max(0.0, min(doubted, better - unknown * (better - chance)) - margin)

@@ -5,7 +5,7 @@ No method is fitted to the witness, and it credits each row alone: following the
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,16 @@ class Verdict:
     warnings: list[str]
 
 
+class _Gains(NamedTuple):
+    """In points of accuracy, by each of the witness's readings."""
+
+    as_given: float
+    realigned: float
+    reweighted: float
+    by_neighbours: float
+    """The witness repeats many of the baseline's errors. Where classes are clusters, rows' neighbours can show that."""
+
+
 def judge(
     witness: Witness, adapted: np.ndarray, baseline: np.ndarray | None, source_sizes: np.ndarray, classes: Sequence[Any]
 ) -> Verdict:
@@ -52,33 +62,29 @@ def judge(
     def gain(reading: np.ndarray) -> float:
         return 100 * float(np.mean(reading[rows, new] - reading[rows, old]))
 
-    as_given, realigned = gain(witness.as_given), gain(witness.realigned)
-    evidence += [
-        f"An independent classifier puts the change in accuracy at {as_given:+.1f} points if the target's values mean "
-        "what the source's do.",
-        f"If the measurements moved, so that each column needs realigning, it puts it at {realigned:+.1f} points.",
-    ]
     both = (witness.as_given + witness.realigned) / 2
-    excused = gain(both + witness.clustering * (witness.of_neighbours(both) - both))
-    outcome, reason = _outcome(as_given, realigned, excused, 100 * changed, witness.clustering)
+    pooled = both + witness.clustering * (witness.of_neighbours(both) - both)
+    gains = _Gains(*map(gain, (witness.as_given, witness.realigned, witness.reweighted(), pooled)))
+    evidence.append(
+        f"An independent classifier puts the change in accuracy at {gains.as_given:+.1f} points if the target's values "
+        f"mean what the source's do, at {gains.realigned:+.1f} points if the measurements moved, "
+        f"and at {gains.reweighted:+.1f} if only the class shares did."
+    )
+    outcome, reason = _outcome(gains, 100 * changed, witness.clustering)
     return Verdict(outcome, [*evidence, reason], warnings)
 
 
-def _outcome(as_given: float, realigned: float, excused: float, changed: float, clustering: float) -> tuple[str, str]:
-    """From the gains and the changed rows, all in points.
-
-    The witness repeats many of the baseline's errors. Where classes are clusters a method can mend those, so a loss
-    must also show in ``excused``, the gain by the witness's opinion of each row's neighbours.
-    """
-    least, gain = min(as_given, realigned), (as_given + realigned) / 2
+def _outcome(gains: _Gains, changed: float, clustering: float) -> tuple[str, str]:
+    """Self-training follows neighbours, and ``auto`` may reweight classes. So those gains can only excuse a loss."""
+    least, gain = min(gains.as_given, gains.realigned), (gains.as_given + gains.realigned) / 2
     clear, advice = max(_CLEAR_POINTS, _CLEAR_LEAD * changed), "Label some rows and compare with the baseline."
     if gain > clear and least > -_CLEAR_POINTS:
-        return HELPED, "It clearly prefers the new predictions, and neither reading objects."
-    if gain < -_CLEAR_POINTS and excused < -clear:
+        return HELPED, "It clearly prefers the new predictions, and neither of the first two readings objects."
+    if gain < -_CLEAR_POINTS and gains.by_neighbours < -clear and gain + gains.reweighted < 0:
         return MAY_HAVE_HARMED, f"It prefers the baseline's predictions. {advice}"
-    if realigned > 0 and as_given < -max(_LARGE_POINTS, changed / 2):
+    if gains.realigned > 0 and gains.as_given < -max(_LARGE_POINTS, changed / 2):
         return MAY_HAVE_HARMED, f"Unless the measurements moved, much was lost. {advice}"
-    if least <= -_CLEAR_POINTS and max(as_given, realigned) >= _CLEAR_POINTS:
+    if least <= -_CLEAR_POINTS and max(gains.as_given, gains.realigned, gains.reweighted) >= _CLEAR_POINTS:
         return UNCLEAR, f"The answer depends on the kind of shift. {advice}"
     if clustering > 0.5:
         return UNCLEAR, (

@@ -21,6 +21,7 @@ _SHRINKAGE = 0.1
 _SHARPNESS = np.geomspace(0.03, 8, 25)
 _NEIGHBOURS = 10
 _REACH = 0.95
+_EM_ROUNDS = 30
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Witness:
     """Class probabilities of the sampled target rows, if a value means there what it does in the source."""
     realigned: np.ndarray
     """The same if the measurements moved: each column is given the source's mean and deviation."""
-    source_size: int
+    source_sizes: np.ndarray
+    """The sampled rows of each class."""
     clustering: float
     """How far the source's true classes are clusters, from 0 to 1."""
     rows: np.ndarray
@@ -55,9 +57,16 @@ class Witness:
             opinions = _opinions(source, labels, np.vstack(targets), folds, sample.n_classes, seed)
         as_given, realigned = np.split(opinions, 2)
         clustering = max(0.0, sample.source_cluster_agreement)
-        return cls(
-            as_given, realigned, len(labels), clustering, sample.target_rows, *_geometry(source, targets[0], folds)
-        )
+        sizes = np.bincount(labels, minlength=sample.n_classes)
+        return cls(as_given, realigned, sizes, clustering, sample.target_rows, *_geometry(source, targets[0], folds))
+
+    def reweighted(self) -> np.ndarray:
+        """``as_given`` if only the class shares changed, which EM estimates (Saerens et al. 2002)."""
+        shares, reading = self.source_sizes.clip(min=1) / self.source_sizes.sum(), self.as_given
+        for _ in range(_EM_ROUNDS):
+            reading = self.as_given * (reading.mean(0) / shares)
+            reading /= reading.sum(1, keepdims=True)
+        return reading
 
     def of_neighbours(self, reading: np.ndarray) -> np.ndarray:
         """The mean probabilities of each row's neighbours."""

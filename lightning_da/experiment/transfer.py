@@ -92,6 +92,7 @@ class TaskRunner:
         }
         if isinstance(model, Auto):
             run["auto"] = model.summary()
+            run["warnings"] = [*model.warnings, *run["warnings"]]
         title, folder = f"{' + '.join(task.sources)} → {task.target}", self.spec.folder / task.name
         confusion = None if scores is None else scores.confusion
         finished = FinishedTask(task.name, title, folder, model, data, run, curves.rows, confusion)

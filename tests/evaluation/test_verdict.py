@@ -92,6 +92,18 @@ def test_a_gain_under_only_one_reading_is_not_called_a_help():
     assert as_given < -2 < 20 < realigned
 
 
+def test_following_a_real_change_of_class_shares_is_not_called_a_harm():
+    random = np.random.default_rng(0)
+    labels, truth = (random.random((2, 2000)) < [[0.2], [0.8]]).astype(np.int64)
+    source, target = (random.normal(each[:, None] - 0.5, 1, (2000, 2)) for each in (labels, truth))
+    plain, corrected = ((target.sum(1) > cut).astype(np.int64) for cut in (np.log(4), -np.log(4)))
+    assert np.mean(corrected == truth) > np.mean(plain == truth) + 0.2
+    witness = Witness.of(Sample.of(PairedDataModule(source, labels, target)))
+    found = judge(witness, corrected, plain, np.bincount(labels), [0, 1])
+    assert found.outcome == "unclear"
+    assert found.evidence[-1].startswith("The answer depends on the kind of shift")
+
+
 def test_a_gain_that_only_the_clusters_show_is_left_open():
     source, labels, target, truth = clusters(80, 80, drift=0.42)
     baseline = NearestCentroid().fit(source, labels).predict(target)

@@ -180,3 +180,15 @@ def test_a_target_far_outside_the_source_is_named_in_the_terminal_and_on_the_pag
     outcome = cli(*FILES, "model=nn")
     assert "Warning: Far outside the source" in outcome.out
     assert '<p class="warning">Far outside the source' in page_of(outcome.folder)
+
+
+def test_auto_s_own_warnings_are_shown(cli):
+    source, target = np.random.default_rng(0).normal(size=(2, 300, 3))
+    pd.DataFrame(source).add_prefix("x").assign(tree=source[:, 0] > 0).to_csv("lab.csv", index=False)
+    pd.DataFrame(target + 1).add_prefix("x").to_csv("field.csv", index=False)
+    outcome = cli(*FILES)
+    (run,) = outcome.results["runs"]
+    (warning,) = load_model(outcome.folder / run["checkpoint"]).warnings
+    assert warning in run["warnings"]
+    assert f"Warning: {warning}" in outcome.out
+    assert warning in unescape(page_of(outcome.folder))
