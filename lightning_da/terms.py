@@ -3,6 +3,7 @@
 from lightning_da.core.distributed import gather_rows, global_sum, mean_over
 from lightning_da.methods.terms.adversarial import Adversarial
 from lightning_da.methods.terms.base import Term
+from lightning_da.methods.terms.class_matching import ClassMatch
 from lightning_da.methods.terms.matching import JointMatch, Match
 from lightning_da.methods.terms.step import Shapes, Side, Step
 from lightning_da.methods.terms.target import ClassConfusion, Conditional, Entropy, Information
@@ -10,6 +11,7 @@ from lightning_da.methods.terms.target import ClassConfusion, Conditional, Entro
 __all__ = [
     "Adversarial",
     "ClassConfusion",
+    "ClassMatch",
     "Conditional",
     "Entropy",
     "Information",

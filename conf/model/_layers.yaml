@@ -17,5 +17,8 @@ model:
   terms: null              # more terms by name; +term=NAME adds one
   # With backbone.finetune=true:
   backbone_lr: 1.0e-5   # for the pretrained layers
+  backbone_warmup: 0.0  # the share of training over which that rate rises from 0
+  tuned_blocks: null    # tune only this many of the last blocks; by default the whole backbone
+  mixed_precision: false  # train the backbone in bfloat16 where the device has it
   min_crop: 0.5         # the least of an image's area that a random crop keeps; 1 is no cropping
   flip: true            # mirror half of the training images

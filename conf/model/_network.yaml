@@ -9,3 +9,4 @@ model:
   metric: ${metric}
   metric_weight: null   # by default the metric's own
   matched_layers: null  # by default all hidden layers; output is the class probabilities
+  by_class: false       # apply the metric within each class, from pseudo-labels

@@ -21,9 +21,11 @@ OPERATIONAL_KEYS = (
 _NETWORK = {
     **{"information_weight": 0.0, "confusion_weight": 0.0, "conditional_weight": 0.0, "label_shift": False},
     **{"terms": None, "backbone_lr": 1e-5, "min_crop": 0.5, "flip": True},
+    **{"backbone_warmup": 0.0, "tuned_blocks": None, "mixed_precision": False},
 }
 _ADDED: dict[str, dict[str, Any]] = {
-    f"lightning_da.{name}Module": _NETWORK for name in ("HiddenMatching", "DANN", "RTN", "FineTuning")
+    **{f"lightning_da.{name}Module": _NETWORK for name in ("DANN", "RTN")},
+    **{f"lightning_da.{name}Module": _NETWORK | {"by_class": False} for name in ("HiddenMatching", "FineTuning")},
 }
 _ADDED["lightning_da.Files"] = {
     **{name: [] for name in ("numeric", "categorical", "dates", "text", "source_domain", "target_domain")},

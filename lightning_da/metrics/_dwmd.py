@@ -3,6 +3,7 @@
 The equations are reconstructed from the paper's prose; docs/metrics.md lists the choices made.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,13 +11,13 @@ from torch import Tensor
 
 from lightning_da.core.distributed import Group, mean_over
 from lightning_da.core.errors import InputError, check_choice, check_integer, check_number
-from lightning_da.metrics.base import Discrepancy, discrepancy
-from lightning_da.metrics.moments import raw_moments
+from lightning_da.metrics.base import Discrepancy, Members, discrepancy
+from lightning_da.metrics.moments import class_moments, raw_moments
 from lightning_da.metrics.robust_means import one_class_means, trimmed_means
 
 ORDER, PSI, C, BETA, NU, FLOOR = 5, 0.1, 0.05, 1.0, 0.1, 0.05
 _ROBUST_MEANS = {"one_class_svm": one_class_means, "trimmed_mean": trimmed_means}
-_REDUCTIONS = {"mean": torch.mean, "sum": torch.sum, "l2": torch.linalg.vector_norm}
+_REDUCTIONS: dict[str, Callable[..., Tensor]] = {"mean": torch.mean, "sum": torch.sum, "l2": torch.linalg.vector_norm}
 _TAU_TOLERANCE = 1e-6  # relative to the features' root mean square
 
 
@@ -66,15 +67,15 @@ def dwmd_weights(
 
 
 def moment_series(gaps: Tensor, weights: Tensor, psi: float, c: float, beta: float, reduction: str) -> Tensor:
-    """DWMD from the signed gaps between the domains' raw moments, of shape (order, d)."""
-    if weights.shape != gaps.shape[1:]:
-        raise InputError(f"weights must have one entry a column, {gaps.shape[1]}; got shape {tuple(weights.shape)}.")
+    """DWMD from the signed gaps between the domains' raw moments, of shape (..., order, d)."""
+    if weights.shape != gaps.shape[-1:]:
+        raise InputError(f"weights must have one entry a column, {gaps.shape[-1]}; got shape {tuple(weights.shape)}.")
     gaps = gaps.abs()
     if beta != 1:  # the slope at a gap of 0 is infinite; take it as 0
         gaps = torch.where(gaps == 0, 0, torch.where(gaps == 0, 1, gaps) ** beta)
-    orders = torch.arange(1, len(gaps) + 1, device=gaps.device, dtype=gaps.dtype)[:, None]
-    per_column = (torch.exp(-psi * orders / weights.detach().to(gaps)) * (gaps / (c + gaps))).sum(0)
-    return _REDUCTIONS[reduction](per_column)
+    orders = torch.arange(1, gaps.shape[-2] + 1, device=gaps.device, dtype=gaps.dtype)[:, None]
+    per_column = (torch.exp(-psi * orders / weights.detach().to(gaps)) * (gaps / (c + gaps))).sum(-2)
+    return _REDUCTIONS[reduction](per_column, dim=-1)
 
 
 @discrepancy
@@ -164,7 +165,7 @@ class DWMD(Discrepancy):
     def compute_weights(self, source: Tensor, target: Tensor, group: Group = None) -> Tensor:
         return dwmd_weights(source, target, group, weighting=self.weighting, nu=self.nu, floor=self.floor)
 
-    def forward(self, source: Tensor, target: Tensor, group: Group = None) -> Tensor:
+    def _current_weights(self, source: Tensor, target: Tensor, group: Group) -> Tensor:
         weights = self.column_weights
         due = not self.training or self._calls % self.refresh_every == 0
         if due or weights is None or weights.shape != source.shape[1:]:
@@ -172,11 +173,21 @@ class DWMD(Discrepancy):
         if self.training:
             self.column_weights = weights
             self._calls += 1
+        return weights
+
+    def by_class(self, source: Tensor, target: Tensor, members: Members, group: Group = None) -> Tensor:
+        """All classes share the whole batch's column weights: a class has too few rows for its own one-class SVM."""
+        weights = self._current_weights(source, target, group)
+        gaps = class_moments(source, members.source, self.order, group)
+        gaps = gaps - class_moments(target, members.target, self.order, group)
+        return moment_series(gaps, weights, self.psi, self.c, self.beta, self.reduction).to(source.dtype)
+
+    def forward(self, source: Tensor, target: Tensor, group: Group = None) -> Tensor:
         return dwmd(
             source,
             target,
             group,
-            weights=weights,
+            weights=self._current_weights(source, target, group),
             order=self.order,
             psi=self.psi,
             c=self.c,

@@ -3,7 +3,8 @@
 from torch import Tensor
 
 from lightning_da.core.distributed import Group, mean_over
-from lightning_da.metrics.base import Discrepancy, discrepancy
+from lightning_da.metrics.base import Discrepancy, Members, discrepancy
+from lightning_da.metrics.moments import class_moments
 
 
 @discrepancy
@@ -26,3 +27,7 @@ class LinearMMD(Discrepancy):
 
     def forward(self, source: Tensor, target: Tensor, group: Group = None) -> Tensor:
         return linear_mmd(source, target, group)
+
+    def by_class(self, source: Tensor, target: Tensor, members: Members, group: Group = None) -> Tensor:
+        gaps = class_moments(source, members.source, 1, group) - class_moments(target, members.target, 1, group)
+        return gaps.square().sum((1, 2)).to(source.dtype)

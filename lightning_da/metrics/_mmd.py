@@ -1,5 +1,6 @@
 """Maximum mean discrepancy with a mixture of Gaussian kernels (Gretton et al. 2012, Long et al. 2015)."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from torch.autograd.function import once_differentiable
 from lightning_da.core.distributed import Group, gather_rows
 from lightning_da.core.errors import InputError, check_number
 from lightning_da.core.memory import check_memory
-from lightning_da.metrics.base import Discrepancy, discrepancy
+from lightning_da.metrics.base import Discrepancy, Members, discrepancy, squared_distances
 
 SCALES = (0.25, 0.5, 1.0, 2.0, 4.0)
 
@@ -102,12 +103,15 @@ def mmd(
     """
     _check(scales, bandwidth)
     source, target = gather_rows(source, group), gather_rows(target, group)
+    return mmd_from_gram(_Gram.apply(_stacked(source, target)), len(source), scales, bandwidth)
+
+
+def _stacked(source: Tensor, target: Tensor) -> Tensor:
     rows = torch.cat([source, target])
     needed = len(rows) ** 2 * 5 * rows.element_size()
     remedy = "Use a smaller batch, such as data.batch_size=256, or a metric made of sums, such as dwmd."
     check_memory(needed, f"Gaussian MMD on {len(rows):,} rows", remedy, rows.device)
-    rows = rows - rows.detach().mean(0)  # keeps the distances accurate far from the origin
-    return mmd_from_gram(_Gram.apply(rows), len(source), scales, bandwidth)
+    return rows - rows.detach().mean(0)  # keeps the distances accurate far from the origin
 
 
 class MMD(Discrepancy):
@@ -123,3 +127,13 @@ class MMD(Discrepancy):
 
     def forward(self, source: Tensor, target: Tensor, group: Group = None) -> Tensor:
         return mmd(source, target, group, scales=self.scales, bandwidth=self.bandwidth)
+
+    def by_class(self, source: Tensor, target: Tensor, members: Members, group: Group = None) -> Tensor:
+        """All classes share the kernels of the whole batch, as in LMMD (Zhu et al. 2020)."""
+        source, target, ours, theirs = (gather_rows(each, group) for each in (source, target, *members))
+        rows, signs = _stacked(source, target), torch.cat([ours / ours.sum(0), -theirs / theirs.sum(0)])
+        distances = squared_distances(rows, rows)
+        width = self.bandwidth or (distances.sum() / (len(rows) * (len(rows) - 1))).clamp(min=1e-12)
+        distances = distances / width
+        kernel = functools.reduce(torch.add, ((distances * (-1 / scale)).exp() for scale in self.scales))
+        return (signs * (kernel @ signs)).sum(0).clamp(min=0)

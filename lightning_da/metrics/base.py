@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ClassVar, Concatenate, ParamSpec
+from typing import Any, ClassVar, Concatenate, NamedTuple, ParamSpec
 
 import torch
 from torch import Tensor, nn
@@ -41,6 +41,18 @@ def check_features(source: Tensor, target: Tensor) -> None:
         )
 
 
+def squared_distances(rows: Tensor, others: Tensor) -> Tensor:
+    """Of shape (rows, others). Unlike the square of ``cdist``, its gradient is finite between equal rows."""
+    return torch.addmm(rows.square().sum(1, keepdim=True) + others.square().sum(1), rows, others.T, alpha=-2).relu()
+
+
+class Members(NamedTuple):
+    """How far each row belongs to each class, of shape (rows, classes). Every class has weight on both sides."""
+
+    source: Tensor
+    target: Tensor
+
+
 class Discrepancy(nn.Module):
     """A discrepancy as a module: ``metric(source, target, group=None)`` gives a scalar.
 
@@ -49,12 +61,28 @@ class Discrepancy(nn.Module):
 
     default_weight: ClassVar[float] = 1.0
     """The weight that suits this metric's scale beside a cross-entropy. ``forward`` does not apply it."""
+    default_class_weight: ClassVar[float | None] = None
+    """The same within classes, if it differs."""
 
     def __init__(self) -> None:
         super().__init__()
 
     def forward(self, source: Tensor, target: Tensor, group: Group = None) -> Tensor:
         raise NotImplementedError
+
+    def by_class(self, source: Tensor, target: Tensor, members: Members, group: Group = None) -> Tensor:
+        """The discrepancy within each class, of shape (classes,).
+
+        Here each row goes wholly to the class that it belongs to by more than half, and a class that is left without
+        rows gets 0. A metric that can weight its rows overrides this.
+        """
+        source, target, *weights = (gather_rows(each, group) for each in (source, target, *members))
+        nothing = source[:0].sum() + target[:0].sum()
+        gaps = [
+            self(source[ours], target[theirs]) if ours.any() and theirs.any() else nothing
+            for ours, theirs in zip(weights[0].T > 0.5, weights[1].T > 0.5, strict=True)
+        ]
+        return torch.stack([*gaps, nothing])[:-1]
 
     def settings(self) -> dict[str, Any]:
         """The constructor arguments."""

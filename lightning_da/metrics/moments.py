@@ -1,11 +1,12 @@
 """Column moments of any order."""
 
+import itertools
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from lightning_da.core.distributed import Group, global_mean
+from lightning_da.core.distributed import Group, global_mean, global_sum
 
 
 class _PowerSums(torch.autograd.Function):
@@ -34,11 +35,21 @@ def power_sums(rows: Tensor, order: int) -> Tensor:
     The 20th power of an ordinary ReLU output overflows float32. Values whose power would overflow
     float64 too (with room to square it) are clamped, so the result is always finite.
     """
+    return _PowerSums.apply(_bounded(rows, order), order)
+
+
+def _bounded(rows: Tensor, order: int) -> Tensor:
     limit = 1e150 ** (1 / order)
-    bounded = rows if limit > torch.finfo(rows.dtype).max else rows.clamp(-limit, limit)
-    return _PowerSums.apply(bounded.double(), order)
+    return (rows if limit > torch.finfo(rows.dtype).max else rows.clamp(-limit, limit)).double()
 
 
 def raw_moments(rows: Tensor, order: int, group: Group = None) -> Tensor:
     """``mean(rows ** n)`` for n = 1 to ``order`` over all ranks, of shape (order, d)."""
     return global_mean(power_sums(rows, order), len(rows), group)
+
+
+def class_moments(rows: Tensor, members: Tensor, order: int, group: Group = None) -> Tensor:
+    """:func:`raw_moments` with the rows weighted by each column of ``members``, of shape (classes, order, d)."""
+    rows, members = _bounded(rows, order), members.double()
+    sums = [members.T @ power for power in itertools.accumulate([rows] * order, torch.mul)]
+    return global_sum(torch.stack(sums, dim=1), group) / global_sum(members.sum(0), group)[:, None, None]

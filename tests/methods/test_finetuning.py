@@ -9,6 +9,7 @@ from lightning_da.backbones import network
 from lightning_da.backbones.augmentation import augment
 from lightning_da.data.domain import read_images
 from lightning_da.inputs.images.reading import image_origin
+from lightning_da.methods.network import encoder
 from tests.backbones.parts import SEEDS, SEEN, TinyNet, class_folders
 from tests.support import fit, quiet_trainer, shifted_blobs
 
@@ -53,6 +54,34 @@ def test_the_backbone_has_its_own_learning_rate_and_the_shared_weights_are_untou
     fresh = FineTuningModule()
     fresh.attach(data)
     assert torch.equal(weights(fresh.encoder), before[0])
+
+
+def test_the_backbones_rate_alone_warms_up(photos):
+    data, model = photos(), FineTuningModule(lr=1e-2, backbone_lr=1e-4, backbone_warmup=0.5, schedule="constant")
+    model.attach(data)
+    optimizer, scheduler = model.new_optimizer(data.training, 8)
+    rates = []
+    for _ in range(5):
+        rates.append(scheduler.get_last_lr())
+        optimizer.step()
+        scheduler.step()
+    np.testing.assert_allclose(rates, [[1e-2, 1e-4 * share] for share in (0.25, 0.5, 0.75, 1, 1)])
+
+
+def test_only_the_last_blocks_are_tuned(photos):
+    tuned, pretrained = fit(FineTuningModule(tuned_blocks=1), photos(), 2).networks[0].model, TinyNet(SEEDS["tiny"])
+    assert torch.equal(tuned.layers[0].weight, pretrained.layers[0].weight)
+    assert not torch.equal(tuned.layers[1].weight, pretrained.layers[1].weight)
+    with pytest.raises(InputError, match="tuned_blocks is 3, but the backbone has 2 blocks"):
+        fit(FineTuningModule(tuned_blocks=3), photos(), 1)
+
+
+@pytest.mark.parametrize("native", [True, False])
+def test_mixed_precision_is_for_training_on_a_device_that_has_it(photos, monkeypatch, native):
+    monkeypatch.setattr(encoder, "has_bfloat16", lambda device: native)
+    model, images = fit(FineTuningModule(mixed_precision=True), photos(), 2), torch.rand(2, 3, 16, 16)
+    assert model.train().encoder(images).dtype == (torch.bfloat16 if native else torch.float32)
+    assert model.eval().encoder(images).dtype == torch.float32
 
 
 @pytest.mark.parametrize("name", ["DWMD", "CMD", "MMD", "LinearMMD", "CORAL"])

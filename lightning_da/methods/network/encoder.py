@@ -2,11 +2,13 @@
 
 import copy
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
+from lightning_da.backbones.blocks import keep_last_blocks
 from lightning_da.backbones.network import Network, load_network, rebuild_network
 from lightning_da.backbones.spec import parse_backbone
 from lightning_da.core.errors import InputError
@@ -15,6 +17,8 @@ from lightning_da.core.schema import Schema
 
 class Encoder(nn.ModuleList):
     """Its backbones' features, side by side. With no backbone the rows are frozen features, and pass unchanged."""
+
+    mixed_precision = False
 
     @classmethod
     def pretrained(cls, backbone: str | Mapping[str, Any] | None, schema: Schema) -> Self:
@@ -36,8 +40,25 @@ class Encoder(nn.ModuleList):
     def blueprints(self) -> list[dict[str, Any]]:
         return [network.blueprint._asdict() for network in self.networks]
 
+    def prepare(self, tuned_blocks: int | None, mixed_precision: bool) -> None:
+        self.mixed_precision = mixed_precision
+        if tuned_blocks is not None:
+            for network in self.networks:
+                keep_last_blocks(network.model, tuned_blocks)
+
     def forward(self, rows: Tensor) -> Tensor:
-        return torch.cat([network(rows) for network in self], dim=1) if len(self) else rows
+        if not len(self):
+            return rows
+        lowered = self.mixed_precision and self.training and has_bfloat16(rows.device)
+        with torch.autocast(rows.device.type, torch.bfloat16) if lowered else nullcontext():
+            return torch.cat([network(rows) for network in self], dim=1)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Natively, since emulating it is slower than full precision. Unlike float16, it needs no loss scaling."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def check_images(schema: Schema) -> None:

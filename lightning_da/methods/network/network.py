@@ -26,6 +26,7 @@ from lightning_da.methods.network.encoder import Encoder, check_images
 from lightning_da.methods.network.head import Head
 from lightning_da.methods.stepped import Stepped
 from lightning_da.methods.terms.base import Term, Terms
+from lightning_da.methods.terms.class_matching import ClassMatch
 from lightning_da.methods.terms.described import TermsLike, as_terms, describe
 from lightning_da.methods.terms.matching import Match, Matching, MetricLike, chosen_layers
 from lightning_da.methods.terms.ramps import RAMPS, ramp_value
@@ -70,9 +71,13 @@ class Network(Stepped):
         conditional_weight: Adds the gap between each class's means in the last hidden layer, from pseudo-labels.
         label_shift: Estimate the target's class shares, and give the terms source rows in those shares.
         terms: More terms from ``lightning_da.terms``, or your own: a list, or a dict by name.
+        by_class: Apply the metric within each class, from pseudo-labels. This extension is not the paper's.
         backbone: For images: ``resnet50``, ``alexnet``, ``dinov2_small``, ``timm:NAME``, ``hf:NAME`` or a
             ``backbone`` config. By default the one that the images were read for.
         backbone_lr: Adam's learning rate for the backbone.
+        backbone_warmup: The share of training over which that rate rises from 0, while the new layers are untrained.
+        tuned_blocks: Tune only this many of the backbone's last blocks; by default all of it.
+        mixed_precision: Train the backbone in bfloat16 on a device that computes in it natively.
         min_crop: The smallest share of an image's area that a random crop keeps; 1 turns cropping off.
         flip: Mirror half of the training images.
     """
@@ -98,8 +103,12 @@ class Network(Stepped):
         label_shift: bool = False,
         *,
         terms: TermsLike | None = None,
+        by_class: bool = False,
         backbone: str | Mapping[str, Any] | None = None,
         backbone_lr: float = 1e-5,
+        backbone_warmup: float = 0.0,
+        tuned_blocks: int | None = None,
+        mixed_precision: bool = False,
         min_crop: float = 0.5,
         flip: bool = True,
     ) -> None:
@@ -109,7 +118,8 @@ class Network(Stepped):
         self.lr, self.weight_decay, self.schedule, self.label_shift = lr, weight_decay, schedule, label_shift
         self.backbone, self.backbone_lr, self.min_crop, self.flip = backbone, backbone_lr, min_crop, flip
         self.information_weight, self.confusion_weight = information_weight, confusion_weight
-        self.conditional_weight = conditional_weight
+        self.conditional_weight, self.by_class = conditional_weight, by_class
+        self.backbone_warmup, self.tuned_blocks, self.mixed_precision = backbone_warmup, tuned_blocks, mixed_precision
         self._check_settings(metric_weight)
         self.matched_layers = chosen_layers("matched_layers", matched_layers, len(self.hidden))
         self._total_steps, self._has_source = math.inf, True
@@ -145,19 +155,22 @@ class Network(Stepped):
             check_number("metric_weight", metric_weight, at_least=0)
         for option in ("weight_decay", *_TARGET_TERMS):
             check_number(option, getattr(self, option), at_least=0)
-        check_flag("label_shift", self.label_shift)
+        for option in ("label_shift", "by_class", "mixed_precision", "flip"):
+            check_flag(option, getattr(self, option))
         if self.backbone is not None:
             parse_backbone(self.backbone)
         check_number("backbone_lr", self.backbone_lr, at_least=0, at_most=1e30)
         check_number("min_crop", self.min_crop, above=0, at_most=1)
-        check_flag("flip", self.flip)
+        check_number("backbone_warmup", self.backbone_warmup, at_least=0, at_most=1)
+        if self.tuned_blocks is not None:
+            check_integer("tuned_blocks", self.tuned_blocks)
 
     def preset_terms(self) -> dict[str, Term]:
         """A preset's own terms, by the argument that holds each one's weight."""
         return {}
 
     def metric_term(self, metric: MetricLike | None, weight: float | None) -> Match:
-        return Match(metric, weight, self.matched_layers)
+        return (ClassMatch if self.by_class else Match)(metric, weight, self.matched_layers)
 
     def tunes_backbone(self, schema: Schema) -> bool:
         return self.backbone is not None or len(schema.row_shape) != 1
@@ -208,6 +221,7 @@ class Network(Stepped):
             check_images(self.schema)
             saved = self._saved_encoder
             self.encoder = Encoder.rebuilt(saved) if saved else Encoder.pretrained(self.backbone, self.schema)
+            self.encoder.prepare(self.tuned_blocks, self.mixed_precision)
         shapes = self.shapes
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in itertools.pairwise([self.input_width, *shapes.layers]))
         self.head = Head(shapes.features, shapes.outputs, self.residual_speed)
@@ -295,11 +309,17 @@ class Network(Stepped):
     def _lr_factor(self, step: int) -> float:
         return 1.0 if self.schedule == "constant" else (1 + math.cos(math.pi * min(1, step / self._total_steps))) / 2
 
+    def _backbone_factor(self, step: int) -> float:
+        return self._lr_factor(step) * ramp_value("linear", step, self.backbone_warmup * self._total_steps)
+
     def new_optimizer(self, data: TrainingData, total_steps: float) -> tuple[torch.optim.Adam, LambdaLR]:
         self._total_steps = total_steps
         optimizer = self.adam(self.parameter_groups(), self.lr, self.weight_decay)
-        # A lambda, because the scheduler would put a bound method's whole object into checkpoints.
-        return optimizer, LambdaLR(optimizer, lambda step: self._lr_factor(step))
+        # Lambdas, because the scheduler would put a bound method's whole object into checkpoints.
+        factors = [lambda step: self._lr_factor(step)] * len(optimizer.param_groups)
+        if _trained(self.encoder):
+            factors[-1] = lambda step: self._backbone_factor(step)
+        return optimizer, LambdaLR(optimizer, factors)
 
     def default_steps(self, data: TrainingData) -> int:
         if not self.tunes_backbone(data.schema):
@@ -312,7 +332,7 @@ class Network(Stepped):
         if not self.adapts:
             return None
         kind = self.sibling(Network) if self.preset_terms() else type(self)
-        kept = set(inspect.signature(kind).parameters) - {"label_shift", "terms", *_TARGET_TERMS}
+        kept = set(inspect.signature(kind).parameters) - {"label_shift", "terms", "by_class", *_TARGET_TERMS}
         settings = {name: value for name, value in self.settings().items() if name in kept}
         settings.update(metric=NoDiscrepancy(), metric_weight=None)
         return kind(**settings)

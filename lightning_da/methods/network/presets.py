@@ -44,7 +44,7 @@ class DANN(Network):
     The other arguments are those of :class:`HiddenMatchingModule`.
     """
 
-    @_takes_the_networks_arguments("metric", "metric_weight", "matched_layers")
+    @_takes_the_networks_arguments("metric", "metric_weight", "matched_layers", "by_class")
     def __init__(
         self,
         hidden: int | str | Sequence[int | str] = (256,),
@@ -86,7 +86,7 @@ class RTN(Network):
     The other arguments are those of :class:`HiddenMatchingModule`.
     """
 
-    @_takes_the_networks_arguments("matched_layers")
+    @_takes_the_networks_arguments("matched_layers", "by_class")
     def __init__(
         self,
         hidden: int | str | Sequence[int | str] = (256,),

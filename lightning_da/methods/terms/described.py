@@ -8,6 +8,7 @@ from torch import Tensor
 from lightning_da.core.errors import InputError
 from lightning_da.methods.terms.adversarial import Adversarial
 from lightning_da.methods.terms.base import Term
+from lightning_da.methods.terms.class_matching import ClassMatch
 from lightning_da.methods.terms.matching import JointMatch, Match
 from lightning_da.methods.terms.step import Step
 from lightning_da.methods.terms.target import ClassConfusion, Conditional, Entropy, Information
@@ -16,7 +17,8 @@ TermLike: TypeAlias = Term | Mapping[str, Any]
 TermsLike: TypeAlias = Term | Sequence[TermLike] | Mapping[str, TermLike | None]
 
 BUILT_IN: dict[str, type[Term]] = {
-    kind.__name__: kind for kind in (Adversarial, ClassConfusion, Conditional, Entropy, Information, JointMatch, Match)
+    kind.__name__: kind
+    for kind in (Adversarial, ClassConfusion, ClassMatch, Conditional, Entropy, Information, JointMatch, Match)
 }
 
 

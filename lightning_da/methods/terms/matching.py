@@ -70,15 +70,19 @@ class Matching(nn.Module):
         self.n_sources = n_sources
         self.metrics.extend(copy.deepcopy(self.metric) for _ in range(n_layers * n_sources - len(self.metrics)))
 
-    def forward(self, sources: Sequence[Sequence[Tensor]], targets: Sequence[Tensor], group: Group) -> Tensor:
-        """``sources[layer][source]`` against ``targets[layer]``."""
+    def trainable(self) -> list[Discrepancy]:
+        """The copies, by layer and then by source."""
         if isinstance(self.metric, _NotSaved):
             raise RuntimeError(
                 f"The metric {self.metric.name} is not in the checkpoint. "
                 "To train further, pass it: load_from_checkpoint(path, metric=...)."
             )
+        return list(self.metrics)  # type: ignore[arg-type]
+
+    def forward(self, sources: Sequence[Sequence[Tensor]], targets: Sequence[Tensor], group: Group) -> Tensor:
+        """``sources[layer][source]`` against ``targets[layer]``."""
         pairs = [(source, target) for layer, target in zip(sources, targets, strict=True) for source in layer]
-        gaps = [metric(source, target, group) for metric, (source, target) in zip(self.metrics, pairs, strict=True)]
+        gaps = [metric(*pair, group) for metric, pair in zip(self.trainable(), pairs, strict=True)]
         return torch.stack(gaps).sum() / self.n_sources
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:

@@ -1,0 +1,7 @@
+# @package model.terms.class_match
+# A metric within each class, from pseudo-labels.
+_target_: lightning_da.terms.ClassMatch
+metric:
+  _target_: lightning_da.metrics.DWMD
+weight: null  # by default the metric's own
+layers: null  # by default all hidden layers
