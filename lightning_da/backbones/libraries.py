@@ -6,11 +6,13 @@ Every library has two ways in: ``load`` fetches pretrained weights and describes
 
 import inspect
 import json
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
@@ -22,7 +24,10 @@ _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Blueprint(NamedTuple):
-    """A network without its weights. Its input is ``pixels[:, channels] * scale + offset``, for pixels in [0, 1]."""
+    """A network without its weights. Its input is ``pixels[:, channels] * scale + offset``, for pixels in [0, 1].
+
+    With one entry in ``scale``, it takes grey images.
+    """
 
     library: str
     architecture: dict[str, Any]
@@ -32,12 +37,19 @@ class Blueprint(NamedTuple):
     channels: list[int]
 
 
+class UnsuitableModel(ValueError):
+    """The model was found, so neither its name nor the connection is at fault."""
+
+
 class Library(NamedTuple):
     load: Callable[[Part], tuple[nn.Module, Blueprint]]
     rebuild: Callable[[dict[str, Any]], nn.Module]
 
 
-def _normalisation(mean: Any, deviation: Any) -> tuple[list[float], list[float], list[int]]:
+def _normalisation(mean: Any, deviation: Any, n_channels: int = 3) -> tuple[list[float], list[float], list[int]]:
+    if n_channels not in (1, 3):
+        raise UnsuitableModel(f"it takes images of {n_channels} channels, and only RGB and grey ones can be given")
+    mean, deviation = ([np.mean(each).item()] if n_channels == 1 else each for each in (mean, deviation))
     return [1 / each for each in deviation], [-m / d for m, d in zip(mean, deviation, strict=True)], [0, 1, 2]
 
 
@@ -60,9 +72,11 @@ def _load_timm(part: Part) -> tuple[nn.Module, Blueprint]:
     if config.get("fixed_input_size") and tuple(config["input_size"][1:]) != (size, size):
         arguments = arguments | {"img_size": size}
         model = timm.create_model(name, pretrained=True, num_classes=0, img_size=size)
-    inputs = {"input_size": [3, size, size], "fixed_input_size": bool(config.get("fixed_input_size"))}
+    n_channels = getattr(model, "in_chans", None) or arguments.get("in_chans") or config["input_size"][0]
+    arguments = arguments | ({} if n_channels == 3 else {"in_chans": n_channels})
+    inputs = {"input_size": [n_channels, size, size], "fixed_input_size": bool(config.get("fixed_input_size"))}
     architecture = {"name": config["architecture"], "arguments": arguments, "inputs": inputs}
-    return model, Blueprint("timm", architecture, size, *_normalisation(config["mean"], config["std"]))
+    return model, Blueprint("timm", architecture, size, *_normalisation(config["mean"], config["std"], n_channels))
 
 
 def _rebuild_timm(architecture: dict[str, Any]) -> nn.Module:
@@ -81,11 +95,20 @@ class _Pooled(nn.Module):
         super().__init__()
         self.model, self.use_pooler = getattr(model, "vision_model", model), use_pooler
         self.has_class_token = any("cls_token" in name for name, _ in self.model.named_parameters())
-        resizes = "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters
-        self.options = {"interpolate_pos_encoding": True} if resizes else {}
+        arguments = inspect.signature(self.model.forward).parameters
+        self.options = {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in arguments else {}
+
+    def _run(self, pixels: Tensor) -> Any:
+        if not self.model.config.model_type.startswith("siglip2"):
+            return self.model(pixel_values=pixels, **self.options)
+        side = self.model.config.patch_size  # this model takes its images already cut into patches
+        patches = pixels.unfold(2, side, side).unfold(3, side, side).permute(0, 2, 3, 4, 5, 1)
+        grid = torch.tensor(patches.shape[1:3]).expand(len(pixels), 2)
+        patches = patches.flatten(3).flatten(1, 2)
+        return self.model(patches, patches.new_ones(patches.shape[:2], dtype=torch.int32), grid)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        output = self.model(pixel_values=pixels, **self.options)
+        output = self._run(pixels)
         if self.use_pooler and getattr(output, "pooler_output", None) is not None:
             return output.pooler_output.flatten(1)
         states = output.last_hidden_state
@@ -125,11 +148,13 @@ def _load_hf(part: Part) -> tuple[nn.Module, Blueprint]:
             part.name, config=config, output_loading_info=True, trust_remote_code=False
         )
         if "pixel_values" not in inspect.signature(model.forward).parameters:
-            raise ValueError(f"it is a {config.model_type} model, which takes no images")
+            raise UnsuitableModel(f"it is a {config.model_type} model, which takes no images")
         own_size, scale, offset, channels = _hf_preprocessing(part.name, config)
     missing = sorted(key for key in report["missing_keys"] if not key.endswith(("mask_token", "num_batches_tracked")))
+    if hasattr(model, "vision_model"):  # a classifier on an image-text model is saved without the rest
+        missing = [key for key in missing if key.startswith("vision_model.")]
     if needed := [key for key in missing if "pooler" not in key]:
-        raise ValueError(f"its file lacks {len(needed)} of the model's weights, such as {needed[0]}")
+        raise UnsuitableModel(f"its file lacks {len(needed)} of the model's weights, such as {needed[0]}")
     architecture = {"config": json.loads(config.to_json_string(use_diff=False)), "use_pooler": not missing}
     blueprint = Blueprint("hf", architecture, part.image_size or own_size, scale, offset, channels)
     return _Pooled(model.float(), use_pooler=not missing), blueprint
@@ -139,10 +164,18 @@ def _hf_preprocessing(name: str, config: Any) -> tuple[int, list[float], list[fl
     """Read off what the model's processor does to plain colours, since each has its own options for saying so."""
     from transformers import AutoImageProcessor
 
+    config = getattr(config, "vision_config", config)
+    size, n_channels = getattr(config, "image_size", None), getattr(config, "num_channels", 3)
+    size = size if isinstance(size, int) else 224
     if Path(name).is_absolute() and not any(Path(name).glob("*processor_config.json")):
-        size = getattr(getattr(config, "vision_config", config), "image_size", None)
-        return size if isinstance(size, int) else 224, *_normalisation(*_IMAGENET)
+        return size, *_normalisation(*_IMAGENET, n_channels)
     processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+    if config.model_type.startswith("siglip2"):
+        size = math.isqrt(processor.max_num_patches) * config.patch_size
+    if config.model_type.startswith("siglip2") or n_channels != 3:  # the colours could not be read off
+        normalised = getattr(processor, "do_normalize", False)
+        moments = (processor.image_mean, processor.image_std) if normalised else ([0] * 3, [1] * 3)
+        return size, *_normalisation(*moments, n_channels)
     colours = [Image.new("RGB", (224, 224), colour) for colour in ("black", "white", "red")]
     pixels = processor(colours, return_tensors="pt")["pixel_values"]
     black, white, red = pixels[:, :, pixels.shape[2] // 2, pixels.shape[3] // 2].double()

@@ -14,11 +14,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from lightning_da.backbones.libraries import LIBRARIES, Blueprint
+from lightning_da.backbones.libraries import LIBRARIES, Blueprint, UnsuitableModel
 from lightning_da.backbones.spec import Part
 from lightning_da.core.errors import InputError
 
 _EXTRA = ("timm", "torchvision", "transformers")
+_LUMINANCE = (0.299, 0.587, 0.114)
 _PROBE_LENGTH = 32
 _PROBE_TOLERANCE = 0.01
 
@@ -36,13 +37,18 @@ class Network(nn.Module):
     def __init__(self, model: nn.Module, blueprint: Blueprint) -> None:
         super().__init__()
         self.model, self.blueprint, self.image_size = model, blueprint, blueprint.image_size
-        self.register_buffer("scale", torch.tensor(blueprint.scale).view(3, 1, 1), persistent=False)
-        self.register_buffer("offset", torch.tensor(blueprint.offset).view(3, 1, 1), persistent=False)
+        self.register_buffer("scale", torch.tensor(blueprint.scale).view(-1, 1, 1), persistent=False)
+        self.register_buffer("offset", torch.tensor(blueprint.offset).view(-1, 1, 1), persistent=False)
         self.eval()
-        with torch.no_grad():
-            features = self(self._test_image())
+        try:
+            with torch.no_grad():
+                features = self(self._test_image())
+        except (RuntimeError, ValueError, TypeError, AssertionError) as error:
+            raise UnsuitableModel(f"it fails on an image of {self.image_size} pixels a side: {error}") from error
         if features.ndim != 2:
-            raise ValueError(f"it gives an output of shape {tuple(features.shape[1:])}, not a vector, for an image")
+            raise UnsuitableModel(
+                f"it gives an output of shape {tuple(features.shape[1:])}, not a vector, for an image"
+            )
         self.width = features.shape[1]
         self.probe = tuple(part.sum().item() for part in features[0].tensor_split(_PROBE_LENGTH))
         """Recognises the weights across devices and library versions, as a digest would not."""
@@ -60,6 +66,8 @@ class Network(nn.Module):
             pixels = interpolate(pixels, self.image_size, mode="bilinear", antialias=True)
         if self.blueprint.channels != [0, 1, 2]:
             pixels = pixels[:, self.blueprint.channels]
+        if len(self.scale) == 1:
+            pixels = (pixels * pixels.new_tensor(_LUMINANCE).view(3, 1, 1)).sum(1, keepdim=True)
         return self.model(torch.addcmul(self.offset, pixels, self.scale))
 
     def _test_image(self) -> Tensor:
@@ -142,6 +150,8 @@ def loading(name: str, advice: str, extra: str = "vision") -> Iterator[None]:
             raise
         except Exception as error:  # three libraries and their hubs fail in many ways
             reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+            if isinstance(error, UnsuitableModel):
+                advice = "Choose another model, or another backbone.image_size if that is the cause."
             raise InputError(f"The backbone {name} could not be loaded ({reason}). {advice}") from error
 
 

@@ -40,6 +40,8 @@ PRESETS = {
     "resnet50": Part("timm", "resnet50.tv_in1k", 224),
     "alexnet": Part("torchvision", "alexnet", 224),
     "dinov2-small": Part("hf", "facebook/dinov2-small", 224),
+    "dinov2-base": Part("hf", "facebook/dinov2-base", 224),
+    "siglip-base": Part("hf", "google/siglip-base-patch16-224", 224),
 }
 
 
@@ -122,7 +124,7 @@ def _image_options(config: str | Mapping[str, Any]) -> dict[str, Any]:
     if _preset_name(options := _as_options(config, _TEXT_KEYS)) in TEXT_PRESETS:
         raise InputError(
             f"backbone={options['features']} is for the text in a table. For images, use backbone=dinov2_small, "
-            "or choose resnet50, alexnet, timm, hf or joined."
+            "or choose siglip_base, dinov2_base, resnet50, alexnet, timm, hf or joined."
         )
     return _as_options(config)
 
@@ -151,7 +153,7 @@ def _joined_parts(options: dict[str, Any]) -> tuple[Part, ...]:
     for entry in given:
         if (part := _part(shared | _image_options(entry))) is None:
             raise InputError(
-                "Each of backbone.parts must be resnet50, alexnet, dinov2_small, timm:NAME or hf:NAME; "
+                "Each of backbone.parts must be a preset, such as resnet50 or dinov2_small, timm:NAME or hf:NAME; "
                 f"got {entry!r}.{suggestion(entry, PRESETS)}"
             )
         parts.append(part)

@@ -9,6 +9,8 @@ import torch
 from PIL import Image
 
 from lightning_da import FineTuningModule, InputError, PairedDataModule, load_model
+from lightning_da.backbones.blocks import blocks_of, keep_last_blocks
+from lightning_da.backbones.class_names import embed_class_names
 from lightning_da.data.domain import read_images
 from lightning_da.inputs.images.reading import image_origin
 from tests.backbones.parts import class_folders, picture, require_weights, save
@@ -40,6 +42,9 @@ def hf_model(kind):
     if kind == "clip":
         model = t.CLIPModel(t.CLIPConfig(text_config=SMALL, vision_config=VIT))
         return model, t.CLIPImageProcessor(**SHORT_SIDE), lambda x: model.vision_model(x).pooler_output
+    if kind == "clip classifier":  # saved without the text tower
+        model = t.CLIPForImageClassification(t.CLIPConfig(text_config=SMALL, vision_config=VIT))
+        return model, t.CLIPImageProcessor(**SHORT_SIDE), lambda x: model.vision_model(x).pooler_output
     if kind == "mae":
         model = t.ViTMAEModel(t.ViTMAEConfig(**VIT))
         whole = t.ViTMAEModel(t.ViTMAEConfig(**VIT, mask_ratio=0.0)).eval()
@@ -70,7 +75,7 @@ def fine_tune_and_reload(tmp_path, library, **options):
     np.testing.assert_allclose(loaded.transform(again), model.transform(domain), atol=1e-6)
 
 
-@pytest.mark.parametrize("kind", ["vit classifier", "dinov2", "clip", "mae", "resnet on BGR"])
+@pytest.mark.parametrize("kind", ["vit classifier", "dinov2", "clip", "clip classifier", "mae", "resnet on BGR"])
 def test_transformers_folders(tmp_path, kind):
     model, processor, reference = hf_model(kind)
     model.eval().save_pretrained(tmp_path / "model")
@@ -96,6 +101,47 @@ def test_timm_folders(tmp_path, name, arguments, size):
     fine_tune_and_reload(tmp_path, "timm", image_size=size)
 
 
+def test_siglip_2_gets_its_images_as_patches(tmp_path):
+    config = transformers.Siglip2Config(text_config=SMALL | {"vocab_size": 9}, vision_config=SMALL | {"patch_size": 8})
+    model = transformers.Siglip2Model(config).eval()
+    processor = transformers.Siglip2ImageProcessor(patch_size=8, max_num_patches=16)
+    for part in (model, processor):
+        part.save_pretrained(tmp_path / "model")
+    image = picture(size=(32, 32))
+    with torch.no_grad():
+        expected = model(**processor(image, return_tensors="pt"), input_ids=torch.tensor([[1]])).vision_model_output
+    found = features(save(image, tmp_path / "a.png"), "hf", "model")
+    np.testing.assert_allclose(found, expected.pooler_output, atol=1e-4)
+    fine_tune_and_reload(tmp_path, "hf")
+
+
+@pytest.mark.parametrize("library", ["hf", "timm"])
+def test_a_model_of_one_channel_gets_grey_images(tmp_path, library):
+    image = picture(size=(32, 32))
+    grey = torch.tensor(np.array(image.convert("F")))[None, None] / 255
+    if library == "hf":
+        model = transformers.ViTModel(transformers.ViTConfig(**VIT, num_channels=1)).eval()
+        for part in (model, transformers.ViTImageProcessor(**SQUARE, image_mean=[0.3], image_std=[0.2])):
+            part.save_pretrained(tmp_path / "model")
+        expected = model((grey - 0.3) / 0.2).pooler_output
+    else:
+        overlay = {"input_size": (1, 32, 32), "mean": (0.3,), "std": (0.2,)}
+        model = timm.create_model("test_resnet", in_chans=1, pretrained_cfg_overlay=overlay).eval()
+        timm.models._hub.save_for_hf(model, tmp_path / "model", safe_serialization=True)
+        expected = model.forward_head(model.forward_features((grey - 0.3) / 0.2), pre_logits=True)
+    found = features(save(image, tmp_path / "a.png"), library, "model")
+    np.testing.assert_allclose(found, expected.detach(), atol=1e-4)
+    fine_tune_and_reload(tmp_path, library)
+
+
+def test_blocks_are_residual_blocks_or_transformer_layers():
+    resnet, vit = timm.create_model("resnet18"), hf_model("dinov2")[0]
+    assert list(blocks_of(resnet)) == [*resnet.layer1, *resnet.layer2, *resnet.layer3, *resnet.layer4]
+    keep_last_blocks(vit, 1)
+    frozen = {name for name, parameter in vit.named_parameters() if not parameter.requires_grad}
+    assert frozen == {name for name, _ in vit.embeddings.named_parameters("embeddings")}
+
+
 def test_a_folder_is_known_by_its_weights_and_not_its_path(tmp_path):
     path = save(picture(), tmp_path / "a.png")
     for _ in range(2):
@@ -116,6 +162,9 @@ def test_unsuitable_models_are_refused(tmp_path):
     config.write_text(json.dumps(json.loads(config.read_text()) | {"num_hidden_layers": 2, "stage_names": None}))
     with pytest.raises(InputError, match=r"lacks \d+ of the model's weights"):
         features(path, "hf", "model")
+    transformers.ViTModel(transformers.ViTConfig(**VIT, num_channels=5)).save_pretrained(tmp_path / "bands")
+    with pytest.raises(InputError, match=r"5 channels.*Choose another model"):
+        features(path, "hf", "bands")
     with pytest.raises(InputError, match="timm has no such model"):
         features(path, "timm", "resnet_18")
 
@@ -144,6 +193,31 @@ def test_presets_reproduce_the_ready_features(tmp_path, real_data, preset, repos
     (tmp_path / "list.txt").write_text("\n".join(str(folder / name) for name in files))
     rows = read_images(tmp_path / "list.txt", preset, domain, need_labels=False).rows
     assert torch.cosine_similarity(torch.tensor(rows), torch.tensor(expected)).min() >= 0.999
+
+
+def test_siglip_reproduces_the_ready_features_and_class_names(real_data, monkeypatch):
+    with np.load(real_data("office31/siglip-base/webcam.npz")) as ready:
+        file, expected = ready["files"][0], torch.tensor(ready["X"][:1]).float()
+    names, path = ["back_pack", "mug"], real_data(f"office31/images/webcam/images/{file}")
+    with np.load(real_data("office31/siglip-base/class_names.npz")) as ready:
+        expected_names = torch.tensor(ready["X"][np.isin(ready["classes"], names)]).float()
+    require_weights("google/siglip-base-patch16-224")
+    monkeypatch.delenv("LIGHTNING_DA_DATA", raising=False)
+    rows = torch.tensor(read_images(path, "siglip_base", "x", need_labels=False).rows)
+    assert torch.cosine_similarity(rows, expected) >= 0.99
+    embedded = embed_class_names(image_origin("siglip_base"), names)
+    assert torch.cosine_similarity(embedded, expected_names).min() >= 0.999
+    assert (rows @ embedded.T).argmax() == 0
+
+
+def test_a_model_without_texts_in_its_features_space_embeds_no_names(tmp_path):
+    config = transformers.SiglipConfig(text_config=SMALL | {"vocab_size": 9}, vision_config=VIT)
+    for name, model in {
+        "clip": hf_model("clip")[0],
+        "tuned": transformers.SiglipForImageClassification(config),
+    }.items():
+        model.save_pretrained(tmp_path / name)
+        assert embed_class_names(f"hf:{tmp_path / name}", ["mug"]) is None
 
 
 def test_a_timm_model_by_name(tmp_path):

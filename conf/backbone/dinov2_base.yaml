@@ -1,0 +1,6 @@
+# 768 CLS features of facebook/dinov2-base.
+defaults:
+  - _images
+  - _self_
+
+features: dinov2-base

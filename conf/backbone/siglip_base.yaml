@@ -1,0 +1,6 @@
+# 768 pooled features of google/siglip-base-patch16-224, which also embeds class names.
+defaults:
+  - _images
+  - _self_
+
+features: siglip-base
