@@ -22,6 +22,7 @@ from .training.modules import DANNModule as DANNModule
 from .training.modules import DSFModule as DSFModule
 from .training.modules import FineTuningModule as FineTuningModule
 from .training.modules import GFKModule as GFKModule
+from .training.modules import GSMAXModule as GSMAXModule
 from .training.modules import HiddenMatchingModule as HiddenMatchingModule
 from .training.modules import JDAModule as JDAModule
 from .training.modules import LayerMatching as LayerMatching

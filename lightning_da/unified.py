@@ -10,6 +10,7 @@ import torch
 
 from lightning_da.methods.auto.auto import Auto
 from lightning_da.methods.dsf.dsf import DSF
+from lightning_da.methods.gsmax import GSMAX
 from lightning_da.methods.nearest_neighbour import NearestNeighbour
 from lightning_da.methods.subspace.capls import CAPLS
 from lightning_da.methods.subspace.gfk import GFK
@@ -45,6 +46,7 @@ __all__ = [
     "Files",
     "FineTuningModule",
     "GFKModule",
+    "GSMAXModule",
     "HiddenMatchingModule",
     "JDAModule",
     "LayerMatching",
@@ -90,6 +92,9 @@ class CORALModule(SolvingShell, CORAL, LightningModule): ...
 
 
 class GFKModule(SolvingShell, GFK, LightningModule): ...
+
+
+class GSMAXModule(SolvingShell, GSMAX, LightningModule): ...
 
 
 class TCAModule(SolvingShell, TCA, LightningModule): ...

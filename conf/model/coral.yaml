@@ -2,3 +2,4 @@
 _target_: lightning_da.CORALModule
 ridge: 1.0       # added to each covariance, in units of its mean variance
 normalize: true  # rows of unit length before and after the map
+transport: whiten  # or optimal, which is model=linear_ot

@@ -33,6 +33,7 @@ _ADDED["lightning_da.Files"] = {
     "wild": "fill",  # the same, but for data with wild cells
     "shift": "unknown",
 }
+_ADDED["lightning_da.CORALModule"] = {"transport": "whiten"}
 _ADDED["lightning_da.AutoModule"] = {"choose_by": "accuracy"}
 """For each ``_target_``, the options that an older run's config may lack, with the values under which it ran."""
 

@@ -15,6 +15,8 @@ from ._mmd import MMD as MMD
 from ._mmd import mmd as mmd
 from ._none import NoDiscrepancy as NoDiscrepancy
 from ._none import none as none
+from ._sinkhorn import Sinkhorn as Sinkhorn
+from ._sinkhorn import sinkhorn as sinkhorn
 from .base import Discrepancy as Discrepancy
 from .streaming import CMDMetric as CMDMetric
 from .streaming import CORALMetric as CORALMetric

@@ -44,7 +44,7 @@ def cmd(source: Tensor, target: Tensor, group: Group = None, *, order: int = 5) 
 class CMD(Discrepancy):
     """Module form of :func:`cmd`."""
 
-    default_weight = 0.4
+    default_weight, default_class_weight = 0.4, 0.5
 
     def __init__(self, order: int = 5) -> None:
         super().__init__()

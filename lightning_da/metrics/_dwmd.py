@@ -139,7 +139,7 @@ class DWMD(Discrepancy):
     its own instance. In evaluation mode every call computes its own and leaves the kept ones alone.
     """
 
-    default_weight = 0.5
+    default_weight, default_class_weight = 0.5, 4.0
 
     def __init__(
         self,
@@ -176,11 +176,15 @@ class DWMD(Discrepancy):
         return weights
 
     def by_class(self, source: Tensor, target: Tensor, members: Members, group: Group = None) -> Tensor:
-        """All classes share the whole batch's column weights: a class has too few rows for its own one-class SVM."""
+        """All classes share the whole batch's column weights: a class has too few rows for its own one-class SVM.
+
+        ``c`` grows by the square root of the number of classes, as the gaps' sampling noise does.
+        """
         weights = self._current_weights(source, target, group)
         gaps = class_moments(source, members.source, self.order, group)
         gaps = gaps - class_moments(target, members.target, self.order, group)
-        return moment_series(gaps, weights, self.psi, self.c, self.beta, self.reduction).to(source.dtype)
+        c = self.c * max(1, len(gaps)) ** 0.5
+        return moment_series(gaps, weights, self.psi, c, self.beta, self.reduction).to(source.dtype)
 
     def forward(self, source: Tensor, target: Tensor, group: Group = None) -> Tensor:
         return dwmd(

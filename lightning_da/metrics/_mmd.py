@@ -117,7 +117,7 @@ def _stacked(source: Tensor, target: Tensor) -> Tensor:
 class MMD(Discrepancy):
     """Module form of :func:`mmd`."""
 
-    default_weight = 4.0
+    default_weight, default_class_weight = 4.0, 1.0
 
     def __init__(self, scales: Sequence[float] = SCALES, bandwidth: float | None = None) -> None:
         super().__init__()

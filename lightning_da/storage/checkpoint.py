@@ -26,6 +26,7 @@ METHODS = {
     "DSFModule": "dsf.dsf:DSF",
     "FineTuningModule": "network.presets:FineTuning",
     "GFKModule": "subspace.gfk:GFK",
+    "GSMAXModule": "gsmax:GSMAX",
     "HiddenMatchingModule": "network.network:Network",
     "JDAModule": "subspace.jda:JDA",
     "NearestNeighbourModule": "nearest_neighbour:NearestNeighbour",

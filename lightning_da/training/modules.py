@@ -8,6 +8,7 @@ from pytorch_lightning import Callback, LightningDataModule, LightningModule
 
 from lightning_da.methods.auto.auto import Auto
 from lightning_da.methods.dsf.dsf import DSF
+from lightning_da.methods.gsmax import GSMAX
 from lightning_da.methods.nearest_neighbour import NearestNeighbour
 from lightning_da.methods.network.network import Network
 from lightning_da.methods.network.presets import DANN, RTN, FineTuning
@@ -56,6 +57,9 @@ class CORALModule(SolvingShell, CORAL, LightningModule): ...
 
 
 class GFKModule(SolvingShell, GFK, LightningModule): ...
+
+
+class GSMAXModule(SolvingShell, GSMAX, LightningModule): ...
 
 
 class TCAModule(SolvingShell, TCA, LightningModule): ...

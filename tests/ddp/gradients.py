@@ -45,6 +45,8 @@ MODELS += [
     f"model=source_only {OWN_TERM}",
     f"model=dann {OWN_TERM} +term=[joint_match,conditional] model.label_shift=true",
     f"model=rtn {OWN_TERM} +term=[adversarial,information] model.label_shift=true",
+    *(f"model=dwmd_conditional metric={metric}" for metric in ("mmd", "cmd", "coral")),
+    "model=cdan +term=[margin_disparity,joint_transport] model.label_shift=true",
     "layer_matching with dict items",
 ]
 MODELS += [

@@ -16,6 +16,7 @@ METHODS = {
     "jda": JDAModule,
     "gfk": GFKModule,
     "coral": CORALModule,
+    "linear_ot": partial(CORALModule, transport="optimal"),
     "capls": CAPLSModule,
     "spl": SPLModule,
     "spl without pca": partial(SPLModule, pca_components=None),
@@ -66,7 +67,7 @@ def test_uneven_sources_of_which_one_lacks_a_class(make):
 @every_method
 def test_constant_rows(make):
     problem = np.full((6, 4), 0.1), np.arange(6) % 2, np.full((5, 4), 0.1)
-    if make is CORALModule:  # it needs no subspace
+    if isinstance(make(), CORALModule):  # it needs no subspace
         accuracy(solved(make(), *problem), problem[2], 0)
     else:
         with pytest.raises(InputError, match="all alike"):

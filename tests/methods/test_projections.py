@@ -110,6 +110,17 @@ def test_coral_agrees_with_skada(skada, n, width):
     np.testing.assert_allclose(both_sides(model, source, target), theirs, atol=1e-8)
 
 
+@pytest.mark.parametrize(("n", "width"), [(60, 8), (12, 50)])
+def test_linear_ot_agrees_with_skada(skada, n, width):
+    """Its ridge is absolute and ours is relative, so both domains get a mean variance of 1."""
+    source, labels, target, _ = shifted_blobs(n, n - 3, width)
+    source, target = (rows / np.sqrt(rows.var(0).mean()) for rows in (source, target))
+    rows, domains = np.vstack([source, target]), np.repeat([1, -1], [n, n - 3])
+    theirs = skada.LinearOTMappingAdapter(reg=0.3).fit_transform(rows, np.zeros(len(rows)), sample_domain=domains)
+    model = solved(CORALModule(0.3, normalize=False, transport="optimal"), source, labels, target)
+    np.testing.assert_allclose(both_sides(model, source, target) + target.mean(0), theirs, atol=1e-8)
+
+
 @pytest.mark.parametrize(("n", "ridge", "unit"), [(700, 1, 1), (700, 0.06, 1e6), (90, 1, 1e-6), (700, 1e-5, 1)])
 def test_coral_on_many_float32_columns_is_the_papers_formula(n, ridge, unit, tmp_path):
     """The first two take inverses, the third float32 eigenvectors, and the last is too ill-conditioned for either."""
@@ -136,10 +147,11 @@ def test_the_inverse_root_is_accurate_in_every_eigenvalue(highest):
     np.testing.assert_allclose(inverse_root(np.diag(np.sqrt(values - 1))), np.diag(values**-0.5), rtol=5e-5)
 
 
-def test_coral_gives_each_source_the_covariance_of_the_target():
+@pytest.mark.parametrize("transport", ["whiten", "optimal"])
+def test_coral_gives_each_source_the_covariance_of_the_target(transport):
     source, labels, target, _ = shifted_blobs()
     sources = [Domain("a", source, labels), Domain("b", source[:40, ::-1] * 5, labels[:40])]
-    model = solved(CORALModule(ridge=1e-9, normalize=False), sources, None, target)
+    model = solved(CORALModule(1e-9, normalize=False, transport=transport), sources, None, target)
     for domain in sources:
         moved = model.transform(domain.rows, domain.name)
         np.testing.assert_allclose(np.cov(moved.T, bias=True), np.cov(target.T, bias=True), atol=1e-5)

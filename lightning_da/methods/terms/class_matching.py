@@ -11,16 +11,17 @@ from lightning_da.methods.terms.matching import Match, MetricLike
 from lightning_da.methods.terms.step import Step, by_source
 from lightning_da.metrics.base import Members
 
+_SHARPNESS = 8
+"""With softer pseudo-labels each class's target rows look like the whole target, and the classes are drawn together."""
 _LEAST_ROWS = 1e-3
 """A class with less weight than this on either side is left out of the step."""
 
 
 class ClassMatch(Match):
-    """:class:`Match` within each class, averaged over the classes by their weight in the target.
+    """:class:`Match` within each class, averaged over the classes that both batches have.
 
-    A target row belongs to each class by its squared and renormalised probability, which carries no gradient. So a
-    class that the target lacks is hardly matched. With ``MMD()`` this is LMMD (Zhu et al. 2020) but for those two
-    weightings.
+    A target row belongs to each class by its probability to the 8th power, renormalised and without gradient. A class
+    with less than one such row counts that much less. With ``MMD()`` this is LMMD (Zhu et al. 2020), sharpened.
 
     Args:
         metric: A ``Discrepancy``, or any ``metric(source, target)``. By default ``DWMD()``.
@@ -42,7 +43,7 @@ class ClassMatch(Match):
         return "class_discrepancy"
 
     def forward(self, step: Step) -> Tensor:
-        guesses = (2 * step.target.outputs.detach()).softmax(1)
+        guesses = (_SHARPNESS * step.target.outputs.detach()).softmax(1)
         mass, gaps = global_sum(guesses.sum(0), step.group), []
         metrics = iter(self.matching.trainable())
         labels = by_source(one_hot(step.labels, step.shapes.outputs).to(guesses), step.domains, step.shapes.sources)
@@ -51,6 +52,11 @@ class ClassMatch(Match):
             sources = by_source(step.source.layer(layer), step.domains, step.shapes.sources)
             for source, own, classes in zip(sources, labels, kept, strict=True):
                 members = Members(own[:, classes], guesses[:, classes])
-                by_class = next(metrics).by_class(source, step.target.layer(layer), members, step.group)
-                gaps.append((normalize(mass[classes], p=1, dim=0) * by_class).sum())
+                by_class = next(metrics).by_class(
+                    source,
+                    step.target.layer(layer),
+                    members,
+                    step.group,
+                )
+                gaps.append((normalize(mass[classes].clamp(max=1), p=1, dim=0) * by_class).sum())
         return torch.stack(gaps).sum() / step.shapes.sources

@@ -6,19 +6,24 @@ from typing import Any, TypeAlias
 from torch import Tensor
 
 from lightning_da.core.errors import InputError
-from lightning_da.methods.terms.adversarial import Adversarial
+from lightning_da.methods.terms.adversarial import Adversarial, ConditionalAdversarial, MarginDisparity
 from lightning_da.methods.terms.base import Term
 from lightning_da.methods.terms.class_matching import ClassMatch
 from lightning_da.methods.terms.matching import JointMatch, Match
 from lightning_da.methods.terms.step import Step
-from lightning_da.methods.terms.target import ClassConfusion, Conditional, Entropy, Information
+from lightning_da.methods.terms.target import ClassConfusion, Conditional, Entropy, Information, PartialInformation
+from lightning_da.methods.terms.transport import JointTransport
 
 TermLike: TypeAlias = Term | Mapping[str, Any]
 TermsLike: TypeAlias = Term | Sequence[TermLike] | Mapping[str, TermLike | None]
 
 BUILT_IN: dict[str, type[Term]] = {
     kind.__name__: kind
-    for kind in (Adversarial, ClassConfusion, ClassMatch, Conditional, Entropy, Information, JointMatch, Match)
+    for kind in (
+        *(Adversarial, ConditionalAdversarial, MarginDisparity),
+        *(ClassMatch, JointMatch, JointTransport, Match),
+        *(ClassConfusion, Conditional, Entropy, Information, PartialInformation),
+    )
 }
 
 

@@ -5,11 +5,13 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from lightning_da.core.distributed import Group, global_sum, mean_over
+from lightning_da.core.errors import check_number
 from lightning_da.methods.terms.base import Term
-from lightning_da.methods.terms.step import Step
+from lightning_da.methods.terms.step import Shapes, Step
 
 _CONFUSION_TEMPERATURE = 2.5
 _PROTOTYPE_TEMPERATURE = 0.1
+_SHARE_RATE = 0.05
 _TINY = 1e-8
 
 
@@ -86,6 +88,35 @@ class Information(Term):
 
     def forward(self, step: Step) -> Tensor:
         return information_loss(step.target.outputs, step.shares, step.group)
+
+
+class PartialInformation(Term):
+    """:class:`Information` over only those classes that the target seems to have.
+
+    With ``q`` the running shares of the predicted classes and ``t = threshold * sum(q^2)``, a class's expected share
+    is scaled by ``q^4 / (q^4 + t^4)``.
+
+    Args:
+        threshold: A class that is predicted this often, beside a typical class, keeps half of its share.
+    """
+
+    sharded, needs_source = True, False
+    predicted: Tensor
+
+    def __init__(self, weight: float = 1.0, threshold: float = 0.2) -> None:
+        super().__init__(weight)
+        check_number("threshold", threshold, above=0, below=1)
+        self.threshold = threshold
+
+    def build(self, shapes: Shapes) -> None:
+        self.register_buffer("predicted", torch.full((shapes.outputs,), 1 / shapes.outputs))
+
+    def forward(self, step: Step) -> Tensor:
+        logits = step.target.outputs
+        now = mean_over(one_hot(logits.argmax(1), logits.shape[1]).to(logits), step.group)
+        self.predicted = self.predicted.lerp(now, _SHARE_RATE)
+        odds = (self.predicted / (self.threshold * self.predicted.square().sum())) ** 4
+        return information_loss(logits, normalize(step.shares * odds / (1 + odds), p=1, dim=0), step.group)
 
 
 class ClassConfusion(Term):

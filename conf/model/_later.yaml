@@ -1,0 +1,5 @@
+# @package _global_
+# What the presets that lean on the target's predictions share: a classifier that is sure before they count fully.
+model:
+  lr: 0.003
+  ramp: linear

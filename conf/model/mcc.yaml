@@ -1,0 +1,10 @@
+# @package _global_
+# Minimum class confusion (Jin et al. 2020).
+defaults:
+  - source_only
+  - _later
+  - _self_
+
+model:
+  confusion_weight: 3.0
+  ramp: sigmoid

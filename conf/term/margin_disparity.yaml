@@ -1,0 +1,7 @@
+# @package model.terms.margin_disparity
+# A second head that agrees with the first on the source and differs on the target, as in MDD.
+_target_: lightning_da.terms.MarginDisparity
+weight: 1.0  # scales the reversed gradient
+width: 256
+speed: 1.0   # its learning rate over the network's
+margin: 1.0
