@@ -174,8 +174,8 @@ def _hf_preprocessing(name: str, config: Any) -> tuple[int, list[float], list[fl
         size = math.isqrt(processor.max_num_patches) * config.patch_size
     if config.model_type.startswith("siglip2") or n_channels != 3:  # the colours could not be read off
         normalised = getattr(processor, "do_normalize", False)
-        moments = (processor.image_mean, processor.image_std) if normalised else ([0] * 3, [1] * 3)
-        return size, *_normalisation(*moments, n_channels)
+        mean, deviation = (processor.image_mean, processor.image_std) if normalised else ([0] * 3, [1] * 3)
+        return size, *_normalisation(mean, deviation, n_channels)
     colours = [Image.new("RGB", (224, 224), colour) for colour in ("black", "white", "red")]
     pixels = processor(colours, return_tensors="pt")["pixel_values"]
     black, white, red = pixels[:, :, pixels.shape[2] // 2, pixels.shape[3] // 2].double()

@@ -87,4 +87,4 @@ class GSMAX(Method):
         return features.unflatten(1, (-1, self.units)).logsumexp(2)
 
     def baseline(self) -> "GSMAX | None":
-        return type(self)(**self.settings() | {"smoothness": 0.0}) if self.smoothness else None
+        return type(self)(self.units, 0.0, self.ridge, self.iterations) if self.smoothness else None

@@ -23,8 +23,8 @@ def _potentials(costs: Tensor) -> Tensor:
     stages = math.ceil(math.log(max(1, costs.max().item() / _LARGEST_EXPONENT), _COOLING))
     for stage in range(stages, -1, -1):
         reduced, heat = costs - potentials, _COOLING**stage
-        reduced = ((reduced - reduced.amin(1, keepdim=True)) / heat).cpu().numpy()
-        _, found = ot.sinkhorn([], [], reduced, 1, numItermax=_MAX_ITERATIONS, stopThr=_TOLERANCE, log=True, warn=False)
+        scaled = ((reduced - reduced.amin(1, keepdim=True)) / heat).cpu().numpy()
+        _, found = ot.sinkhorn([], [], scaled, 1, numItermax=_MAX_ITERATIONS, stopThr=_TOLERANCE, log=True, warn=False)
         potentials += heat * torch.from_numpy(found["v"]).to(costs).log()
     return potentials
 
