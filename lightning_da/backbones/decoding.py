@@ -52,16 +52,17 @@ def content_key(content: bytes) -> str:
     return digest.hexdigest()[:32]
 
 
-def decode(content: bytes, path: Path, size: int, crop: bool) -> np.ndarray:
+def decode(content: bytes, path: Path, size: int, crop: bool, bicubic: bool = False) -> np.ndarray:
     """Upright uint8 pixels of shape (size, size, 3). ``path`` is only named in errors."""
     try:
         with Image.open(io.BytesIO(content), formats=_READABLE) as opened:
             if opened.width * opened.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             image = _as_rgb(_upright(opened))
+            method = Image.Resampling.BICUBIC if bicubic else Image.Resampling.BILINEAR
             if crop:
-                return np.array(ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR))
-            return np.array(image.resize((size, size), Image.Resampling.BILINEAR))
+                return np.array(ImageOps.fit(image, (size, size), method))
+            return np.array(image.resize((size, size), method))
     except Image.DecompressionBombError:
         raise InputError(f"{path} has more than {MAX_PIXELS:,} pixels, the limit. Shrink it or remove it.") from None
     except MemoryError:

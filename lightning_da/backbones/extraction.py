@@ -53,7 +53,7 @@ def _part_features(
         content = read_bytes(files[key])
         if content_key(content) != key:
             raise InputError(f"{files[key]} changed while it was being read. Run again when it is complete.")
-        return decode(content, files[key], network.image_size, part.crop)
+        return decode(content, files[key], network.image_size, part.crop, part.bicubic)
 
     def batches(keys: list[str]) -> Generator[Features, None, None]:
         waiting = iter(keys)
@@ -68,7 +68,8 @@ def _part_features(
                         raise InputError(f"{part} gives NaN or infinity for {files[key]}. Check its weights.")
                 yield rows
 
-    cache = FeatureCache(f"{network.digest}-{'crop' if part.crop else 'whole'}", network.width)
+    sizing = ("crop" if part.crop else "whole") + ("-bicubic" if part.bicubic else "")
+    cache = FeatureCache(f"{network.digest}-{sizing}", network.width)
     return Extraction(cache, batches, name, Path(part.name).name, group).features(files)
 
 

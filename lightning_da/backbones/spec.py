@@ -8,7 +8,7 @@ from typing import Any
 from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer, suggestion
 
 _MAX_IMAGE_SIZE = 4096
-_KEYS = ("features", "preprocess", "library", "name", "parts", "image_size", "crop", "probe")
+_KEYS = ("features", "preprocess", "library", "name", "parts", "image_size", "crop", "probe", "bicubic")
 _RUN_KEYS = ("finetune", "device", "batch_size")
 _TEXT_KEYS = ("max_tokens", "prefix")
 
@@ -26,6 +26,8 @@ class Part:
     """Whether to use an image's central square, rather than squeeze all of it into one."""
     probe: tuple[float, ...] | None = field(default=None, compare=False)
     """What the network must give for a test image, when a checkpoint depends on its weights."""
+    bicubic: bool = False
+    """Whether images are resized so for extraction, rather than bilinearly."""
 
     @property
     def features(self) -> str | None:
@@ -41,7 +43,7 @@ PRESETS = {
     "alexnet": Part("torchvision", "alexnet", 224),
     "dinov2-small": Part("hf", "facebook/dinov2-small", 224),
     "dinov2-base": Part("hf", "facebook/dinov2-base", 224),
-    "siglip-base": Part("hf", "google/siglip-base-patch16-224", 224),
+    "siglip-base": Part("hf", "google/siglip-base-patch16-224", 224, bicubic=True),
 }
 
 
@@ -75,6 +77,9 @@ class Backbone:
     def describe(self) -> dict[str, Any]:
         """Plain data that :func:`parse_backbone` reads back. It leaves out what depends on the machine."""
         parts = [vars(part) | {"probe": part.probe and list(part.probe)} for part in self.parts]
+        for part in parts:
+            if not part["bicubic"]:  # as in the checkpoints of earlier releases
+                del part["bicubic"]
         return {"parts": parts, "finetune": self.finetune}
 
 
@@ -168,12 +173,15 @@ def _part(options: dict[str, Any]) -> Part | None:
     else:
         return None
     size, crop, probe = options.get("image_size"), options.get("crop", False), options.get("probe")
+    bicubic = options.get("bicubic", part.bicubic)
     check_flag("backbone.crop", crop)
+    check_flag("backbone.bicubic", bicubic)
     if size is not None:
         check_integer("backbone.image_size", size, at_least=8)
         if size > _MAX_IMAGE_SIZE:
             raise InputError(f"backbone.image_size must be at most {_MAX_IMAGE_SIZE}; got {size}.")
-    return replace(part, image_size=size or part.image_size, crop=crop, probe=tuple(probe) if probe else None)
+    probe = tuple(probe) if probe else None
+    return replace(part, image_size=size or part.image_size, crop=crop, probe=probe, bicubic=bicubic)
 
 
 def _named_part(library: str, name: Any) -> Part:

@@ -162,3 +162,11 @@ def test_extraction_on_a_gpu(read, paths, monkeypatch):
     assert (count, devices) == (12, {"cuda"})
     np.testing.assert_allclose(rows, expected_features(paths), atol=5e-3)  # convolutions may use TF32
     assert read(device="cpu")[1] == 0
+
+
+def test_bicubic_features_are_kept_apart_and_a_checkpoint_remembers_them(tmp_path, tiny, read):
+    (bilinear, _), (bicubic, extracted) = read(), read(bicubic=True)
+    assert extracted == len(bicubic)
+    assert not np.allclose(bicubic, bilinear)
+    again = read_images(tmp_path / "set", image_origin(tiny | {"bicubic": True}), "lab", need_labels=True).rows
+    np.testing.assert_array_equal(again, bicubic)

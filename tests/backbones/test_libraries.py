@@ -204,7 +204,7 @@ def test_siglip_reproduces_the_ready_features_and_class_names(real_data, monkeyp
     require_weights("google/siglip-base-patch16-224")
     monkeypatch.delenv("LIGHTNING_DA_DATA", raising=False)
     rows = torch.tensor(read_images(path, "siglip_base", "x", need_labels=False).rows)
-    assert torch.cosine_similarity(rows, expected) >= 0.99
+    assert torch.cosine_similarity(rows, expected) >= 0.999
     embedded = embed_class_names(image_origin("siglip_base"), names)
     assert torch.cosine_similarity(embedded, expected_names).min() >= 0.999
     assert (rows @ embedded.T).argmax() == 0
