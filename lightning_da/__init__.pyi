@@ -1,7 +1,9 @@
 from .core.errors import DivergenceError as DivergenceError
 from .core.errors import InputError as InputError
 from .core.locations import config_dir as config_dir
+from .core.outcome import OpenPredictions as OpenPredictions
 from .core.outcome import Predictions as Predictions
+from .core.values import ValuePredictions as ValuePredictions
 from .data.benchmarks.benchmark import Benchmark as Benchmark
 from .data.benchmarks.digits import Digits as Digits
 from .data.benchmarks.xor import XOR as XOR
@@ -10,7 +12,9 @@ from .data.files import Files as Files
 from .data.loaders import PairedBatch as PairedBatch
 from .estimators.classifier import DomainAdaptationClassifier as DomainAdaptationClassifier
 from .estimators.pipeline import adaptation_pipeline as adaptation_pipeline
+from .estimators.regressor import DomainAdaptationRegressor as DomainAdaptationRegressor
 from .experiment.hydra_app.search_path import register_configs as register_configs
+from .experiment.next_batch import NextBatch as NextBatch
 from .experiment.tracking.files import FileTracker as FileTracker
 from .experiment.tracking.wandb_runs import WandbTracker as WandbTracker
 from .storage.onnx import export_onnx as export_onnx

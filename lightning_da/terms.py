@@ -6,6 +6,7 @@ from lightning_da.methods.terms.base import Term
 from lightning_da.methods.terms.class_matching import ClassMatch
 from lightning_da.methods.terms.matching import JointMatch, Match
 from lightning_da.methods.terms.step import Shapes, Side, Step
+from lightning_da.methods.terms.subspace import InverseGram
 from lightning_da.methods.terms.target import ClassConfusion, Conditional, Entropy, Information, PartialInformation
 from lightning_da.methods.terms.transport import JointTransport
 
@@ -17,6 +18,7 @@ __all__ = [
     "ConditionalAdversarial",
     "Entropy",
     "Information",
+    "InverseGram",
     "JointMatch",
     "JointTransport",
     "MarginDisparity",

@@ -7,3 +7,5 @@ data:
   source: null  # a domain, a list to use together, or others; by default each in turn
   target: null  # a domain, or a list to take in turn; by default each that is not a source
   root: null    # by default LIGHTNING_DA_DATA
+  answers: null # a task's to_label.csv, filled in, or the folder of the run that asked
+  classes: []   # new classes that the answers may name

@@ -11,10 +11,13 @@ data:
   label: null          # the label's column or variable
   id: null             # the column that names each row in the predictions
   exclude: []          # columns that are not features
+  task: auto           # labels with fractions are a quantity; or classification, regression
+  answers: null        # to_label.csv, filled in
+  classes: []          # new classes that the answers may name; or with no source, all names
   missing: auto        # fills gaps and flags common ones; or refuse, median, mean
   wild: fill           # with missing=auto, takes -9999 or another far-off cell for a gap; or keep
   shift: unknown       # for model=auto, what moved: measurement (the instrument) or population
-  preprocess: auto     # scales columns whose scales call for it; or none, l2, row_sum, zscore, standardize, rescale
+  preprocess: auto     # scales columns whose scales call for it; or none, l2, row_sum, zscore, standardize, rescale, snv, savgol
   balanced: false      # true draws the source's classes equally often, which favours rare ones
   backbone: ${backbone}
   # One table that holds the domains, in place of target.

@@ -13,6 +13,7 @@ model:
   information_weight: 0.0  # information maximisation on the target
   confusion_weight: 0.0    # minimum class confusion on the target
   conditional_weight: 0.0  # matching class by class, from pseudo-labels
+  unknown: false        # a row may be predicted as unknown
   label_shift: false       # match in the target's estimated class shares
   terms: null              # more terms by name; +term=NAME adds one
   # With backbone.finetune=true:

@@ -26,6 +26,7 @@ model:
   max_bank_rows: 10000        # 1-NN samples a larger source; null keeps all
   conditional_weight: 0.0     # matching class by class, from pseudo-labels
   label_shift: false          # match in the target's estimated class shares
+  unknown: false              # a row may be predicted as unknown
 
 data:
   batch_size: null

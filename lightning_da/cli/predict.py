@@ -1,4 +1,4 @@
-"""Classify new rows or images with a trained model, or export it.
+"""Predict new rows or images with a trained model, or export it.
 
   python -m lightning_da.predict checkpoint=model.ckpt input=new.csv output=predictions.csv
   python -m lightning_da.predict checkpoint=model.ckpt onnx=model.onnx
@@ -50,17 +50,18 @@ def _parse(arguments: Sequence[str]) -> dict[str, Any]:
 def _run(arguments: Sequence[str]) -> None:
     options = _parse(arguments)
 
-    from lightning_da.storage.onnx import export_onnx  # the first import of torch
-    from lightning_da.storage.predicting import destination, find_checkpoint, predict_file
+    from lightning_da.storage.predicting import PredictionJob, destination, find_checkpoint  # the first import of torch
 
     onnx = destination("onnx", options.pop("onnx", None), (".onnx",), [])
     if "input" in options:
         output = options.setdefault("output", "predictions.csv")
-        count = len(predict_file(**options))
-        print(f"Wrote {count} prediction{'s' * (count != 1)} to {output}")
+        (job := PredictionJob(**options)).run(keep=False)
+        print(f"Wrote {job.count} prediction{'s' * (job.count != 1)} to {output}")
         if "features" in options:
             print(f"Wrote the adapted features to {options['features']}")
     if onnx is not None:
+        from lightning_da.storage.onnx import export_onnx
+
         export_onnx(find_checkpoint(options["checkpoint"]), onnx, domain=options.get("domain", "target"))
         print(f"Wrote the model to {onnx}")
 

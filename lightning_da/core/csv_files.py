@@ -19,10 +19,10 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
 
 
-def _write(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_rows(file: IO[str], rows: Iterable[Sequence[Any]]) -> None:
     plain = csv.writer(file, lineterminator="\n")
     quoting = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    for row in itertools.chain([header], rows):
+    for row in rows:
         cells = list(map(_as_text, row))
         # The csv module does not quote these, yet a spreadsheet may start a new cell or row at them.
         splits = any(isinstance(value, str) and re.search(r"[;\t\r]", value) for value in cells)
@@ -31,10 +31,10 @@ def _write(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Any]]) 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
-    _write(text, header, rows)
+    write_rows(text, itertools.chain([header], rows))
     return text.getvalue()
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     with atomic_path(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
-        _write(file, header, rows)
+        write_rows(file, itertools.chain([header], rows))

@@ -11,6 +11,8 @@ from torch.nn.functional import cross_entropy
 
 from lightning_da.core.errors import InputError
 
+UNKNOWN_CLASS = "unknown"
+
 
 class Predictions(NamedTuple):
     """One entry a row, in the input's order."""
@@ -21,6 +23,24 @@ class Predictions(NamedTuple):
     """The top class probability. It is not calibrated."""
     probabilities: np.ndarray
     """Of shape (rows, classes), with the classes in the order of ``model.classes``."""
+
+
+class OpenPredictions(NamedTuple):
+    """:class:`Predictions` from a model with ``unknown=True``."""
+
+    labels: np.ndarray
+    """As text: a class, or ``unknown`` where ``unknown_score`` is over 0.5."""
+    confidence: np.ndarray
+    probabilities: np.ndarray
+    """Of the known classes, supposing that the row is of one."""
+    unknown_score: np.ndarray
+    """From 0 to 1."""
+
+
+def check_finite(activated: Tensor, first_row: int) -> None:
+    if not activated.isfinite().all():
+        row = int(activated.isfinite().all(1).logical_not().nonzero()[0]) + first_row
+        raise InputError(f"The prediction for row {row} is not finite. Check that row for NaN or huge values.")
 
 
 class Confusion(NamedTuple):
@@ -49,15 +69,10 @@ class Classes:
 
     @staticmethod
     def why_not(labels: np.ndarray | None, place: str) -> str | None:
-        """Why ``labels`` are no classes, or ``None`` if they are."""
+        """Why no method can take ``labels``, or ``None`` if one can."""
         if labels is None or labels.ndim != 1:
             shape = "" if labels is None else f"; got shape {labels.shape}"
             return f"The labels of {place} must be one a row, not one-hot{shape}."
-        if labels.dtype.kind == "f" and len(broken := np.flatnonzero(labels != np.round(labels))):
-            return (
-                f"{place}, row {broken[0] + 1}: the label {labels[broken[0]]} is not a class. "
-                "Labels must be strings or whole numbers; bin continuous values first."
-            )
         return None
 
     @classmethod
@@ -91,14 +106,12 @@ class Classes:
         """The class probabilities."""
         return outputs.softmax(1)
 
-    def decode(self, probabilities: Tensor, first_row: int = 1) -> Predictions:
-        if not probabilities.isfinite().all():
-            row = int(probabilities.isfinite().all(1).logical_not().nonzero()[0]) + first_row
-            raise InputError(f"The prediction for row {row} is not finite. Check that row for NaN or huge values.")
+    def decode(self, probabilities: Tensor, first_row: int = 1) -> Any:
+        check_finite(probabilities, first_row)
         confidence, indices = probabilities.max(1)
         return Predictions(np.asarray(self.names)[indices.numpy()], confidence.numpy(), probabilities.numpy())
 
-    def columns(self, predictions: Predictions, probabilities: bool = False) -> dict[str, np.ndarray]:
+    def columns(self, predictions: Any, probabilities: bool = False) -> dict[str, np.ndarray]:
         """The predictions as a table's columns, by name."""
         by_class = zip(self.names, predictions.probabilities.T, strict=True) if probabilities else ()
         columns = {"prediction": predictions.labels, "confidence": predictions.confidence}
@@ -114,3 +127,24 @@ class Classes:
         every = Classes(list(dict.fromkeys([*names, *map(str, np.unique(truth).tolist())])))
         cells = every.encode(truth) * every.width + every.encode(predicted)
         return Confusion(every.names, cells.bincount(minlength=every.width**2).reshape(every.width, -1).numpy())
+
+
+@dataclass(frozen=True)
+class OpenClasses(Classes):
+    """Classes, or none of them. The activated outputs end with a score for that."""
+
+    def decode(self, probabilities: Tensor, first_row: int = 1) -> OpenPredictions:
+        known, scores = super().decode(probabilities[:, :-1], first_row), probabilities[:, -1].numpy()
+        labels = np.where(scores > 0.5, UNKNOWN_CLASS, known.labels.astype(str))
+        confidence = np.where(scores > 0.5, scores, known.confidence)
+        return OpenPredictions(labels, confidence, known.probabilities, scores)
+
+    def columns(self, predictions: Any, probabilities: bool = False) -> dict[str, np.ndarray]:
+        nearest = np.asarray(self.names)[predictions.probabilities.argmax(1)]
+        own = {"unknown_score": predictions.unknown_score, "nearest_class": nearest}
+        return super().columns(predictions) | own | super().columns(predictions, probabilities)
+
+    def row_scores(self, outputs: Tensor, encoded: Tensor) -> dict[str, Tensor]:
+        """Of activated outputs. A row of another class is right if it is called unknown."""
+        predicted = torch.where(outputs[:, -1] > 0.5, self.width, outputs[:, :-1].argmax(1))
+        return {"accuracy": 100 * (predicted == encoded).double()}

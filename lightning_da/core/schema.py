@@ -5,13 +5,16 @@ from typing import Any
 
 from lightning_da.core.errors import InputError, check_choice
 from lightning_da.core.outcome import Classes
+from lightning_da.core.values import Values
 
 TARGET = -1
 """The target's index wherever domains are numbered. Sources count from 0."""
 
+TASKS = ("auto", CLASSIFICATION := "classification", REGRESSION := "regression")
 SHIFTS = (UNKNOWN := "unknown", MEASUREMENT := "measurement", POPULATION := "population")
 SHIFT_KEY = "shift"
 """Where a schema's ``origin`` keeps what the user says has moved."""
+NAMES_KEY = "from_names"
 
 
 def stated_shift(option: str, shift: str) -> dict[str, str]:
@@ -25,7 +28,7 @@ class Schema:
     row_shape: list[int]
     columns: list[str] | None
     classes: list[Any]
-    """Empty if the labels are values, which only a user's own module takes."""
+    """The sources' in order, and then any that answers added. Empty if the labels are no classes."""
     source_names: list[str]
     source_sizes: list[int]
     target_name: str
@@ -36,6 +39,8 @@ class Schema:
     seed: int
     origin: dict[str, Any] = field(default_factory=dict)
     """How raw input becomes rows, for the pipeline: the files' layout, the gaps' values, the backbone's identity."""
+    quantity: list[float] | None = None
+    """For regression, the mean and the deviation of the sources' labels."""
 
     @property
     def n_features(self) -> int:
@@ -44,8 +49,17 @@ class Schema:
         return self.row_shape[0]
 
     @property
-    def outcome(self) -> Classes:
-        return Classes(self.classes)
+    def outcome(self) -> Classes | Values:
+        return Classes(self.classes) if self.quantity is None else Values(*self.quantity)
+
+    @property
+    def is_regression(self) -> bool:
+        return self.quantity is not None
+
+    @property
+    def from_names(self) -> bool:
+        """Whether there is no source, and the embeddings of the classes' names stand in for its rows."""
+        return NAMES_KEY in self.origin
 
     @property
     def n_classes(self) -> int:

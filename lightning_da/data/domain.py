@@ -12,13 +12,17 @@ import numpy as np
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from lightning_da.core.errors import InputError
+from lightning_da.backbones.class_names import embed_class_names
+from lightning_da.core.errors import InputError, check_choice
+from lightning_da.core.schema import CLASSIFICATION, REGRESSION, TASKS
+from lightning_da.core.values import are_values
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Request
-from lightning_da.inputs.datasets import RowsOnly, as_dataset, subset
+from lightning_da.inputs.datasets import RowsOnly, as_dataset, rows_at
 from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.encoding.words import Counts, Running
 from lightning_da.inputs.images.reading import load_images
+from lightning_da.inputs.label_values import as_values
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.rows import chunk_indices, shape_of_a_row, take
 from lightning_da.inputs.selection import picked, select_rows
@@ -38,7 +42,7 @@ class Domain:
         name: Used in messages, results and folder names.
         rows: A matrix (array, memory map, tensor or sparse matrix), a DataFrame with columns of any type, or a
             ``Dataset`` or ``DataLoader`` of ``x``, ``(x, label)`` or dict items.
-        labels: One string or integer a row; for your own module, any numbers. By default, those in the Dataset's
+        labels: A class or a value for each row; for your own module, any numbers. By default, those in the Dataset's
             items, if any.
         ids: What the predictions call each row; by default its position, from 0.
         columns: The features' names; by default those of a DataFrame.
@@ -54,6 +58,8 @@ class Domain:
     """Whether the Dataset's items hold the labels. Only single labels are also copied to ``labels``."""
     words: "Counts | None" = field(default=None, init=False, repr=False)
     """The sparse counts of a table's texts."""
+    paths: np.ndarray | None = field(default=None, init=False, repr=False)
+    """Of the images that the rows were read from."""
     _raw: list[Column] | None = field(default=None, init=False, repr=False)
     _encoded_by: str | None = field(default=None, init=False, repr=False)
     _label_form = None
@@ -146,17 +152,25 @@ class Domain:
 
     def part(self, indices: np.ndarray) -> "Domain":
         """The chosen rows. A matrix's are copied."""
-        rows: Any
-        if isinstance(self.rows, Dataset):
-            rows = subset(self.rows, indices.tolist())
-        elif isinstance(self.rows, SparseRows):
-            rows = SparseRows(self.rows.matrix[indices])
-        else:
-            rows = np.array(self.rows[indices])
-        wholes = (self.labels, self.words, self._row_numbers)
-        labels, words, numbers = (None if whole is None else whole[indices] for whole in wholes)
+        rows = rows_at(self.rows, indices)
+        wholes = (self.labels, self.words, self._row_numbers, self.paths)
+        labels, words, numbers, paths = (None if whole is None else whole[indices] for whole in wholes)
         raw = self._raw and [column._replace(values=column.values.take(indices)) for column in self._raw]
-        return self._with(rows=rows, labels=labels, ids=self.ids[indices], words=words, _raw=raw, _row_numbers=numbers)
+        return self._with(
+            rows=rows, labels=labels, ids=self.ids[indices], words=words, _raw=raw, _row_numbers=numbers, paths=paths
+        )
+
+    def with_values(self) -> "Domain":
+        """With its labels as the values of a regression, even if they are whole."""
+        if self.labels is None or self.labels.ndim != 1:
+            return self
+        if self.labels.dtype.kind not in "biuf":
+            cells, request = self.labels.tolist(), Request(in_python=True)
+            return self._with(labels=as_values(cells, lambda row: f"{self.name}, row {row + 1}", request, None))
+        return self._with(labels=self.labels.astype(np.float64))
+
+    def with_paths(self, paths: Sequence[Path] | None) -> "Domain":
+        return self._with(paths=None if paths is None else np.array([str(path.absolute()) for path in paths], object))
 
     def renamed(self, name: str) -> "Domain":
         return self._with(name=name)
@@ -164,7 +178,7 @@ class Domain:
     def unlabelled(self) -> "Domain":
         """Without the labels, and without the ids, which for images name the classes' folders."""
         rows = RowsOnly(self.rows) if isinstance(self.rows, Dataset) else self.rows
-        return self._with(rows=rows, labels=None, labels_in_items=False, ids=np.arange(len(self)))
+        return self._with(rows=rows, labels=None, labels_in_items=False, ids=np.arange(len(self)), paths=None)
 
     def _with(self, **changes: Any) -> "Domain":
         changed = copy.copy(self)
@@ -202,7 +216,15 @@ def read_images(
 ) -> Domain:
     """The arguments are those of :func:`load_images`."""
     rows, listing = load_images(path, backbone, name, need_labels, root)
-    return Domain(name, rows, listing.labels, listing.ids)
+    return Domain(name, rows, listing.labels, listing.ids).with_paths(listing.paths)
+
+
+def named_classes(classes: Sequence[Any], backbone: str | Mapping[str, Any], name: str) -> Domain:
+    """One row for each class: its name's embedding."""
+    names = list(dict.fromkeys(map(str, classes)))
+    if (rows := embed_class_names(backbone, names)) is None:
+        raise InputError("Class names without a source need a backbone that also embeds text: backbone=siglip_base.")
+    return Domain(name, rows, names)
 
 
 def _labels_of_dataset(dataset: Any) -> tuple[bool, list[Any] | None]:
@@ -232,3 +254,17 @@ def _as_labels(array: np.ndarray, name: str) -> np.ndarray:
         raise InputError(f"{name}, row {bad[0, 0] + 1}: the label {array[tuple(bad[0])]} is not a number. Fill it in.")
     whole = array.ndim == 1 and (array == np.round(array)).all() and np.abs(array).max(initial=0) < 2.0**63
     return array.astype(np.int64) if whole else array
+
+
+def for_task(task: str, sources: Sequence[Domain], others: Sequence[Domain] = ()) -> list[Domain]:
+    """All the domains, with labels as values if ``task`` or any source's labels call for a regression."""
+    check_choice("task", task, TASKS)
+    continuous = next((source for source in sources if are_values(source.labels)), None)
+    if continuous is not None and task == CLASSIFICATION:
+        row = int(np.argmax(continuous.labels != continuous.labels.round()))
+        raise InputError(
+            f"{continuous.name}, row {row + 1}: the label {continuous.labels[row]} is not a class. "
+            "Classes are text or whole numbers; to predict a quantity, set the task to regression."
+        )
+    regresses = task == REGRESSION or continuous is not None
+    return [domain.with_values() if regresses else domain for domain in (*sources, *others)]

@@ -9,12 +9,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from lightning_da.core.errors import InputError, check_choice
-from lightning_da.core.schema import stated_shift
-from lightning_da.data.domain import Domain, read_images
+from lightning_da.core.schema import CLASSIFICATION, NAMES_KEY, REGRESSION, stated_shift
+from lightning_da.core.values import are_values
+from lightning_da.data.domain import Domain, named_classes, read_images
 from lightning_da.data.naming import names_of_files, names_of_values
 from lightning_da.data.splitting import SplitTable
 from lightning_da.data.tabular import Prepared, prepare_matrices, prepare_tables
-from lightning_da.data.tasks import Task, TaskSet
+from lightning_da.data.tasks import Paths, Task, TaskSet, as_list
 from lightning_da.inputs.columns import listed, name_key
 from lightning_da.inputs.contents import Contents, Request
 from lightning_da.inputs.encoding.guess import Hints, Names, as_names
@@ -27,9 +28,10 @@ from lightning_da.inputs.selection import numbers_of, select
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.wild import fills_wild
 
-Paths: TypeAlias = str | Path | Sequence[str | Path] | None
 Side: TypeAlias = Literal["source", "target"]
 
+_NAMES = "class names"
+_MANY_CLASSES, _FEW_ROWS = 20, 3
 _KEPT_OPTIONS = ("label", "id", "exclude", "variable", "sheet", "encoding", "decimal", "samples_in")
 
 
@@ -64,6 +66,8 @@ class Files(TaskSet):
         wild: With ``missing="auto"``, ``fill`` takes a sentinel such as -9999, or another cell that is far from the
             rest of its column, for a gap. ``keep`` takes every number as it stands.
         shift: For ``auto``, what has moved: the ``measurement``, the ``population``, or ``unknown``.
+        task: ``classification``, ``regression``, or ``auto``, which takes labels with fractions for a quantity.
+        answers: This and ``classes`` are as for :class:`TaskSet`. Without a source, ``classes`` are all the names.
     """
 
     def __init__(
@@ -99,15 +103,25 @@ class Files(TaskSet):
         image_root: str | Path | None = None,
         wild: str = "fill",
         shift: str = "unknown",
+        task: str = "auto",
+        answers: Paths = None,
+        classes: Sequence[Any] | None = None,
     ) -> None:
         self._chooses_scaling = preprocess == "auto"
-        super().__init__(batch_size, balanced, None if self._chooses_scaling else preprocess, num_workers)
+        super().__init__(
+            batch_size, balanced, None if self._chooses_scaling else preprocess, num_workers, answers, classes
+        )
         self.missing, self.backbone = missing, backbone
         self._fills_wild = fills_wild("data.wild", wild)
         self.sources, self.targets = _paths(source), _paths(target)
-        if not self.sources:
+        if not self.sources and not (self.classes and self.targets):
             raise InputError("Name the labelled file or folder: data.source=lab.csv data.target=field.csv.")
-        if source_labels is None and self.sources[0].suffix.lower() == ".npy" and Path(str(label)).is_file():
+        if (
+            source_labels is None
+            and self.sources
+            and self.sources[0].suffix.lower() == ".npy"
+            and Path(str(label)).is_file()
+        ):
             source_labels, label = str(label), None
         self._label_files = [
             *_label_files("source", self.sources, source_labels),
@@ -124,6 +138,7 @@ class Files(TaskSet):
             decimal=decimal,
             samples_in=samples_in,
             allow_missing=fills_gaps("data.missing", missing),
+            task=task,
         )
         self._hints = Hints.of(numeric, categorical, dates, text, date_order, "data.")
         self._split_by, self._parts = _text(domain), (as_names(source_domain), as_names(target_domain))
@@ -140,7 +155,7 @@ class Files(TaskSet):
         self._notes: list[str] = []
         self._origin: dict[str, Any] = stated_shift("data.shift", shift)
         self._as_read: dict[str, Domain] = {}
-        self._has_images = False
+        self._has_images, self._regresses = False, task == REGRESSION
         self._latest: Prepared | None = None
 
     def tasks(self) -> list[Task]:
@@ -178,6 +193,11 @@ class Files(TaskSet):
         roles |= {str(layout.label): {"kind": "label", "treatment": "predicted"}} | features
         return [{"column": name} | roles[name] for name in layout.order or features if name in roles]
 
+    def answers_request(self) -> Request:
+        return dataclasses.replace(
+            super().answers_request(), encoding=self._request.encoding, decimal=self._request.decimal
+        )
+
     def _splits(self, name: str) -> bool:
         return self._split_by is not None and name_key(name) == name_key(self._split_by)
 
@@ -193,7 +213,12 @@ class Files(TaskSet):
     def _load(self) -> None:
         for path in (*self.sources, *self.targets):  # before any slow read
             check_exists(path)
-        tasks = self._read_files() if self._split_by is None else self._read_parts(self._split_by)
+        if self.sources:
+            tasks = self._read_files() if self._split_by is None else self._read_parts(self._split_by)
+        else:
+            tasks = self._read_without_source()
+        if self._regresses:
+            self._as_read = {name: domain.with_values() for name, domain in self._as_read.items()}
         domains = list(self._as_read.values())
         spellings, notes = merged_spellings([domain.labels for domain in domains])
         for domain, labels in zip(domains, spellings, strict=True):
@@ -210,7 +235,7 @@ class Files(TaskSet):
                 self._notes.append(
                     f"{name} has too few rows for a scale of its own, so it is z-scored as the source is."
                 )
-        self._first.warnings += _id_like_labels(self._first.sources)
+        self._first.warnings += [] if self._regresses or not self.sources else _too_many_classes(self._first.sources)
         if len({task.sources for task in tasks}) == 1:
             self._as_read = {}  # their cells take more memory than their rows
         else:
@@ -241,6 +266,18 @@ class Files(TaskSet):
             self._read("target", "target", partial(read_file, paths[0]))
         return [Task(tuple(names[:count]), name) for name in names[count:]]
 
+    def _read_without_source(self) -> list[Task]:
+        """The embeddings of the classes' names become a source of one row a class."""
+        names, self._has_images = names_of_files(self.targets, 0), True
+        self._as_read[_NAMES], self._origin[NAMES_KEY] = named_classes(self.classes, self.backbone, _NAMES), True
+        for path, name in zip(self.targets, names, strict=True):
+            if not is_image_input(path):
+                raise InputError(f"Class names without data.source are for images, and {path} holds none.")
+            domain = self._as_read[name] = read_images(path, self.backbone, name, False, self._image_root)
+            if domain.labels is not None and not _share_a_class(domain, self._as_read[_NAMES]):
+                domain.labels = None
+        return [Task((_NAMES,), name) for name in names]
+
     def _read_parts(self, column: str) -> list[Task]:
         table = SplitTable(self.sources[0], column, self._request)
         pairs = table.pairs(*self._parts)
@@ -255,9 +292,12 @@ class Files(TaskSet):
         self, name: str, side: Side, read: Callable[[Request], Contents], label_file: Path | None = None
     ) -> Contents:
         request = dataclasses.replace(self._request, side=side, labels="required" if side == "source" else "optional")
+        if side == "target":
+            request = dataclasses.replace(request, task=REGRESSION if self._regresses else CLASSIFICATION)
         contents = read(request if label_file is None else dataclasses.replace(request, labels="ignored"))
         if label_file is not None:
             contents.labels = read_labels(label_file, len(contents.table), request, contents.notes)
+        self._regresses |= are_values(contents.labels)
         if self._request.like is None:
             if request.exclude and contents.layout.order is None:
                 raise InputError(
@@ -308,23 +348,17 @@ def _text(value: object) -> str | None:
     return None if value is None else str(value)
 
 
-def _items(value: Any) -> list[Any]:
-    return (
-        [] if value is None else list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
-    )
-
-
 def _paths(given: Paths) -> list[Path]:
-    if "" in _items(given):
+    if "" in as_list(given):
         raise InputError("A path is empty. Give each file or folder after its = sign, with no space between.")
-    paths = [Path(str(item)).expanduser() for item in _items(given)]
+    paths = [Path(str(item)).expanduser() for item in as_list(given)]
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError(f"A path occurs twice in {listed(paths)}. List each once.")
     return paths
 
 
 def _label_files(side: str, paths: list[Path], given: Paths) -> Sequence[Path | None]:
-    files = [Path(str(item)).expanduser() for item in _items(given)]
+    files = [Path(str(item)).expanduser() for item in as_list(given)]
     if files and len(files) != len(paths):
         raise InputError(f"data.{side}_labels must name one file for each of data.{side}: {len(paths)} in all.")
     return files or [None] * len(paths)
@@ -334,12 +368,17 @@ def _share_a_class(first: Domain, second: Domain) -> bool:
     return bool(np.isin(first.labels.astype(str), second.labels.astype(str)).any())
 
 
-def _id_like_labels(sources: Sequence[Domain]) -> list[str]:
-    labels = np.concatenate([np.asarray(domain.labels, str).ravel() for domain in sources])
-    alone = int((np.unique(labels, return_counts=True)[1] == 1).sum())
-    if len(labels) < 20 or 2 * alone <= len(labels):
-        return []
-    return [
-        f"The label looks like an id: {alone:,} of the {len(labels):,} source rows are alone in their class, "
-        "so no score on held-out rows means anything. Name the column of classes with data.label."
-    ]
+def _too_many_classes(sources: Sequence[Domain]) -> list[str]:
+    labels = np.concatenate([domain.labels.ravel() for domain in sources])
+    sizes, are_numbers = np.unique(labels, return_counts=True)[1], labels.dtype.kind in "iu"
+    hint = "If they are a quantity, set data.task=regression."
+    if len(labels) >= 20 and 2 * (alone := int((sizes == 1).sum())) > len(labels):
+        return [
+            f"The label looks like an id: {alone:,} of the {len(labels):,} source rows are alone in their class, "
+            "so no score on held-out rows means anything. Name the column of classes with data.label."
+            + f" {hint}"
+            * are_numbers
+        ]
+    if are_numbers and len(sizes) >= _MANY_CLASSES and sizes.min() < _FEW_ROWS:
+        return [f"The labels are {len(sizes):,} different whole numbers, and each is taken as a class. {hint}"]
+    return []

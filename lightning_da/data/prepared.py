@@ -1,5 +1,6 @@
 """A domain's rows as a model sees them in training."""
 
+import copy
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from lightning_da.core.memory import check_memory
+from lightning_da.inputs.datasets import rows_at
 from lightning_da.inputs.encoding.words import Counts
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.rows import Rows, are_sparse, chunk_indices, count_gaps, take
@@ -57,6 +59,17 @@ class PreparedRows:
         if self.stored is not None:
             return bool(self.stored.min() < 0)
         return any(bool(chunk.min() < 0) for _, chunk in self.chunks())
+
+    def part(self, indices: np.ndarray) -> "PreparedRows":
+        words = None if self.words is None else self.words[indices]
+        return PreparedRows(rows_at(self.rows, indices), self.pipeline, self.domain, self.dtype, words)
+
+    def holding(self, prepared: Tensor) -> "PreparedRows":
+        """Rows of this domain that have passed the pipeline already."""
+        held = copy.copy(self)
+        held.rows, held._converted, held.words = prepared.flatten(1).numpy(), prepared, None
+        vars(held).update(is_sparse=False, stored=None)
+        return held
 
     def take(self, indices: np.ndarray, seeds: np.ndarray | None = None) -> Tensor:
         if self._converted is not None:

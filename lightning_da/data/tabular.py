@@ -11,6 +11,7 @@ import torch
 
 from lightning_da.backbones.sentences import text_backbone
 from lightning_da.core.outcome import Classes
+from lightning_da.core.values import are_values
 from lightning_da.data.domain import Domain
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Request
@@ -149,7 +150,7 @@ def prepare_tables(
 
 
 def _class_indices(sources: Sequence[Domain]) -> np.ndarray | None:
-    if any(Classes.why_not(domain.labels, domain.name) for domain in sources):
+    if any(Classes.why_not(domain.labels, domain.name) or are_values(domain.labels) for domain in sources):
         return None
     return np.unique(np.concatenate([domain.labels.astype(str) for domain in sources]), return_inverse=True)[1]
 

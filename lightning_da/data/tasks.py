@@ -1,18 +1,35 @@
 """What a ``data=`` option builds: transfer tasks, and a DataModule for each."""
 
+import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 import torch
 
+from lightning_da.core.errors import InputError
+from lightning_da.core.values import are_values
+from lightning_da.data.answer_files import TO_LABEL, AnswerReader
+from lightning_da.data.answers import Answers
 from lightning_da.data.domain import Domain
-from lightning_da.inputs.scaling import STEPS, as_steps
+from lightning_da.inputs.contents import Request
+from lightning_da.inputs.scaling import as_steps, step_words
 
 if TYPE_CHECKING:
     from lightning_da.training.modules import PairedDataModule
 
+Paths: TypeAlias = str | Path | Sequence[str | Path] | None
+
 _LONGEST_FOLDER_NAME = 255
+
+
+def as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
 
 
 @dataclass(frozen=True)
@@ -30,11 +47,26 @@ class Task:
 
 
 class TaskSet:
-    """Subclasses supply ``tasks`` and ``read``. The arguments are those of :class:`PairedDataModule`."""
+    """Subclasses supply ``tasks`` and ``read``.
+
+    Args:
+        answers: to_label.csv as it was filled in, or several rounds of it. A run's folder stands for each task's.
+        classes: New classes that the answers may name, even if they look like typos of the sources'.
+
+    The other arguments are those of :class:`PairedDataModule`.
+    """
 
     def __init__(
-        self, batch_size: int | None, balanced: bool, preprocess: str | list[str] | None, num_workers: int
+        self,
+        batch_size: int | None,
+        balanced: bool,
+        preprocess: str | list[str] | None,
+        num_workers: int,
+        answers: Paths = None,
+        classes: Sequence[Any] | None = None,
     ) -> None:
+        self.answer_paths, self.classes = [Path(str(each)).expanduser() for each in as_list(answers)], as_list(classes)
+        self._answers: dict[Task, tuple[Answers, list[str]]] = {}
         self.batch_size, self.balanced, self.num_workers = batch_size, balanced, num_workers
         self.preprocess = as_steps(preprocess)
         self._domains: dict[str, Domain] = {}
@@ -52,8 +84,9 @@ class TaskSet:
 
     def notes(self) -> list[str]:
         """What a reader of the results should know about the data."""
-        steps = ", then ".join(STEPS[step] for step in self.preprocess)
-        return [f"Preprocessing, for the baseline too: {steps}."] if steps else []
+        steps = ", then ".join(map(step_words, self.preprocess))
+        answered = [note for _, notes in self._answers.values() for note in notes]
+        return [f"Preprocessing, for the baseline too: {steps}."] * bool(steps) + answered
 
     def warnings(self) -> list[str]:
         """What may make the results wrong, such as a column that gives the label away."""
@@ -74,6 +107,42 @@ class TaskSet:
     def inputs(self, task: Task) -> tuple[list[Domain], list[str], dict[str, Any]]:
         """The task's domains with the target last, its preprocessing steps, and its ``origin``."""
         return [self.domain(name) for name in (*task.sources, task.target)], self.preprocess, self.origin()
+
+    def fingerprints(self) -> dict[str, str]:
+        """Of all that the tasks read, by name."""
+        names = dict.fromkeys(name for task in self.tasks() for name in (*task.sources, task.target))
+        return {
+            self.domain(name).name: self.domain(name).fingerprint() for name in names
+        } | self._answered_fingerprints()
+
+    def _answered_fingerprints(self) -> dict[str, str]:
+        return {
+            f"the answers for {task.name}": hashlib.sha256(
+                repr([part.tolist() for part in answers]).encode()
+            ).hexdigest()[:32]
+            for task in self.tasks()
+            if (answers := self.answers(task))
+        }
+
+    def answers(self, task: Task) -> Answers:
+        if not self.answer_paths:
+            return Answers()
+        if task not in self._answers:
+            if len({each.target for each in self.tasks()}) > 1 and not all(map(Path.is_dir, self.answer_paths)):
+                raise InputError("With several targets, data.answers must be the folder of the run that asked.")
+            paths = [path / task.name / TO_LABEL if path.is_dir() else path for path in self.answer_paths]
+            known = self.known_classes(task)
+            reader = AnswerReader(self.inputs(task)[0][-1], known and [*known, *self.classes], self.answers_request())
+            self._answers[task] = reader.read(paths), reader.notes
+        return self._answers[task][0]
+
+    def known_classes(self, task: Task) -> list[Any] | None:
+        """``None`` for a regression."""
+        labels = np.concatenate([source.labels for source in self.inputs(task)[0][:-1]])
+        return None if are_values(labels) else np.unique(labels).tolist()
+
+    def answers_request(self) -> Request:
+        return Request(header=True, labels="ignored")
 
     def datamodule(
         self,
@@ -96,6 +165,7 @@ class TaskSet:
             dtype=dtype,
             origin=origin,
             own_labels=own_labels,
+            answers=self.answers(task),
         )
 
     def _datamodule_class(self) -> Any:

@@ -1,4 +1,4 @@
-"""All that a method is given. The target's labels have no place in it."""
+"""All that a method is given. Of the target's labels, only the answers have a place in it."""
 
 import dataclasses
 import math
@@ -14,10 +14,13 @@ from lightning_da.core.errors import InputError
 from lightning_da.core.memory import check_memory
 from lightning_da.core.outcome import Classes
 from lightning_da.core.schema import TARGET, Schema
+from lightning_da.core.values import Values, are_values, strata
+from lightning_da.data.answers import Answers, as_answers
 from lightning_da.data.domain import Domain
 from lightning_da.data.loaders import Labelled, PairedBatches, with_indices
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.sampling import PairedSampler
+from lightning_da.data.subsets import read_rows, source_indices
 from lightning_da.data.tabular import prepare_matrices
 from lightning_da.inputs.filling import ORIGIN_KEY, fills_gaps, fit_filling
 from lightning_da.inputs.pipeline import Pipeline
@@ -37,6 +40,9 @@ class TrainingData:
     balanced: bool = True
     unfit: str | None = None
     """Why the package's methods cannot take these labels, if they cannot. They are then all encoded as 0."""
+    answers: Answers = dataclasses.field(default_factory=Answers)
+    shared: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """What one model has worked out from these rows, for the next."""
 
     @classmethod
     def prepare(
@@ -49,6 +55,7 @@ class TrainingData:
         dtype: torch.dtype = torch.float32,
         origin: dict[str, Any] | None = None,
         wild: bool = True,
+        answers: Any = None,
     ) -> Self:
         """Fit the pipeline to domains that have the same columns."""
         first, domains, origin = sources[0], [*sources, target.unlabelled()], dict(origin or {})
@@ -57,7 +64,9 @@ class TrainingData:
                 raise InputError(f"{domain.name} has no labels. A source needs one for each row.")
         names, rows = [domain.name for domain in domains], [domain.rows for domain in domains]
         unfit = next(filter(None, (Classes.why_not(domain.labels, domain.name) for domain in sources)), None)
-        outcome = Classes([]) if unfit else Classes.of([domain.labels for domain in sources], " and ".join(names[:-1]))
+        kind = Values if are_values(first.labels) else Classes
+        outcome = Classes([]) if unfit else kind.of([domain.labels for domain in sources], " and ".join(names[:-1]))
+        answers = as_answers(answers, len(target), None if kind is Values else outcome.names)
         if missing == "auto" and ORIGIN_KEY not in origin:
             ready = prepare_matrices(domains, len(sources), missing, wild, in_python=True)
             ready.warn()
@@ -67,7 +76,7 @@ class TrainingData:
         schema = Schema(
             row_shape=list(first.row_shape),
             columns=first.columns,
-            classes=outcome.names,
+            classes=with_new_classes(outcome.names, answers) if kind is Classes else [],
             source_names=names[:-1],
             source_sizes=[len(domain) for domain in sources],
             target_name=target.name,
@@ -76,6 +85,7 @@ class TrainingData:
             signed=len(first.row_shape) != 1,
             seed=int(seed),
             origin=origin,
+            quantity=[outcome.centre, outcome.scale] if isinstance(outcome, Values) else None,
         )
         pipeline = Pipeline(schema).fit(rows)
         prepared = [PreparedRows(part.rows, pipeline, index, dtype, part.words) for index, part in enumerate(sources)]
@@ -91,7 +101,48 @@ class TrainingData:
             labels,
             PreparedRows(rows[-1], pipeline, TARGET, dtype, target.words),
             unfit=unfit,
+            answers=answers,
         )
+
+    @property
+    def strata(self) -> list[Tensor]:
+        """The sources' classes; or for values, ranges that stand in for them."""
+        if not self.schema.is_regression or not self.sources:
+            return self.source_labels
+        return list(strata(torch.cat(self.source_labels)).split(list(map(len, self.sources))))
+
+    @property
+    def answered_rows(self) -> Tensor:
+        return self.target.take(self.answers.rows, self.answers.rows)
+
+    @property
+    def answered_labels(self) -> Tensor:
+        return self.schema.outcome.encode(self.answers.labels) if self.answers else torch.zeros(0, dtype=torch.int64)
+
+    def labelled_sample(self, at_most: int, with_answers: bool = False) -> tuple[Tensor, Tensor]:
+        """Seeded, flattened rows of all sources and their labels, with no class lost."""
+        chosen = source_indices(self.strata, at_most, self.schema.seed)
+        rows = [read_rows(*pair) for pair in zip(self.sources, chosen, strict=True)]
+        labels = [part[indices] for part, indices in zip(self.source_labels, chosen, strict=True)]
+        if with_answers and self.answers:
+            rows, labels = [*rows, self.answered_rows.flatten(1)], [*labels, self.answered_labels]
+        return torch.cat(rows), torch.cat(labels)
+
+    def pooled(self) -> Self:
+        """With the answered rows at the end of the last source, for a method that has no better use for them."""
+        if not self.answers:
+            return self
+        last = self.sources[-1].holding(torch.cat([self.sources[-1].all(), self.answered_rows]))
+        labels = [*self.source_labels[:-1], torch.cat([self.source_labels[-1], self.answered_labels])]
+        return dataclasses.replace(self, sources=[*self.sources[:-1], last], source_labels=labels, answers=Answers())
+
+    def with_target_rows(self, kept: np.ndarray) -> Self:
+        """With only those, and the answered ones."""
+        kept = np.union1d(kept, self.answers.rows)
+        if len(kept) == len(self.target):
+            return self
+        answers = self.answers._replace(rows=kept.searchsorted(self.answers.rows))
+        return dataclasses.replace(self, target=self.target.part(kept), answers=answers)
 
     def without_sources(self) -> Self:
         return dataclasses.replace(self, sources=[], source_labels=[])
@@ -103,7 +154,12 @@ class TrainingData:
         kind = "full batch" if self.batch_size is None else "batch"
         check_memory(needed, f"A {kind} of {rows:,} rows", "Set data.batch_size=256, or less for large rows.")
         labels: list[np.ndarray] = [labels.numpy() for labels in self.source_labels]
-        balanced = self.balanced and self.unfit is None
+        balanced = self.balanced and self.unfit is None and not self.schema.is_regression
         sampler = PairedSampler(labels, len(self.target), self.batch_size, balanced, self.schema.seed)
         labelled = labelled or list(map(with_indices, self.sources, self.source_labels))
         return PairedBatches(labelled, self.target, sampler, self.schema.seed, group)
+
+
+def with_new_classes(classes: list[Any], answers: Answers) -> list[Any]:
+    known = set(map(str, classes))
+    return [*classes, *(label for label in np.unique(answers.labels).tolist() if str(label) not in known)]

@@ -1,238 +1,54 @@
-"""The scikit-learn face of any model."""
+"""The scikit-learn classifier."""
 
-import copy
-import warnings
-from collections.abc import Mapping
-from typing import Any, ClassVar, Self, cast
+from typing import Any, Self
 
 import numpy as np
-import torch
-from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_X_y, column_or_1d, validate_data
 
-from lightning_da.backbones.extraction import choose_device
-from lightning_da.core.errors import InputError, check_choice, check_integer
-from lightning_da.core.schema import stated_shift
-from lightning_da.data.domain import Domain
-from lightning_da.data.tabular import Prepared, prepare_matrices, prepare_tables
-from lightning_da.estimators.presets import Preset, instantiate, preset, preset_names
-from lightning_da.inputs.contents import Request
-from lightning_da.inputs.encoding.encoding import Encoded
-from lightning_da.inputs.encoding.guess import Hints, Names
-from lightning_da.inputs.filling import fills_gaps
-from lightning_da.inputs.tables.memory import as_table
-from lightning_da.inputs.wild import fills_wild
-from lightning_da.methods.terms.matching import MetricLike
-from lightning_da.training.fitting import fit_alone, needs_trainer
-from lightning_da.training.modules import PairedDataModule
-from lightning_da.training.shell import Shell
+from lightning_da.core.errors import InputError
+from lightning_da.core.outcome import UNKNOWN_CLASS
+from lightning_da.core.schema import CLASSIFICATION
+from lightning_da.estimators.base import Adapting
 
 
-class DomainAdaptationClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator):
-    """Learns from labelled source rows to classify the rows of a target domain.
-
-    Args:
-        model: A ``model=`` preset such as ``dwmd`` or ``dsf``, or a module, which is copied for each fit.
-            By default ``auto``, as for ``data=files``.
-        metric: Replaces the preset's metric: a ``metric=`` preset such as ``mmd``, or any ``metric(source, target)``.
-        model_params: Replaces settings of the preset, as in ``{"lr": 0.01}``.
-        preprocess: As for :class:`PairedDataModule`, or ``auto``, which scales columns whose scales call for it.
-        batch_size: Rows a side, ``None`` for all, or ``auto`` for the preset's.
-        balanced: Draw the source's classes equally often; by default as the preset does.
-        max_steps: By default the model's own number.
-        accelerator: ``cpu``, ``cuda`` or ``auto``, for fitting. The fitted model is kept on the CPU.
-        random_state: Decides the initial weights, batches and dropout.
-        missing: This and the remaining parameters are those of :class:`Files`. A DataFrame's columns may hold
-            categories, dates and text, and are treated as a file's would be.
-
-    Attributes:
-        model_: The fitted module, which can be saved or exported.
-        classes_: The classes, in the order of ``predict_proba``'s columns.
+class DomainAdaptationClassifier(ClassifierMixin, Adapting):
+    __doc__ = f"""{Adapting.__doc__}    classes_: The classes, in the order of ``predict_proba``'s columns.
     """
+    _task = CLASSIFICATION
 
-    # For estimators that were pickled without these.
-    missing, backbone = "refuse", "none"  # type: str, str | Mapping[str, Any]
-    wild = "fill"
-    shift = "unknown"
-    numeric = categorical = dates = text = date_order = cast(Any, None)
-    __metadata_request__fit: ClassVar = {"X_target": True, "domains": True}
-
-    def __init__(
-        self,
-        model: str | Shell | None = None,
-        *,
-        metric: str | MetricLike | None = None,
-        model_params: Mapping[str, Any] | None = None,
-        preprocess: str | list[str] | None = "auto",
-        batch_size: int | str | None = "auto",
-        balanced: bool | None = None,
-        max_steps: int | None = None,
-        accelerator: str = "cpu",
-        random_state: int | np.random.RandomState | None = 0,
-        missing: str = "auto",
-        numeric: Names = None,
-        categorical: Names = None,
-        dates: Names = None,
-        text: Names = None,
-        date_order: str | None = None,
-        backbone: str | Mapping[str, Any] = "none",
-        wild: str = "fill",
-        shift: str = "unknown",
-    ) -> None:
-        self.shift = shift
-        self.model, self.metric, self.model_params = model, metric, model_params
-        self.preprocess, self.batch_size, self.balanced = preprocess, batch_size, balanced
-        self.max_steps, self.accelerator, self.random_state = max_steps, accelerator, random_state
-        self.missing, self.numeric, self.categorical, self.dates = missing, numeric, categorical, dates
-        self.text, self.date_order, self.backbone, self.wild = text, date_order, backbone, wild
-
-    def fit(self, X: Any, y: Any, X_target: Any = None, domains: Any = None) -> Self:
-        """Fit on the source ``X`` and ``y``, adapting to ``X_target``.
-
-        Args:
-            X_target: The target's rows. Without them there is nothing to adapt to, and a warning says so.
-            domains: For several sources, the name of the one that each row of ``X`` is from.
-        """
-        self.__dict__.pop("model_", None)
-        validate_data(self, X, y, skip_check_array=True)
-        if _is_frame(X):
-            y, self.n_features_in_ = column_or_1d(y, warn=True), X.shape[1]
-            check_consistent_length(X, y)
-        else:
-            X, y = check_X_y(X, y, estimator=self, **self._array_rules())
-            self.n_features_in_ = X.shape[1]
+    def _checked_labels(self, y: np.ndarray) -> np.ndarray:
         check_classification_targets(y)
-        classes = np.unique(y)
-        if len(classes) < 2:
-            raise InputError(f"y has one class, {classes[0]}. A source needs at least two.")
-        if X_target is None:
-            warnings.warn("No X_target was given, so X stands in for it and nothing is adapted.", stacklevel=2)
-        ready = self._prepared(_sources(X, y, domains), X if X_target is None else X_target)
-        target = ready.domains[-1]
+        self._source_classes = np.unique(y)
+        if len(self._source_classes) < 2:
+            raise InputError(f"y has one class, {y[0]}. A source needs at least two.")
+        return y
 
-        seed: Any = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(seed))
-            model, defaults = self._new_model()
-            data = PairedDataModule(
-                ready.sources,
-                target=target,
-                batch_size=defaults.batch_size if self.batch_size == "auto" else self.batch_size,  # type: ignore[arg-type]
-                balanced=defaults.balanced if self.balanced is None else self.balanced,
-                preprocess=ready.automatic_scaling()[0] if self.preprocess == "auto" else self.preprocess,
-                seed=int(seed),
-                origin=ready.origin | stated_shift("shift", self.shift),
-            )
-            self._train(model, data)
-        for warning in getattr(model, "warnings", []):
-            warnings.warn(warning.replace("data.shift=", "shift="), stacklevel=2)
-        self.model_, self.classes_ = model.cpu().eval(), classes
-        self._n_features_out = model.transform(target.part(np.arange(1))).shape[1]
+    def fit(self, X: Any, y: Any, X_target: Any = None, domains: Any = None, y_target: Any = None) -> Self:
+        super().fit(X, y, X_target, domains, y_target)
+        own = self.__dict__.pop("_source_classes")
+        self.classes_ = own if len(own) == len(self.model_.classes) else np.sort(np.array(self.model_.classes))
         return self
 
-    def _prepared(self, sources: list[Domain], X_target: Any) -> Prepared:
-        """The target's columns are matched by name if both sides have names."""
-        request = Request(allow_missing=fills_gaps("missing", self.missing), in_python=True)
-        hints = Hints.of(self.numeric, self.categorical, self.dates, self.text, self.date_order)
-        names = sources[0].columns
-        by_name = names is not None and _is_frame(X_target)
-        X_target = X_target if by_name else self._checked(X_target, "X_target")
-        domains = [*sources, Domain("target", as_table(X_target, "X_target"))]
-        wild = fills_wild("wild", self.wild)
-        if names is None and not hints.names_columns:
-            ready = prepare_matrices(domains, len(sources), self.missing, wild, in_python=True)
-        else:
-            numbers = [str(number) for number in range(self.n_features_in_)]
-            options = (self.missing, request, hints, self.backbone, names is None, wild)
-            ready = prepare_tables(domains, len(sources), names or numbers, *options)
-        ready.warn()
-        return ready
+    fit.__doc__ = Adapting.fit.__doc__
 
-    def _new_model(self) -> tuple[Shell, Preset]:
-        """An unfitted model, and the preset whose data settings suit it."""
-        if isinstance(self.model, Shell):
-            if self.metric is not None or self.model_params:
-                raise InputError("metric and model_params change a preset. With a module, pass them to the module.")
-            name = type(self.model).__name__.removesuffix("Module").lower()
-            return copy.deepcopy(self.model), preset(name if name in preset_names("model") else None)
-
-        chosen = preset(self.model, self.metric if isinstance(self.metric, str) else None)
-        if self.metric is not None and not chosen.takes_metric:
-            raise InputError(
-                f"metric would do nothing with model={self.model or 'auto'!r}. Leave it out, or choose dwmd."
-            )
-        own_metric = {} if self.metric is None or isinstance(self.metric, str) else {"metric": self.metric}
-        return instantiate(chosen.model | copy.deepcopy(own_metric | dict(self.model_params or {})), "model"), chosen
-
-    def _train(self, model: Shell, data: PairedDataModule) -> None:
-        if self.max_steps is not None:
-            check_integer("max_steps", self.max_steps)
-        check_choice("accelerator", self.accelerator, ("cpu", "cuda", "gpu", "auto"))
-        steps = self.max_steps or model.default_steps(data)
-        device = choose_device(self.accelerator, "accelerator")  # never Apple's MPS, which lacks float64
-        if needs_trainer(model):
-            fit_alone(model, data, steps, device.type)
-        else:
-            model.to(device).fit(data, steps)
-
-    def _array_rules(self) -> dict[str, Any]:
-        finite = "allow-nan" if self.missing != "refuse" else not hasattr(self, "feature_names_in_")
-        return {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": finite}
-
-    def _checked(self, X: Any, name: str) -> Any:
-        """A DataFrame is left to the pipeline, which finds its columns by name. Arrays get scikit-learn's checks."""
-        model = getattr(self, "model_", None)
-        if model is not None and (model.pipeline.encoding is not None or (model.schema.columns and _is_frame(X))):
-            return X
-        try:
-            return validate_data(self, X, reset=False, **self._array_rules())
-        except ValueError as error:
-            raise InputError(str(error) if name == "X" else f"In {name}: {error}") from None
+    def _classified(self, X: Any, domain: str) -> tuple[np.ndarray, np.ndarray | None]:
+        """The probabilities, and any unknown scores."""
+        predictions, answers = self._predictions(X, domain)
+        probabilities, scores = predictions.probabilities, getattr(predictions, "unknown_score", None)
+        if answers:
+            outcome = self.model_.outcome
+            probabilities[answers.rows] = outcome.as_vectors(outcome.encode(answers.labels))
+            if scores is not None:
+                scores[answers.rows] = 0
+        return probabilities[:, np.argsort(np.array(self.model_.classes))], scores
 
     def predict_proba(self, X: Any, domain: str = "target") -> np.ndarray:
         """Class probabilities; only ``auto`` calibrates. ``domain`` is ``target``, ``source`` or a source's name."""
-        check_is_fitted(self, "model_")
-        return self.model_.predict(self._checked(X, "X"), domain).probabilities
+        return self._classified(X, domain)[0]
 
     def predict(self, X: Any, domain: str = "target") -> np.ndarray:
-        """The most probable classes."""
-        best = self.predict_proba(X, domain).argmax(1)
-        return self.classes_[best]
-
-    def transform(self, X: Any, domain: str = "target") -> np.ndarray:
-        """The adapted features."""
-        check_is_fitted(self, "model_")
-        return self.model_.transform(self._checked(X, "X"), domain)
-
-    def fit_transform(self, X: Any, y: Any = None, X_target: Any = None, domains: Any = None) -> np.ndarray:
-        """Fit, and give the adapted features of ``X``, each row with its own source's statistics."""
-        self.fit(X, y, X_target, domains)
-        rows = cast(np.ndarray, self.model_.pipeline.encode(self._checked(X, "X"), "X").rows)
-        names = np.full(len(rows), "source") if domains is None else np.asarray(domains).astype(str)
-        features = np.empty((len(names), self._n_features_out), np.float32)
-        for name in self.model_.schema.source_names:
-            features[names == name] = self.model_.transform(Encoded(rows[names == name]), name)
-        return features
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.missing != "refuse"
-        tags.transformer_tags.preserves_dtype = ["float32"]
-        return tags
-
-
-def _is_frame(X: Any) -> bool:
-    return hasattr(X, "iloc") and hasattr(X, "columns")
-
-
-def _sources(X: Any, y: np.ndarray, domains: Any) -> list[Domain]:
-    if domains is None:
-        return [Domain("source", as_table(X, "X"), y)]
-    names = np.asarray(domains).astype(str)
-    if names.shape != y.shape or "target" in names:
-        raise InputError(f'domains must name a source, other than "target", for each of the {len(y)} rows of X.')
-    return [Domain(name, X[names == name], y[names == name]) for name in np.unique(names).tolist()]
+        """The most probable classes. If the model has ``unknown=True``, some may be the text ``unknown``."""
+        probabilities, scores = self._classified(X, domain)
+        labels = self.classes_[probabilities.argmax(1)]
+        return labels if scores is None else np.where(scores > 0.5, UNKNOWN_CLASS, labels.astype(object))

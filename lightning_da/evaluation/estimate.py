@@ -16,7 +16,7 @@ _NOTABLY_FAR = 0.025
 
 @dataclass(frozen=True)
 class Estimate:
-    """In percent."""
+    """In percent, or for values in their unit."""
 
     value: float
     low: float
@@ -24,7 +24,7 @@ class Estimate:
     warnings: list[str]
 
     def entry(self) -> dict[str, float]:
-        return {"value": round(self.value, 2), "low": round(self.low, 2), "high": round(self.high, 2)}
+        return {name: float(f"{getattr(self, name):.4g}") for name in ("value", "low", "high")}
 
 
 def estimate(witness: Witness, predicted: np.ndarray) -> Estimate:
@@ -50,12 +50,8 @@ def estimate(witness: Witness, predicted: np.ndarray) -> Estimate:
 
 
 def _expected(witness: Witness, reading: np.ndarray, predicted: np.ndarray) -> float:
-    """The mean probability of the predicted class. As far as classes are clusters, a row's neighbours add theirs."""
-    informed = (reading + 0.02 / reading.shape[1]) * (witness.of_neighbours(reading) + 0.01)
-    informed /= reading.mean(0) + 0.01
-    informed /= informed.sum(1, keepdims=True)
-    mixed = reading + witness.clustering * (informed - reading)
-    return float(mixed[np.arange(len(predicted)), predicted].mean())
+    """The mean probability of the predicted class."""
+    return float(witness.informed(reading)[np.arange(len(predicted)), predicted].mean())
 
 
 def _beyond(witness: Witness, remoteness: float) -> float:

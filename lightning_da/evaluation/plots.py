@@ -67,3 +67,21 @@ def plot_column_weights(weights: Mapping[str, np.ndarray], title: str) -> Figure
     axes.legend()
     axes.grid(alpha=0.3)
     return figure
+
+
+def plot_residuals(pairs: np.ndarray, title: str) -> Figure:
+    """``pairs`` has the columns true, predicted, lower and upper."""
+    truth, predicted, lower, upper = pairs.T
+    inside = (lower <= truth) & (truth <= upper)
+    figure = Figure(figsize=(9, 4.4), layout="constrained")
+    figure.suptitle(literal(title))
+    values, errors = figure.subplots(1, 2)
+    for name, rows in (("within its interval", inside), ("outside it", ~inside)):
+        values.scatter(truth[rows], predicted[rows], s=10, alpha=0.6, linewidths=0, label=name)
+        errors.scatter(predicted[rows], (truth - predicted)[rows], s=10, alpha=0.6, linewidths=0)
+    values.axline((truth.mean(), truth.mean()), slope=1, color="grey", linewidth=1)
+    values.set(xlabel="true", ylabel="predicted", title="Predicted against true")
+    values.legend()
+    errors.axhline(0, color="grey", linewidth=1)
+    errors.set(xlabel="predicted", ylabel="true less predicted", title="Residuals")
+    return figure

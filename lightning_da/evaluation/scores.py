@@ -1,6 +1,6 @@
 """Scores of a model's predictions against the target's labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,23 +8,65 @@ import torch
 from sklearn.metrics import log_loss, precision_recall_fscore_support, roc_auc_score
 from torchmetrics.functional.classification import binary_calibration_error
 
-from lightning_da.core.outcome import Classes, Confusion, Predictions
+from lightning_da.core.outcome import UNKNOWN_CLASS, Classes, Confusion, OpenPredictions, Predictions
+from lightning_da.core.values import ValuePredictions, Values
 from lightning_da.data.subsets import sample_indices
 
 _CALIBRATION_BINS = 15
+_PAIRS = 2000
 _AUC_CELLS = 20_000_000
 
 
 @dataclass(frozen=True)
 class Scores:
-    """In percent, but for the log loss, which is in nats. What is undefined is ``None``."""
+    """In percent, but for the log loss, in nats, and a regression's errors, in the labels' unit.
+
+    What is undefined is ``None``.
+    """
 
     overall: dict[str, float | None]
-    by_class: list[dict[str, Any]]
-    confusion: Confusion
+    by_class: list[dict[str, Any]] | None = None
+    confusion: Confusion | None = None
+    pairs: np.ndarray | None = None
+    """For values, a sample of rows: the true value, the prediction and its interval."""
 
 
-def score(outcome: Classes, truth: np.ndarray, predictions: Predictions) -> Scores:
+def score(outcome: Classes | Values, truth: np.ndarray, predictions: Any) -> Scores:
+    if isinstance(outcome, Values):
+        return _score_values(truth, predictions)
+    return (_score_open if isinstance(predictions, OpenPredictions) else _score_classes)(outcome, truth, predictions)
+
+
+def _score_values(truth: np.ndarray, predictions: ValuePredictions) -> Scores:
+    errors = predictions.values - truth
+    overall = {
+        "rmse": float(np.sqrt(np.mean(errors**2))),
+        "mae": float(np.abs(errors).mean()),
+        "r2": float(1 - np.mean(errors**2) / truth.var()) if np.ptp(truth) > 0 else None,
+        "coverage": _percent(float(np.mean((predictions.lower <= truth) & (truth <= predictions.upper)))),
+        "interval_width": float(np.mean(predictions.upper - predictions.lower)),
+    }
+    return Scores(overall, pairs=np.column_stack([truth, *predictions])[sample_indices(len(truth), _PAIRS, 0)])
+
+
+def _score_open(outcome: Classes, truth: np.ndarray, predictions: Any) -> Scores:
+    """Every class that the model lacks counts as one, unknown. HOS is the harmonic mean of the last two scores."""
+    names = [str(name) for name in outcome.names]
+    doubt = predictions.unknown_score[:, None]
+    probabilities = np.hstack([(1 - doubt) * predictions.probabilities, doubt])
+    if UNKNOWN_CLASS in names:  # from answers
+        probabilities[:, names.index(UNKNOWN_CLASS)] += doubt[:, 0]
+    every = Classes(list(dict.fromkeys([*names, UNKNOWN_CLASS])))
+    truth = np.where(np.isin(truth.astype(str), names), truth.astype(str), UNKNOWN_CLASS)
+    closed = Predictions(predictions.labels, predictions.confidence, probabilities[:, : every.width])
+    scores = _score_classes(every, truth, closed)
+    recalls = {entry["class"]: entry["recall"] for entry in scores.by_class or [] if entry["rows"]}
+    unknown, known = recalls.pop(UNKNOWN_CLASS, None), float(np.mean(list(recalls.values()))) if recalls else None
+    hos = None if known is None or unknown is None else 2 * known * unknown / (known + unknown or 1)
+    return replace(scores, overall=scores.overall | {"hos": hos, "known_accuracy": known, "unknown_recall": unknown})
+
+
+def _score_classes(outcome: Classes, truth: np.ndarray, predictions: Any) -> Scores:
     """A class that only ``truth`` has counts as one to which the model gave a probability of 0."""
     confusion = outcome.score(truth, predictions.labels)
     every = Classes(confusion.names)

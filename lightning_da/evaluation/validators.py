@@ -20,6 +20,7 @@ from lightning_da.data.training_data import TrainingData
 from lightning_da.metrics._mmd import mmd
 
 _ROWS = 2000
+_MOST_ANSWERS = 500
 _MMD_ROWS = 500
 _VALUES = 2**24
 _NEIGHBOURS = 5
@@ -61,8 +62,8 @@ class Sample:
     def of(cls, data: TrainingData) -> "Sample":
         schema = data.schema
         size = max(10, min(_ROWS, _VALUES // math.prod(schema.row_shape)))
-        chosen = source_indices(data.source_labels, size, schema.seed)
-        target_rows = sample_indices(len(data.target), size, schema.seed)
+        chosen = source_indices(data.strata, size, schema.seed)
+        target_rows = np.union1d(sample_indices(len(data.target), size, schema.seed), data.answers.rows[:_MOST_ANSWERS])
         source = torch.cat([read_rows(*pair) for pair in zip(data.sources, chosen, strict=True)])
         labels = torch.cat([part[rows] for part, rows in zip(data.source_labels, chosen, strict=True)])
         target = read_rows(data.target, target_rows)

@@ -13,6 +13,7 @@ from lightning_da.evaluation.witness import Witness
 from lightning_da.inputs.columns import listed
 
 HELPED, UNCLEAR, MAY_HAVE_HARMED = VERDICTS = ("helped", "unclear", "may_have_harmed")
+NO_BASELINE = "There is no baseline to compare with: the model does not adapt, or baseline=false."
 
 _FEWEST_ROWS = 30
 _LEAST_CHANGE = 0.03
@@ -47,9 +48,7 @@ def judge(
     """``adapted`` and ``baseline`` hold each target row's class number, and ``source_sizes`` each class's rows."""
     warnings = _warnings(np.bincount(adapted, minlength=len(classes)), source_sizes, classes)
     if baseline is None:
-        return Verdict(
-            UNCLEAR, ["There is no baseline to compare with: the model does not adapt, or baseline=false."], warnings
-        )
+        return Verdict(UNCLEAR, [NO_BASELINE], warnings)
     changed = float(np.mean(adapted != baseline))
     evidence = [f"Adaptation changed {changed:.1%} of the target's predictions."]
     if changed < _LEAST_CHANGE:

@@ -22,6 +22,7 @@ _SHARPNESS = np.geomspace(0.03, 8, 25)
 _NEIGHBOURS = 10
 _REACH = 0.95
 _EM_ROUNDS = 30
+_PLACES = 16
 
 
 @dataclass(frozen=True)
@@ -47,18 +48,21 @@ class Witness:
     """0 if target rows are no nearer to each other than to the source, and 1 if all of them are."""
     neighbours: np.ndarray
     """Each target row's nearest target rows."""
+    places: np.ndarray
+    """The target rows' leading principal components."""
 
     @classmethod
     def of(cls, sample: Sample) -> "Witness":
         labels, seed = sample.labels.numpy(), sample.seed % 2**32
-        folds = _folds(sample.source.numpy(), sample.target.numpy(), labels, seed)
+        folds = folds_of(sample.source.numpy(), sample.target.numpy(), labels, seed)
         with threadpool_limits(1):  # at this size more threads only wait for each other
-            source, *targets = _views(sample.source.numpy(), sample.target.numpy(), seed)
+            source, *targets = views_of(sample.source.numpy(), sample.target.numpy(), seed)
             opinions = _opinions(source, labels, np.vstack(targets), folds, sample.n_classes, seed)
         as_given, realigned = np.split(opinions, 2)
         clustering = max(0.0, sample.source_cluster_agreement)
         sizes = np.bincount(labels, minlength=sample.n_classes)
-        return cls(as_given, realigned, sizes, clustering, sample.target_rows, *_geometry(source, targets[0], folds))
+        geometry = geometry_of(source, targets[0], folds)
+        return cls(as_given, realigned, sizes, clustering, sample.target_rows, *geometry, places_of(targets[0]))
 
     def reweighted(self) -> np.ndarray:
         """``as_given`` if only the class shares changed, which EM estimates (Saerens et al. 2002)."""
@@ -68,12 +72,17 @@ class Witness:
             reading /= reading.sum(1, keepdims=True)
         return reading
 
+    def informed(self, reading: np.ndarray) -> np.ndarray:
+        """As far as classes are clusters, a row's neighbours add their probabilities to its own."""
+        joint = (reading + 0.02 / reading.shape[1]) * (self.of_neighbours(reading) + 0.01) / (reading.mean(0) + 0.01)
+        return reading + self.clustering * (joint / joint.sum(1, keepdims=True) - reading)
+
     def of_neighbours(self, reading: np.ndarray) -> np.ndarray:
         """The mean probabilities of each row's neighbours."""
         return sum(reading[column] for column in self.neighbours.T) / self.neighbours.shape[1]
 
 
-def _folds(source: np.ndarray, target: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
+def folds_of(source: np.ndarray, target: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
     """Each source row's fold. Repeats share one, unless the target repeats them too."""
     order, folds = np.random.default_rng(seed).permutation(len(labels)), np.empty(len(labels), int)
     folds[order[labels[order].argsort(kind="stable")]] = np.arange(len(labels)) % _FOLDS
@@ -84,7 +93,7 @@ def _folds(source: np.ndarray, target: np.ndarray, labels: np.ndarray, seed: int
     return shared if np.ptp(shared) else folds
 
 
-def _views(source: np.ndarray, target: np.ndarray, seed: int) -> list[np.ndarray]:
+def views_of(source: np.ndarray, target: np.ndarray, seed: int) -> list[np.ndarray]:
     """The source, the target as given and the target realigned, in common units and few columns."""
     source, target = (_tamed(rows.astype(np.float64)) for rows in (source, target))
     own, other = (np.where(np.ptp(rows, axis=0) > 0, rows.std(0), 0) for rows in (source, target))
@@ -159,7 +168,7 @@ def _calibrated(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return softmax(float(min(_SHARPNESS[::-1], key=brier)) * logits, axis=1)
 
 
-def _geometry(source: np.ndarray, target: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+def geometry_of(source: np.ndarray, target: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
     """The remoteness, the separation and the neighbours."""
     own, other = torch.from_numpy(source), torch.from_numpy(target)
     same_fold = torch.from_numpy(folds[:, None] == folds)
@@ -173,3 +182,10 @@ def _geometry(source: np.ndarray, target: np.ndarray, folds: np.ndarray) -> tupl
     chance = (len(target) - 1) / (len(source) + len(target) - 1)
     separation = abs((pooled >= len(source)).double().mean().item() - chance) / (1 - chance)
     return remoteness.numpy(), min(separation, 1.0), neighbours.numpy()
+
+
+def places_of(rows: np.ndarray) -> np.ndarray:
+    """Their leading principal components, scaled so that the variances sum to 1."""
+    centred = rows.astype(np.float64) - rows.mean(0)
+    places = centred @ np.linalg.eigh(centred.T @ centred)[1][:, : -_PLACES - 1 : -1]
+    return places / (np.sqrt(places.var(0).sum()) + 1e-30)

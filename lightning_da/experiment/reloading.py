@@ -16,7 +16,7 @@ def reload(folder: Path, results: dict[str, Any], run: dict[str, Any]) -> tuple[
     model = load_method(folder / run["checkpoint"])
     task_set: TaskSet = build(results["config"], "data")
     data = task_set.datamodule(Task(tuple(run["source"]), run["target"]), run["seed"])
-    for domain in (*data.source_domains, data.target_domain):
-        if domain.fingerprint() != results["fingerprints"].get(domain.name):
-            raise InputError(f"{domain.name} has changed since {folder} ran. Restore it, or run the job again.")
+    for name, fingerprint in task_set.fingerprints().items():
+        if fingerprint != results["fingerprints"].get(name):
+            raise InputError(f"{name} has changed since {folder} ran. Restore it, or run the job again.")
     return model, data

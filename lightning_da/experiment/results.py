@@ -30,7 +30,7 @@ REPLACEMENT = ".replacement"
 
 _LIBRARIES = ("torch", "pytorch-lightning", "torchmetrics", "hydra-core", "scikit-learn", "numpy")
 _RUN_PATHS = ("checkpoint", "predictions", "baseline_checkpoint", "baseline_predictions")
-_JUDGED_BY_CONTENT = tuple(f"data.{key}" for key in run_files.INPUT_KEYS)
+_JUDGED_BY_CONTENT = (*(f"data.{key}" for key in run_files.INPUT_KEYS), "checkpoint", "input")
 """On resuming, the tasks and the data's fingerprints stand for these, so that files may move."""
 
 
@@ -199,7 +199,7 @@ class ResultsFile:
             was, now = ", ".join(earlier.get("tasks", [])), ", ".join(tasks)
             raise self._cannot_resume(f"data.source and data.target gave the tasks {was}, and now give {now}")
         before = earlier.get("fingerprints", {})
-        if changed := [name for name in fingerprints if before.get(name) != fingerprints[name]]:
+        if changed := [name for name in before | fingerprints if before.get(name) != fingerprints.get(name)]:
             raise self._cannot_resume(f"the data of {' and '.join(changed)} has changed")
         self.results |= {key: earlier[key] for key in ("notes", "wandb", "sweep_size") if key in earlier}
         for run in earlier["runs"]:
@@ -235,7 +235,8 @@ class ResultsFile:
     def finish(self) -> None:
         runs = self.results["runs"]
         self.results["objective"]["value"] = _mean(runs, "objective")
-        means = {f"mean_{key}": _mean(runs, key) for key in ("accuracy", "baseline_accuracy")}
+        keys = ("accuracy", "baseline_accuracy", *(("r2", "baseline_r2") if "r2" in runs[0] else ()))
+        means = {f"mean_{key}": _mean(runs, key) for key in keys}
         replacing = self.folder != self.home
         moved = run_files.move_tasks(self.folder, self.home, self.results["tasks"]) if replacing else set()
         _write(self.home, self.results | means | {"status": "finished"})

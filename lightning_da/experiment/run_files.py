@@ -1,5 +1,6 @@
 """Which files in a run's folder are the run's own. No other is ever removed or replaced."""
 
+import hashlib
 import shutil
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -13,15 +14,17 @@ _DATA = (
     *("curves.csv", "confusion.csv", "class_accuracy.csv", "class_scores.csv", "column_weights.csv"),
     "shifted_columns.csv",
 )
-_FIGURES = ("tsne.png", "curves.png", "confusion.png", "column_weights.png")
+_FIGURES = ("tsne.png", "curves.png", "confusion.png", "column_weights.png", "residuals.png")
+_LISTED_ONLY = (QUESTIONS := "to_label.csv", "residuals.csv")
+"""Runs whose results.json lists no files wrote none of these."""
 
-INPUT_KEYS = ("source", "target", "source_labels", "target_labels")
-"""The options of ``data=files`` that name files."""
+INPUT_KEYS = ("source", "target", "source_labels", "target_labels", "answers", "checkpoint", "input")
+"""The options of ``data`` that name files."""
 
 
 def task_files(tasks: Iterable[str], config: Mapping[str, Any]) -> set[str]:
     """All that a job with this config may write for these tasks, relative to its folder."""
-    names = (*_DATA, *(_FIGURES if config.get("logger", {}).get("plots", True) else ()))
+    names = (*_DATA, *_LISTED_ONLY, *(_FIGURES if config.get("logger", {}).get("plots", True) else ()))
     return {f"{task}/{name}" for task in tasks for name in names}
 
 
@@ -31,29 +34,36 @@ def own_files(folder: Path, results: Mapping[str, Any]) -> set[str]:
     tasks = [task for task in results.get("tasks", []) if Path(task).name == task != ".."]
     names = task_files([task for task in tasks if task not in listed], results["config"])
     names |= task_files(tasks, {}) & {f"{task}/{name}" for task in listed for name in listed[task]}
-    return present(folder, names)
+    if "files" not in results:
+        names = {name for name in names if Path(name).name not in (*_LISTED_ONLY, "residuals.png")}
+    digests = {f"{run['task']}/{QUESTIONS}": run.get("to_label_digest") for run in results["runs"]}
+    return {name for name in present(folder, names) if name not in digests or digests[name] == digest_of(folder / name)}
+
+
+def digest_of(path: Path) -> str:
+    """By which a file that has been filled in is told from the one that the run wrote."""
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
 def present(folder: Path, names: Iterable[str]) -> set[str]:
     return {name for name in names if (folder / name).exists()}
 
 
-def inputs_of(config: Mapping[str, Any]) -> set[Path]:
-    given = (config.get("data", {}).get(key) for key in INPUT_KEYS)
+def inputs_of(config: Mapping[str, Any], keys: Iterable[str] = INPUT_KEYS) -> set[Path]:
+    given = (config.get("data", {}).get(key) for key in keys)
     items = (item for value in given if value for item in (value if isinstance(value, list) else [value]))
     return {Path(str(item)).expanduser().resolve() for item in items}
 
 
 def check_free(folder: Path, planned: Collection[str], own: set[str], config: Mapping[str, Any]) -> None:
     """Refuse a job whose ``planned`` files, or the removal of the earlier job's ``own``, would cost another file."""
-    inputs = inputs_of(config)
+    inputs, runs = inputs_of(config), inputs_of(config, ("answers", "checkpoint"))
     for name in sorted(present(folder, planned) | own):
-        if (path := folder / name).resolve() in inputs:
+        if (path := folder / name).resolve() in inputs or runs & {folder.resolve(), path.resolve().parent}:
             raise InputError(f"This job reads {path}, and would replace it. Move it, or choose another output_dir.")
         if name not in own:
-            raise InputError(
-                f"This job would replace {path}, which no run wrote there. Move it, or choose another output_dir."
-            )
+            why = "may hold your answers" if path.name == QUESTIONS else "no run wrote there"
+            raise InputError(f"This job would replace {path}, which {why}. Move it, or choose another output_dir.")
 
 
 def remove(folder: Path, names: Collection[str]) -> None:

@@ -10,6 +10,7 @@ from lightning_da.core.failures import explain
 from lightning_da.core.termination import Terminated, on_sigterm, stop_now
 from lightning_da.data.tasks import TaskSet
 from lightning_da.experiment.hydra_app.building import build
+from lightning_da.experiment.next_batch import AdaptRunner
 from lightning_da.experiment.results import ResultsFile, config_changes
 from lightning_da.experiment.spec import ORACLE_OBJECTIVE, JobSpec
 from lightning_da.experiment.summary import print_stopped, print_summary
@@ -53,21 +54,21 @@ class _Job:
 
     def run(self, on_start: Callable[[], None]) -> float:
         config, cluster = self.spec.config, self.cluster
-        build(config, "metric")  # on its own first, so that its errors are not blamed on the model
+        if "metric" in config:
+            build(config, "metric")  # on its own first, so that its errors are not blamed on the model
         task_set: TaskSet = build(config, "data")
         spec = dataclasses.replace(self.spec, output_dir=cluster.on_first(lambda: str(self.file.folder)))
-        runner = TaskRunner(spec, task_set, cluster, build(config, "logger"))
+        runner = (AdaptRunner if spec.adapts_checkpoint else TaskRunner)(
+            spec, task_set, cluster, build(config, "logger")
+        )
         model, tasks = runner.new_model(), task_set.tasks()
-        domains = [task_set.domain(name) for task in tasks for name in (*task.sources, task.target)]
+        fingerprints = task_set.fingerprints()
         for task in tasks:
             if config["objective"] == ORACLE_OBJECTIVE and task_set.domain(task.target).labels is None:
                 raise InputError(f"objective={ORACLE_OBJECTIVE} needs labels, and {task.target} has none.")
         # Bad data in any task, and settings that do not suit it, are refused before anything is fitted or replaced.
         data = runner.datamodule(tasks[0])
-        model.default_steps(data.training)
-        model.check_storable()
-        if data.training.unfit is not None:
-            raise InputError(data.training.unfit)
+        runner.check(model, data.training)
         seen = {tasks[0].sources, tasks[0].target}
         for task in tasks[1:]:
             if not seen >= {task.sources, task.target}:
@@ -75,7 +76,7 @@ class _Job:
                 seen |= {task.sources, task.target}
 
         def begin() -> list[str]:
-            fingerprints = {domain.name: domain.fingerprint() for domain in dict.fromkeys(domains)}
+            self.file.results["objective"]["name"] = runner.objective
             details = {"hardware": cluster.describe(), "warnings": task_set.warnings(), "columns": task_set.columns()}
             self.file.begin([task.name for task in tasks], fingerprints, details, is_sound)
             on_start()

@@ -14,14 +14,16 @@ OPERATIONAL_KEYS = (
         "trainer.log_every_n_steps",
     ),
     *("backbone.device", "backbone.batch_size", "data.backbone.device", "data.backbone.batch_size"),
-    "batch_size_for",
+    *("batch_size_for", "labels_to_ask"),
 )
 """Settings that say how a job runs and not what it computes, or whose effect shows in another."""
 
+_TOP_LEVEL = {"labels_to_ask": 50, "keep_source_rows": True}
+_ANSWERS: dict[str, Any] = {"answers": None, "classes": []}
 _NETWORK = {
     **{"information_weight": 0.0, "confusion_weight": 0.0, "conditional_weight": 0.0, "label_shift": False},
     **{"terms": None, "backbone_lr": 1e-5, "min_crop": 0.5, "flip": True},
-    **{"backbone_warmup": 0.0, "tuned_blocks": None, "mixed_precision": False},
+    **{"backbone_warmup": 0.0, "tuned_blocks": None, "mixed_precision": False, "unknown": False},
 }
 _ADDED: dict[str, dict[str, Any]] = {
     **{f"lightning_da.{name}Module": _NETWORK for name in ("DANN", "RTN")},
@@ -31,10 +33,12 @@ _ADDED["lightning_da.Files"] = {
     **{name: [] for name in ("numeric", "categorical", "dates", "text", "source_domain", "target_domain")},
     **dict.fromkeys(("date_order", "domain", "image_root")),
     "wild": "fill",  # the same, but for data with wild cells
-    "shift": "unknown",
+    **{"shift": "unknown", "task": "auto", **_ANSWERS},
 }
 _ADDED["lightning_da.CORALModule"] = {"transport": "whiten"}
-_ADDED["lightning_da.AutoModule"] = {"choose_by": "accuracy"}
+_ADDED |= {f"lightning_da.{name}": _ANSWERS for name in ("Benchmark", "Digits")}
+_ADDED |= {f"lightning_da.{name}Module": {"unknown": False} for name in ("DSF", "NearestNeighbour")}
+_ADDED["lightning_da.AutoModule"] = {"choose_by": "accuracy", "unknown": False, "class_names": False}
 """For each ``_target_``, the options that an older run's config may lack, with the values under which it ran."""
 
 
@@ -43,9 +47,8 @@ def completed(config: Mapping[str, Any]) -> dict[str, Any]:
     nodes = {key: completed(value) if isinstance(value, Mapping) else value for key, value in config.items()}
     if config.get("_target_") == "lightning_da.Files" and config.get("missing") == "refuse":
         nodes["missing"] = "auto"  # such a run met no gap, and older ones had it as their default
-    return nodes | {
-        key: value for key, value in _ADDED.get(str(config.get("_target_")), {}).items() if key not in nodes
-    }
+    added = _TOP_LEVEL if "checkpoint_seconds" in config else _ADDED.get(str(config.get("_target_")), {})
+    return nodes | {key: value for key, value in added.items() if key not in nodes}
 
 
 def settings_in(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,13 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer, check_number
+from lightning_da.experiment.settings import completed
 
 ORACLE_OBJECTIVE = "target_accuracy"
 REFIT_OBJECTIVES = ("source_holdout", "circular")
+VALUE_OBJECTIVES = ("estimate", "discrepancy", ORACLE_OBJECTIVE)
+"""The first is a regression's default."""
 OBJECTIVES = (
-    *("nuclear_norm", "cluster_agreement", "neighbour_agreement", "reverse_accuracy", "discrepancy"),
+    *("nuclear_norm", "cluster_agreement", "neighbour_agreement", "reverse_accuracy"),
     *REFIT_OBJECTIVES,
-    ORACLE_OBJECTIVE,
+    *VALUE_OBJECTIVES,
 )
 PRECISIONS = {
     "32": "32-true",
@@ -37,6 +40,14 @@ class JobSpec:
     """The number of the sweep's jobs, if that is known."""
 
     @property
+    def adapts_checkpoint(self) -> bool:
+        return self.config["data"].get("_target_") == "lightning_da.NextBatch"
+
+    def option(self, name: str) -> Any:
+        """A top-level option, which a user's own config may lack."""
+        return completed(self.config)[name]
+
+    @property
     def folder(self) -> Path:
         return Path(self.output_dir)
 
@@ -55,6 +66,9 @@ def check_config(spec: JobSpec) -> None:
         raise InputError("metric= would do nothing with model.use_metric=false. Leave one of them out.")
     for flag in ("baseline", "resume", "overwrite"):
         check_flag(flag, config[flag])
+    check_flag("keep_source_rows", spec.option("keep_source_rows"))
+    check_integer("labels_to_ask", spec.option("labels_to_ask"), at_least=0)
+    check_number("labels_to_ask", spec.option("labels_to_ask"), at_most=2000)
     if config["resume"] and config["overwrite"]:
         raise InputError("resume=true keeps earlier results and overwrite=true replaces them. Choose one.")
     if config["resume"] and not spec.named_folder:

@@ -11,7 +11,17 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from lightning_da.experiment.wording import ScoreRow, baseline_command, class_rows, estimate_words, figure, score_rows
+from lightning_da.experiment.wording import (
+    ScoreRow,
+    baseline_command,
+    class_rows,
+    estimate_name,
+    estimate_words,
+    figure,
+    headline,
+    is_scored,
+    score_rows,
+)
 from lightning_da.inputs.columns import listed
 
 _MOST_CLASSES = 10
@@ -31,12 +41,13 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 
 
 def _task_table(results: dict[str, Any]) -> Table:
-    table = _table(["Task", "No adaptation", "Accuracy", "Gain", "Fit (s)"], [])
+    key = headline(results["runs"])
+    table = _table(["Task", "No adaptation", ScoreRow(key, None, None).name, "Gain", "Fit (s)"], [])
     for run in results["runs"]:
-        scores = ScoreRow("accuracy", run["baseline_accuracy"], run["accuracy"]).cells()
+        scores = ScoreRow(key, run[f"baseline_{key}"], run[key]).cells()
         table.add_row(f"{'+'.join(run['source'])} -> {run['target']}", *scores, f"{run['fit_seconds']:.1f}")
     if len(results["runs"]) > 1:
-        means = ScoreRow("accuracy", results["mean_baseline_accuracy"], results["mean_accuracy"])
+        means = ScoreRow(key, results[f"mean_baseline_{key}"], results[f"mean_{key}"])
         table.add_row("Mean", *means.cells(), style="bold")
     return table
 
@@ -46,7 +57,7 @@ def _score_tables(runs: list[dict[str, Any]]) -> list[Table]:
     tables, scored = [], [run for run in runs if run.get("scores")]
     if scored:
         title = "Score" if len(runs) == 1 else f"Mean of {len(scored)} scored task{'s' * (len(scored) > 1)}"
-        rows = [[row.name, *row.cells()] for row in score_rows(scored) if row.key != "accuracy"]
+        rows = [[row.name, *row.cells()] for row in score_rows(scored) if row.key != headline(runs)]
         tables.append(_table([title, "No adaptation", "Model", "Change"], rows))
     if len(runs) == 1 and (classes := class_rows(runs[0], _MOST_CLASSES)):
         title = "Worst classes" if len(classes) == _MOST_CLASSES < len(runs[0]["class_scores"]) else "Class"
@@ -101,10 +112,13 @@ def _judgement(run: dict[str, Any], task: str, folder: Path) -> list[str]:
     lines = []
     if "auto" in run:
         lines.append(f"auto chose {run['auto']['choice']}{task}.")
-        lines += [f"  {reason}" for reason in run["auto"]["reasons"] if not task or run["accuracy"] is None]
+        lines += [f"  {reason}" for reason in run["auto"]["reasons"] if not task or not is_scored(run)]
+    lines += run.get("reasons", [])
+    if "unknown_rows" in run:
+        lines.append(f"Rows predicted as unknown{task}: {run['unknown_rows']:,}.")
     if estimate := estimate_words(run):
-        lines.append(f"Estimated accuracy{task}, without target labels: {estimate}.")
-    if run["accuracy"] is None and "verdict" in run:
+        lines.append(f"{estimate_name(run, task)}: {estimate}.")
+    if not is_scored(run) and "verdict" in run:
         lines += [f"Verdict{task}: {run['verdict']}", *(f"  {line}" for line in run["evidence"])]
     if command := baseline_command(run, folder):
         lines.append(f"To predict without adaptation{task}: {command}")
@@ -114,14 +128,15 @@ def _judgement(run: dict[str, Any], task: str, folder: Path) -> list[str]:
 def print_summary(results: dict[str, Any], folder: Path) -> None:
     console, folder = Console(markup=False, highlight=False, emoji=False), _shown(folder)
     runs, objective = results["runs"], results["objective"]
-    setting = ", ".join(f"{group}={results['choices'].get(group)}" for group in ("data", "backbone", "model", "metric"))
+    setting = ", ".join(
+        f"{group}={results['choices'].get(group)}"
+        for group in ("data", "backbone", "model", "metric")
+        if group in results["choices"]
+    )
     tasks = [(run, "" if len(runs) == 1 else f" for {run['task']}") for run in runs]
-    scored = any(run["accuracy"] is not None for run in runs)
-    lines = [
-        "Scores are of the target at the last step, in percent; log loss is in nats."
-        if scored
-        else "The target has no labels to score."
-    ]
+    scored = any(map(is_scored, runs))
+    units = "; errors are in the labels' unit" if headline(runs) == "r2" else ", in percent; log loss is in nats"
+    lines = [f"Scores are of the target at the last step{units}." if scored else "The target has no labels to score."]
     lines += [*_columns(results["columns"]), *results["notes"]]
     lines += [line for run, task in tasks for line in _shifted(run, task)]
     lines += [line for run, task in tasks for line in _judgement(run, task, folder)]
@@ -132,8 +147,11 @@ def print_summary(results: dict[str, Any], folder: Path) -> None:
     elif results["in_sweep"]:
         lines.append(f"Objective {objective['name']}: {objective['value']:.4f}. It uses no target labels.")
     lines.append(f"Results, predictions and models are in {folder}")
+    if not scored and len(runs) == 1 and runs[0].get("to_label"):
+        questions = shlex.quote(str(folder / runs[0]["to_label"]))
+        lines.append(f"To do better, fill in the label column and run again with data.answers={questions}")
     if not scored or results["columns"]:
-        page = "what moved" if scored else "what moved and the rows to label first"
+        page = "what moved" if scored else "what moved and the rows to label"
         lines.append(f"For a page with {page}: python -m lightning_da.report {shlex.quote(str(folder))} --format html")
     console.print(f"\n{setting}, seed={results['config']['seed']}", soft_wrap=True)
     for table in (_task_table(results), *_score_tables(runs)):

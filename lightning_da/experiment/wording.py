@@ -13,8 +13,18 @@ _SCORES = {
     "auc": "AUC",
     "log_loss": "Log loss",
     "calibration_error": "Calibration error",
+    "hos": "HOS",
+    "known_accuracy": "Known classes' accuracy",
+    "unknown_recall": "Unknown rows found",
+    "r2": "R2",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "coverage": "Within the 90% interval",
+    "interval_width": "The interval's width",
 }
-_LOWER_IS_BETTER = ("log_loss", "calibration_error")
+_LOWER_IS_BETTER = ("log_loss", "calibration_error", "rmse", "mae")
+_FORMATS = {"log_loss": ".3f", "r2": ".3f", **dict.fromkeys(("rmse", "mae", "interval_width"), ",.5g")}
+_CLEAR_ERROR = 0.02
 _CLEAR_POINTS = 1.0
 
 
@@ -33,13 +43,22 @@ class ScoreRow(NamedTuple):
 
     def cells(self) -> list[str]:
         """The baseline's score, the model's, and the change."""
-        digits = 3 if self.key == "log_loss" else 2
-        change = "-" if self.change is None else f"{self.change:+.{digits}f}"
-        return [figure(self.baseline, digits), figure(self.model, digits), change]
+        form = _FORMATS.get(self.key, ".2f")
+        values = (self.baseline, form), (self.model, form), (self.change, f"+{form}")
+        return ["-" if value is None else format(value, own) for value, own in values]
 
 
 def figure(value: float | None, digits: int = 1) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
+
+
+def headline(runs: list[dict[str, Any]]) -> str:
+    """The key of the score that leads."""
+    return "r2" if runs and "r2" in runs[0] else "accuracy"
+
+
+def is_scored(run: dict[str, Any]) -> bool:
+    return run["accuracy"] is not None or bool(run.get("scores"))
 
 
 def score_rows(runs: list[dict[str, Any]]) -> list[ScoreRow]:
@@ -57,13 +76,23 @@ def estimate_words(run: dict[str, Any]) -> str | None:
     """The estimate, with its range rounded outward."""
     if not (estimate := run.get("estimate")):
         return None
+    if "r2" in run:
+        return "{value:,.4g}, likely between {low:,.4g} and {high:,.4g}".format(**estimate)
     return f"{estimate['value']:.0f}%, likely between {math.floor(estimate['low'])}% and {math.ceil(estimate['high'])}%"
 
 
+def estimate_name(run: dict[str, Any], task: str = "") -> str:
+    known = " of the rows not called unknown" * bool(run.get("unknown_rows"))
+    basis = f"from {run['answers']} answers" if run.get("answers") else "without target labels"
+    return f"Estimated {'RMSE' if 'r2' in run else 'accuracy'}{known}{task}, {basis}"
+
+
 def measured_effect(run: dict[str, Any]) -> str | None:
-    """``helped``, ``harmed``, ``mixed`` or ``little``, by accuracy and balanced accuracy; ``None`` if not measured."""
+    """``helped``, ``harmed``, ``mixed`` or ``little``, by plain and balanced accuracy or by RMSE, if measured."""
     rows = [row for row in score_rows([run]) if row.key in ("accuracy", "balanced_accuracy")]
     changes = [row.change for row in rows if row.change is not None]
+    errors = [row for row in score_rows([run]) if row.key == "rmse" and row.baseline]
+    changes += [-row.change / row.baseline / _CLEAR_ERROR for row in errors]  # type: ignore[operator]
     if not changes or run.get("baseline_checkpoint") == run["checkpoint"]:
         return None
     rose, fell = max(changes) >= _CLEAR_POINTS, min(changes) <= -_CLEAR_POINTS
@@ -80,7 +109,7 @@ def class_rows(run: dict[str, Any], most: int) -> list[tuple[dict[str, Any], dic
 
 def baseline_command(run: dict[str, Any], folder: Path) -> str | None:
     """How to predict with the baseline, if it may be the better model."""
-    doubted = run["accuracy"] is None and run.get("verdict") == "may_have_harmed"
+    doubted = not is_scored(run) and run.get("verdict") == "may_have_harmed"
     if not run.get("baseline_checkpoint") or not (doubted or measured_effect(run) in ("harmed", "mixed")):
         return None
     checkpoint = shlex.quote(str(folder / run["baseline_checkpoint"]))

@@ -24,7 +24,7 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
 
 
-def _number(name: str) -> tuple[float, float] | None:
+def number_in(name: str) -> tuple[float, float] | None:
     """The value of a name that is a number, and how far rounding may have moved it."""
     match = _DECIMAL.fullmatch(name.strip())
     return (float(match[0].replace(",", ".")), 0.5 * 10.0 ** -len(match[1] or "")) if match else None
@@ -49,10 +49,10 @@ class ColumnIndex:
 
     @functools.cached_property
     def _numbers(self) -> list[tuple[float, float, int]]:
-        return sorted((*number, position) for position, name in enumerate(self.names) if (number := _number(name)))
+        return sorted((*number, position) for position, name in enumerate(self.names) if (number := number_in(name)))
 
     def _nearest(self, name: str) -> list[int]:
-        if (number := _number(name)) is None or not self._numbers:
+        if (number := number_in(name)) is None or not self._numbers:
             return []
         value, rounding = number
         after = bisect.bisect(self._numbers, value, key=lambda entry: entry[0])

@@ -1,7 +1,7 @@
 """What a reader is asked for, and what it returns."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from lightning_da.core.errors import InputError, check_choice, check_flag
+from lightning_da.core.schema import TASKS
 from lightning_da.inputs.tables.matrix import Matrix
 
 if TYPE_CHECKING:
@@ -70,8 +71,12 @@ class Request:
     in_python: bool = False
     """Whether the rows come from a Python call rather than a file, so that advice names arguments."""
     source_name: str = "the source"
+    task: str = "auto"
+    spill: "Callable[[Table], None] | None" = None
+    """Takes all pieces of a long text table but the last, which is returned. The pieces may start over."""
 
     def __post_init__(self) -> None:
+        check_choice(self.option("task"), self.task, TASKS)
         if self.header is not None:
             check_flag(self.option("header"), self.header)
         if self.decimal is not None:

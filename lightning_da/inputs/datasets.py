@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from torch.utils.data import (
     DataLoader,
     Dataset,
@@ -19,7 +20,8 @@ from torch.utils.data import (
 from lightning_da.core.errors import InputError
 from lightning_da.core.memory import check_memory
 from lightning_da.inputs.columns import listed
-from lightning_da.inputs.rows import row_of
+from lightning_da.inputs.rows import Rows, row_of
+from lightning_da.inputs.tables.sparse import SparseRows
 
 _ROW_KEYS = ("x", "input", "inputs", "image", "images", "img", "features", "data", "pixel_values", "input_ids")
 _LABEL_KEYS = ("y", "label", "labels", "target", "targets", "class")
@@ -135,3 +137,10 @@ def _find_keys(present: list[Any], given: Sequence[str] | None, name: str) -> tu
             "Say which hold the row and the label: PairedDataModule(..., keys=(ROW_KEY, LABEL_KEY))."
         )
     return given[0], given[1]
+
+
+def rows_at(rows: Rows, indices: np.ndarray) -> Any:
+    """The chosen rows, in the form that ``rows`` have. A matrix's are copied."""
+    if isinstance(rows, Dataset):
+        return subset(rows, indices.tolist())
+    return SparseRows(rows.matrix[indices]) if isinstance(rows, SparseRows) else np.array(rows[indices])

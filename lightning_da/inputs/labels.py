@@ -1,4 +1,4 @@
-"""From a file's label cells to class names."""
+"""From a file's label cells to class names or values."""
 
 import re
 import unicodedata
@@ -11,10 +11,10 @@ from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
 from lightning_da.inputs.columns import listed, name_key
 from lightning_da.inputs.contents import Request
+from lightning_da.inputs.label_values import REAL, as_values, hold_values, is_fraction
 from lightning_da.inputs.tables.table import MISSING
 
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})(\.0*|,00?)?")
-_REAL = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _EXPONENT = re.compile(r"[-+]?[0-9]\.[0-9]+[eE][-+][0-9]{2}")  # as numpy.savetxt writes whole numbers too
 _ERROR_VALUE = re.compile(r"#(REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!)|Err:[0-9]{3}")
 _PERHAPS_MISSING = ("na", "n/a", "null")
@@ -22,15 +22,22 @@ _MOST_MISTYPED_LETTERS = 5
 _MOST_NOTES = 5
 
 
-def as_classes(
-    cells: Sequence[str], where: Callable[[int], str], request: Request, notes: list[str]
+def as_labels(
+    cells: Sequence[str], where: Callable[[int], str], request: Request, notes: list[str], separator: str | None = None
 ) -> np.ndarray | None:
-    """Integers if every label is one, else text. Unusable optional labels give ``None`` and a note."""
+    """Floats for a regression; integers if every label is one; else text.
+
+    Unusable optional labels give ``None`` and a note.
+    """
+    if request.labels != "required" and all(text.lower() in MISSING for text in set(cells)):
+        return None
     try:
-        classes = _classes(cells, where, required=request.labels == "required")
+        if hold_values(cells, request):
+            return as_values(cells, where, request, separator)
+        classes = _classes(cells, where)
     except InputError as error:
         return unusable(str(error), request, notes)
-    if classes is None or classes.dtype.kind != "U":
+    if classes.dtype.kind != "U":
         return classes
     for text in dict.fromkeys(cells):
         if text.lower() in _PERHAPS_MISSING:
@@ -85,12 +92,10 @@ def unusable(reason: str, request: Request, notes: list[str]) -> np.ndarray | No
     return None
 
 
-def _classes(cells: Sequence[str], where: Callable[[int], str], required: bool) -> np.ndarray | None:
+def _classes(cells: Sequence[str], where: Callable[[int], str]) -> np.ndarray:
     distinct = list(dict.fromkeys(cells))
     known = [text for text in distinct if text.lower() not in MISSING]
-    if not known and not required:
-        return None
-    numeric = bool(known) and all(map(_REAL.fullmatch, known))
+    numeric = bool(known) and all(map(REAL.fullmatch, known))
 
     def refuse(text: str, fault: str) -> InputError:
         return InputError(f"{where(cells.index(text))}: {fault}")
@@ -104,12 +109,11 @@ def _classes(cells: Sequence[str], where: Callable[[int], str], required: bool) 
             raise refuse(text, f"the label is a spreadsheet's error, {text}. Fix its formula, or delete the row.")
         if len(text) > limits.MAX_NAME_LENGTH:
             raise refuse(text, f"the label is longer than {limits.MAX_NAME_LENGTH:,} characters. Shorten it.")
-        if numeric and not float(text.replace(",", ".")).is_integer() and re.search("[.,]|-[0-9]+$", text):
-            raise refuse(
-                text, f"the label {text} is not a class. Labels are text or whole numbers; bin continuous values first."
-            )
+        if numeric and is_fraction(text):
+            raise refuse(text, f"the label {text} is not a class. To predict a quantity, set data.task=regression.")
     if len(distinct) > limits.MAX_CLASSES:
-        fault = f"there are more than {limits.MAX_CLASSES:,} classes. Check that these are the labels."
+        fault = f"there are more than {limits.MAX_CLASSES:,} classes. Check that these are the labels; "
+        fault += "if they are a quantity, set data.task=regression."
         raise refuse(distinct[limits.MAX_CLASSES], fault)
 
     wholes = list(map(_whole, distinct))

@@ -1,5 +1,6 @@
 """The one way from raw input to a model's rows: select, encode, fill, scale."""
 
+import dataclasses
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -11,18 +12,20 @@ import torch
 from torch import Tensor, nn
 
 from lightning_da.core.errors import InputError
-from lightning_da.core.schema import TARGET, Schema
-from lightning_da.inputs.contents import Layout, Request
+from lightning_da.core.schema import CLASSIFICATION, REGRESSION, TARGET, Schema
+from lightning_da.inputs.contents import Contents, Layout, Request
 from lightning_da.inputs.encoding.encoding import ENCODING_KEY, Encoded, Encoding
 from lightning_da.inputs.encoding.words import Running
 from lightning_da.inputs.filling import ORIGIN_KEY, Filling
 from lightning_da.inputs.images.reading import is_image_input, load_images
 from lightning_da.inputs.readers.formats import read_file
 from lightning_da.inputs.rows import Rows, chunk_indices, is_matrix, take
-from lightning_da.inputs.scaling import ColumnScaling, RowScaling
+from lightning_da.inputs.scaling import FEWEST_TO_ZSCORE, ColumnScaling, new_step
 from lightning_da.inputs.selection import numbers_of, select_rows
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import as_table
+from lightning_da.inputs.tables.roles import assign_roles
+from lightning_da.inputs.tables.typed import Column
 from lightning_da.inputs.wild import Limits, wild_notes
 
 
@@ -31,6 +34,12 @@ class NewRows(NamedTuple):
     ids: np.ndarray
     notes: list[str]
     """What was skipped, assumed or will be filled in."""
+    labels: Any = None
+    columns: list[Column] | None = None
+    """As the user has them, if they needed encoding."""
+    paths: list[Path] | None = None
+    first: int = 0
+    """The number of rows before these. If a later piece has 0 again, the file is being read anew."""
 
 
 class Pipeline(nn.Module):
@@ -51,23 +60,28 @@ class Pipeline(nn.Module):
         if ENCODING_KEY in schema.origin:
             self.encoding = Encoding.of(schema.origin[ENCODING_KEY])
         self.steps = nn.ModuleList(
-            RowScaling(2 if name == "l2" else 1)
-            if name in ("l2", "row_sum")
-            else ColumnScaling(schema.n_sources + 1, schema.row_shape[0])
-            for name in schema.preprocess
+            new_step(name, schema.n_sources + 1, schema.n_features) for name in schema.preprocess
         )
 
     def fit(self, domains: Sequence[Rows]) -> Self:
         """Fit the scaling to each domain's selected rows."""
-
-        def chunks(position: int, domain: int) -> Iterator[Tensor]:
-            for indices in chunk_indices(domains[domain]):
-                yield self(take(domains[domain], indices, seeds=indices).double(), domain, until=position)
-
         for position, (name, step) in enumerate(zip(self.schema.preprocess, self.steps, strict=True)):
             if isinstance(step, ColumnScaling):
-                step.fit(name, partial(chunks, position), self.schema.target_size)
+                step.fit(name, partial(self._chunks, domains, position), self.schema.target_size)
         return self
+
+    def for_target(self, schema: Schema, rows: Rows) -> "Pipeline":
+        """A copy for ``schema``, which differs only in its target. That has these selected rows."""
+        new = Pipeline(schema)
+        new.load_state_dict(self.state_dict())
+        for position, (name, step) in enumerate(zip(schema.preprocess, new.steps, strict=True)):
+            if name == "zscore" and isinstance(step, ColumnScaling) and schema.target_size >= FEWEST_TO_ZSCORE:
+                step.fit_target(new._chunks([rows], position, TARGET))
+        return new
+
+    def _chunks(self, domains: Sequence[Rows], position: int, domain: int) -> Iterator[Tensor]:
+        for indices in chunk_indices(domains[domain]):
+            yield self(take(domains[domain], indices, seeds=indices).double(), domain, until=position)
 
     def encode(
         self,
@@ -96,6 +110,11 @@ class Pipeline(nn.Module):
             warnings.warn(note, stacklevel=2)
         return encoded
 
+    @property
+    def has_categories(self) -> bool:
+        """Or dates or text: anything but numbers."""
+        return self.encoding is not None and not self.encoding.only_numbers
+
     def limits(self, domain: int) -> Limits | None:
         """Beyond these, a domain's features are taken as gaps."""
         if self.filling is None or self.filling.limits is None:
@@ -118,9 +137,16 @@ class Pipeline(nn.Module):
         device: torch.device,
         date_order: str | None = None,
         image_root: str | Path | None = None,
+        adapting: bool = False,
+        each: Callable[[NewRows], None] | None = None,
         **options: Any,
     ) -> NewRows:
-        """The same for a file or images, read as those of training were, unless ``options`` say otherwise."""
+        """The same for a file or images, read as those of training were, unless ``options`` say otherwise.
+
+        Args:
+            adapting: Also read any labels, and leave gaps and wild cells to be judged anew.
+            each: Takes all pieces of a long text table but the last, so that the whole is never held.
+        """
         schema = self.schema
         if is_image_input(path):
             if "backbone" not in schema.origin:
@@ -130,7 +156,7 @@ class Pipeline(nn.Module):
             root = None if image_root is None else Path(image_root).expanduser()
             backbone = schema.origin["backbone"] | {"device": str(device)}
             rows, listing = load_images(path, backbone, str(path), False, root)
-            return NewRows(Encoded(rows), np.asarray(listing.ids), [])
+            return NewRows(Encoded(rows), np.asarray(listing.ids), [], listing.labels, None, listing.paths)
         if len(schema.row_shape) != 1:
             raise InputError(
                 f"This model takes images, and {path} holds none. Give an image, or a folder or list of them."
@@ -145,22 +171,46 @@ class Pipeline(nn.Module):
             if given
             else Layout(schema.n_features),
             allow_missing=self.filling is not None,
-            labels="ignored",
+            labels="optional" if adapting else "ignored",
+            task=REGRESSION if schema.is_regression else CLASSIFICATION,
             side="target" if domain == TARGET else "source",
             predicting=True,
         )
-        contents, strays = read_file(path, request), self._strays()
+        done = [0, 0]  # the rows that have been handed on, and the last one's number in the file
+
+        def new_rows(contents: Contents) -> NewRows:
+            numbers = contents.table.row_numbers
+            first = done[0] if numbers is not None and len(numbers) and numbers[0] > done[1] else 0
+            found = self._new_rows(contents, path, request, domain, device, date_order, first)
+            done[:] = first + len(found.ids), 0 if numbers is None else numbers[-1]
+            return found
+
+        spill = None if each is None else lambda piece: each(new_rows(assign_roles(piece, request)))
+        return new_rows(read_file(path, dataclasses.replace(request, spill=spill)))
+
+    def _new_rows(
+        self,
+        contents: Contents,
+        path: Path,
+        request: Request,
+        domain: int,
+        device: torch.device,
+        date_order: str | None,
+        first: int,
+    ) -> NewRows:
+        strays, columns, adapting = self._strays(), None, request.labels != "ignored"
         if self.encoding is None:
             numbers = numbers_of(contents, request, strays).matrix
             encoded = Encoded(numbers.values)
         else:
             typed = self.encoding.read(contents.table, request, strays, date_order)
             numbers, encoded = typed.matrix, self.encoding(typed.columns, path, Running(str(device)))
-            contents.notes += self.encoding.notes(typed.columns, path.name)
+            contents.notes += self.encoding.notes(columns := typed.columns, path.name)
         gaps = [] if self.filling is None else self.filling.notes(numbers.values, path.name, domain)
         gaps += self._wild_notes(numbers, domain, "train with data.wild=keep")
-        ids = np.arange(len(numbers)) if contents.ids is None else contents.ids
-        return NewRows(encoded, ids, contents.notes + (strays or []) + gaps)
+        ids = first + np.arange(len(numbers)) if contents.ids is None else contents.ids
+        notes = contents.notes + (strays or []) + ([] if adapting else gaps)
+        return NewRows(encoded, ids, notes, contents.labels, columns, None, first)
 
     def forward(self, rows: Tensor, domain: int, until: int | None = None) -> Tensor:
         if self.filling is not None:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from lightning_da.core.errors import check_choice
 from lightning_da.inputs.rows import Rows, are_sparse, extremes, is_matrix
+from lightning_da.inputs.smoothing import SAVGOL, NormalVariate, SavitzkyGolay, savgol_settings
 from lightning_da.inputs.wild import Limits
 
 STEPS = {
@@ -16,6 +17,10 @@ STEPS = {
     "zscore": "each column z-scored per domain",
     "standardize": "each column z-scored with the source's mean and deviation",
     "rescale": "all columns divided by one number, the source's typical deviation",
+    "snv": "each row given a mean of 0 and a deviation of 1 (SNV)",
+    "savgol": "each row smoothed by Savitzky-Golay",
+    "savgol_d1": "each row's first derivative by Savitzky-Golay",
+    "savgol_d2": "each row's second derivative by Savitzky-Golay",
 }
 FEWEST_TO_ZSCORE = 5
 """A target with fewer rows has no scale of its own, and takes the sources'."""
@@ -29,8 +34,23 @@ def as_steps(preprocess: str | Sequence[str] | None) -> list[str]:
         return []
     steps = list(preprocess) if isinstance(preprocess, Sequence) and not isinstance(preprocess, str) else [preprocess]
     for step in steps:
-        check_choice("preprocess", step, STEPS)
+        if not SAVGOL.fullmatch(str(step)):
+            check_choice("preprocess", step, STEPS)
     return steps
+
+
+def step_words(name: str) -> str:
+    if not SAVGOL.fullmatch(name):
+        return STEPS[name]
+    return f"{STEPS[name.partition('_w')[0]]}, over {savgol_settings(name)[1]} columns"
+
+
+def new_step(name: str, n_domains: int, n_features: int) -> nn.Module:
+    if name in ("l2", "row_sum"):
+        return RowScaling(2 if name == "l2" else 1)
+    if SAVGOL.fullmatch(name):
+        return SavitzkyGolay(name, n_features)
+    return NormalVariate() if name == "snv" else ColumnScaling(n_domains, n_features)
 
 
 def scaling_for(sources: Sequence[Rows], limits: Sequence[Limits] | None = None) -> tuple[list[str], str | None]:
@@ -88,6 +108,11 @@ class ColumnScaling(nn.Module):
             if name == "rescale":
                 mean, deviation = torch.zeros_like(mean), deviation.square().mean().sqrt()
             self.mean[served], self.deviation[served] = mean, torch.where(deviation > 0, deviation, 1)
+
+    def fit_target(self, chunks: Iterable[Tensor]) -> None:
+        """Z-score a new target by its own statistics."""
+        mean, deviation = _mean_and_deviation(chunks)
+        self.mean[-1], self.deviation[-1] = mean, torch.where(deviation > 0, deviation, 1)
 
     def forward(self, rows: Tensor, domain: int) -> Tensor:
         return (rows - self.mean[domain].to(rows.dtype)) / self.deviation[domain].to(rows.dtype)

@@ -15,11 +15,13 @@ from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame, as_table
 from lightning_da.inputs.tables.numbers import as_numbers
 from lightning_da.inputs.tables.sparse import SparseRows
+from lightning_da.inputs.tables.spectra import regridded
 from lightning_da.inputs.tables.table import Table
 
 
 def picked(table: Table | Frame | Matrix, columns: Sequence[str] | None, request: Request) -> Table | Matrix:
     """``columns`` by name if the table has names too, and else all of its own."""
+    table = regridded(table, columns or [], request)
     if table.names is not None:
         index = ColumnIndex(table.names, table.place)
         same = columns is None or list(columns) == table.names

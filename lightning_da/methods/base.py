@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import torch
@@ -14,17 +14,23 @@ from torch import Tensor, nn
 
 from lightning_da.core.distributed import Group, gather_rows, shard
 from lightning_da.core.errors import InputError
-from lightning_da.core.outcome import Predictions
+from lightning_da.core.outcome import Classes, OpenClasses
 from lightning_da.core.plain import plain, settings_of
-from lightning_da.core.schema import Schema
+from lightning_da.core.schema import UNKNOWN, Schema
+from lightning_da.core.values import Values
 from lightning_da.data.domain import Domain
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.encoding.encoding import Chunk, Encoded
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.rows import chunk_indices
+from lightning_da.methods.companions.novelty import Novelty, novelty_of
+from lightning_da.methods.companions.records import Records
+from lightning_da.methods.companions.spread import Spread, fit_spread
+from lightning_da.methods.following import followed, next_data, records_of
 
 FORMAT = 2
 """Of checkpoints. Raise it when an argument or a state key changes, and add a step to ``storage.upgrades``."""
+REGRESSORS = "auto, dsf, or a network such as dwmd, dann or source_only"
 
 M = TypeVar("M", bound="Method")
 
@@ -37,6 +43,16 @@ class Method(nn.Module):
     """
 
     pipeline: Pipeline
+    regresses: ClassVar[bool] = False
+    """Whether it can predict values."""
+    takes_answers: ClassVar[bool] = False
+    """Whether ``solve`` has its own use for ``data.answers``. Otherwise they join the source."""
+    takes_names: ClassVar[bool] = False
+    """Whether it can be fitted on the classes' names in place of a source."""
+    follows: ClassVar[bool] = False
+    """Whether it supplies ``follow``."""
+    unknown = False
+    """Whether a row may be predicted as of no class. Such target rows are left out of the fit."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,6 +60,10 @@ class Method(nn.Module):
         self._like = torch.zeros(0)
         self.terms: dict[str, Tensor] = {}
         """The latest training step's loss and its parts."""
+        self.doubt: Novelty | Spread | None = None
+        """Gives one more number for each row: its unknown score, or half its interval."""
+        self._records: Records | TrainingData | None = None
+        self._known_rows: np.ndarray | None = None
 
     def build(self) -> None:
         """Create parameters and buffers for ``self.schema``. Torch's generator is seeded for this."""
@@ -61,9 +81,21 @@ class Method(nn.Module):
         """The outcome's outputs, which are class logits, from adapted features."""
         raise NotImplementedError
 
+    def classify_in(self, features: Tensor, domain: int) -> Tensor:
+        """For a method whose outputs depend on the domain too."""
+        return self.classify(features)
+
+    def follow(self, data: TrainingData) -> list[str]:
+        """Adapt the fitted model to another target, and say what was done. The source rows are stand-ins."""
+        raise NotImplementedError
+
     def baseline(self) -> "Method | None":
         """An unfitted counterpart that sees no target row, or ``None`` if this model sees none itself."""
         raise NotImplementedError
+
+    def baseline_for(self, schema: Schema) -> "Method | None":
+        """For a method whose counterpart depends on the outcome."""
+        return self.baseline()
 
     def default_steps(self, data: TrainingData) -> int:
         """The ``max_steps`` that the defaults were tuned with."""
@@ -98,6 +130,22 @@ class Method(nn.Module):
         return self.schema.classes
 
     @property
+    def outcome(self) -> Classes | Values:
+        """What decodes its predictions."""
+        return OpenClasses(self.classes) if self.unknown else self.schema.outcome
+
+    @property
+    def records(self) -> Records | None:
+        """Worked out when first needed. ``None`` for rows that are no matrix, and for checkpoints of format 1."""
+        if isinstance(self._records, TrainingData):
+            self._records = Records.of(self._records)
+        return self._records
+
+    @records.setter
+    def records(self, records: Records | None) -> None:
+        self._records = records
+
+    @property
     def preprocessor(self) -> Pipeline:
         """Another name for ``pipeline``."""
         return self.pipeline
@@ -126,12 +174,28 @@ class Method(nn.Module):
             steps: For a method that takes gradient steps, their number; by default its own.
         """
         self.attach(data)
-        self._fit(data, steps)
+        self._fit(self.known_part(data), steps)
         return self.eval()
 
     def _fit(self, data: TrainingData, steps: int | None) -> None:
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-            self.solve(data)
+            self.solve(data if self.takes_answers else data.pooled())
+            self.fit_intervals(data)
+
+    def known_part(self, data: TrainingData) -> TrainingData:
+        """``data``, which was attached, without the target rows that are of no class."""
+        return data if self._known_rows is None else data.with_target_rows(self._known_rows)
+
+    @torch.no_grad()
+    def fit_intervals(self, data: TrainingData) -> None:
+        """For values, from the errors on the source and on the answers."""
+        if isinstance(self.doubt, Spread):
+            with self._evaluating():
+                fit_spread(self.doubt, data, self._as_predicted)
+
+    def _as_predicted(self, rows: Tensor, domain: int) -> tuple[Tensor, Tensor]:
+        features = self.embed(rows.to(self.device, self.dtype), domain)
+        return features, self.classify_in(features, domain)[:, 0]
 
     def attach(self, data: TrainingData) -> None:
         """Adopt the data's description and pipeline. A model that is already built keeps its weights."""
@@ -139,12 +203,58 @@ class Method(nn.Module):
             raise InputError(data.unfit)
         if not data.sources and self.needs_source:
             raise InputError(f"This {type(self).__name__} cannot be fitted without source rows. Give it a source.")
+        self.check_task(data.schema)
         if self._schema is None:
             self._build(data.schema)
         self.check_suits(
-            data.schema, ("row_shape", "columns", "classes", "n_sources"), "Create a new model for this data."
+            data.schema,
+            ("row_shape", "columns", "classes", "quantity", "n_sources"),
+            "Create a new model for this data.",
         )
         self._schema, self.pipeline = data.schema, copy.deepcopy(data.pipeline).to(self.device)
+        if data.sources:
+            self._records = data
+            self.find_unknown(data)
+
+    def retarget(self, data: TrainingData) -> None:
+        """Adopt the description and the pipeline of another target for the same source."""
+        self._schema, self.pipeline = data.schema, copy.deepcopy(data.pipeline).to(self.device)
+        self.find_unknown(data)
+
+    def adapted(self, rows: Any, answers: Any = None, shift: str = UNKNOWN) -> Self:
+        """A copy that is adapted to new target rows, without the source.
+
+        Args:
+            rows: As for :meth:`predict`.
+            answers: This and ``shift`` are as for :class:`PairedDataModule` and :class:`Files`.
+        """
+        records_of(self)
+        encoded = rows.features_for(self.pipeline) if isinstance(rows, Domain) else self.pipeline.encode(rows)
+        target = Domain("target", encoded.rows).encoded(encoded, self.schema.columns, [], None)
+        return followed(self, next_data(self, target, answers, shift, self.schema.seed)).model
+
+    def find_unknown(self, data: TrainingData) -> None:
+        if self.unknown:
+            novelty = novelty_of(data)
+            known = np.concatenate([indices[(novelty(rows) <= 0.5).numpy()] for indices, rows in data.target.chunks()])
+            self.doubt, self._known_rows = (
+                copy.deepcopy(novelty).to(self.device, self.dtype),
+                known if len(known) else None,
+            )
+
+    def check_task(self, schema: Schema) -> None:
+        """Raise if this method cannot predict the schema's outcome."""
+        if schema.is_regression and not self.regresses:
+            raise InputError(
+                f"{type(self).__name__.removesuffix('Module')} cannot predict values, only classes. For a regression, "
+                f"choose the model {REGRESSORS}."
+            )
+        if schema.from_names and (self.unknown or not self.takes_names):
+            raise InputError(
+                "Only model=auto, without model.unknown, works from class names alone. Or give data.source."
+            )
+        if self.unknown and schema.is_regression:
+            raise InputError("unknown=true is for classes. For values, an interval widens instead.")
 
     def check_suits(self, schema: Schema, fields: Sequence[str], remedy: str) -> None:
         for field in fields:
@@ -153,6 +263,7 @@ class Method(nn.Module):
 
     def _build(self, schema: Schema) -> None:
         self._schema, self.pipeline = schema, Pipeline(schema)
+        self.doubt = Spread() if schema.is_regression else Novelty() if self.unknown else None
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(schema.seed)
             self.build()
@@ -166,20 +277,28 @@ class Method(nn.Module):
         return self.embed(self.pipeline(rows, index).to(self.dtype), index)
 
     def forward(self, rows: Tensor, domain: str = "target") -> Tensor:
-        """Their class probabilities."""
-        return self.schema.outcome.activate(self.classify(self.features(rows, domain)))
+        """Their class probabilities, or their standardised values; followed by the doubt, if the model has one."""
+        return self.with_features(Chunk(rows), domain)[0]
+
+    def with_features(self, chunk: Chunk, domain: str = "target") -> tuple[Tensor, Tensor]:
+        """What ``forward`` gives, and the adapted features."""
+        index, features = self.schema.domain_index(domain), self.features(chunk.rows, domain)
+        outputs = self.classify_in(features, index) if chunk.words is None else self.outputs(chunk, domain)
+        activated = self.schema.outcome.activate(outputs)
+        if self.doubt is not None:
+            doubt = self.doubt(self.pipeline(chunk.rows, index).to(self.dtype), features, outputs)
+            activated = torch.cat([activated, doubt[:, None]], 1)
+        return activated, features
 
     def outputs(self, chunk: Chunk, domain: str = "target") -> Tensor:
         """The class logits. A method that uses the words of a text overrides this."""
-        return self.classify(self.features(chunk.rows, domain))
+        return self.classify_in(self.features(chunk.rows, domain), self.schema.domain_index(domain))
 
     def probabilities(self, chunk: Chunk, domain: str = "target") -> Tensor:
-        if chunk.words is None:
-            return self.forward(chunk.rows, domain)
-        return self.schema.outcome.activate(self.outputs(chunk, domain))
+        return self.forward(chunk.rows, domain) if chunk.words is None else self.with_features(chunk, domain)[0]
 
-    def predict(self, rows: Any, domain: str = "target", group: Group = None) -> Predictions:
-        """Classify raw rows.
+    def predict(self, rows: Any, domain: str = "target", group: Group = None) -> Any:
+        """The :class:`Predictions` for raw rows; or :class:`ValuePredictions`, or :class:`OpenPredictions`.
 
         Args:
             rows: A matrix, DataFrame, ``Dataset`` or :class:`Domain`. Named columns are matched by name, and others
@@ -187,16 +306,16 @@ class Method(nn.Module):
             domain: Whose statistics to use: ``target``, ``source``, or a source's name.
             group: Ranks that all call this with the same rows, and share the work. Each gets every result.
         """
-        return self.schema.outcome.decode(
+        return self.outcome.decode(
             self._map(partial(self.probabilities, domain=domain), self._encoded(rows, domain), group)
         )
 
-    def predict_in_chunks(self, rows: Any, domain: str = "target") -> Iterator[Predictions]:
+    def predict_in_chunks(self, rows: Any, domain: str = "target") -> Iterator[Any]:
         """:meth:`predict` for some thousand rows at a time, so that their probabilities need not be held together."""
         encoded = self._encoded(rows, domain)
         for indices in chunk_indices(encoded.rows):
             found = self._map_chunk(partial(self.probabilities, domain=domain), encoded, indices, None)
-            yield self.schema.outcome.decode(found, first_row=int(indices[0]) + 1)
+            yield self.outcome.decode(found, first_row=int(indices[0]) + 1)
 
     def transform(self, rows: Any, domain: str = "target", group: Group = None) -> np.ndarray:
         """The adapted features of raw rows; the arguments are those of :meth:`predict`."""
@@ -232,6 +351,15 @@ class Method(nn.Module):
             for module, training in modes:
                 module.training = training
 
+    def forget_source_rows(self) -> Self:
+        """Replace any stored source rows with means of at least five, or of a smaller class. Predictions may change."""
+        for module in list(self.modules())[1:]:
+            getattr(module, "forget_source_rows", tuple)()
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_records": self.records}  # and not the data
+
     def save(self, path: str | Path) -> None:
         """Write the whole model, without optimiser state, for :func:`load_model`."""
         from lightning_da.storage.checkpoint import write_model
@@ -240,10 +368,11 @@ class Method(nn.Module):
 
     def get_extra_state(self) -> dict[str, Any]:
         schema = plain(dataclasses.asdict(self.schema))
-        return {"format": FORMAT, "schema": schema, "float64": self.dtype == torch.float64}
+        records = self.records and self.records.plain()
+        return {"format": FORMAT, "schema": schema, "float64": self.dtype == torch.float64, "records": records}
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
-        self._schema = Schema(**state["schema"])
+        self._schema, self._records = Schema(**state["schema"]), Records.stored(state.get("records"))
         self.pipeline = Pipeline(self._schema).to(self.device)
 
     def _build_saved(self, extra: dict[str, Any]) -> None:

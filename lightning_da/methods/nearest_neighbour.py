@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lightning_da.core.errors import check_integer
+from lightning_da.core.errors import check_flag, check_integer
 from lightning_da.core.memory import check_memory
+from lightning_da.core.schema import TARGET
 from lightning_da.data.subsets import stratified_sample
 from lightning_da.data.training_data import TrainingData
 from lightning_da.methods.base import Method
@@ -15,16 +16,19 @@ from lightning_da.methods.neighbours import NeighbourBank
 
 
 def source_bank(model: Method, data: TrainingData, max_rows: int | None) -> tuple[Tensor, Tensor]:
-    """The model's features and the labels of all source rows, or of a sample of about ``max_rows``."""
+    """The model's features and the labels of all source rows, or of a sample of about ``max_rows``; and the answers."""
     labels = torch.cat(data.source_labels)
-    chosen = stratified_sample(labels.numpy(), max_rows, data.schema.seed)
-    starts = np.cumsum([0, *data.schema.source_sizes])
+    chosen = stratified_sample(torch.cat(data.strata).numpy(), max_rows, data.schema.seed)
+    starts = np.cumsum([0, *map(len, data.sources)])
     features = [
         model.embed(rows.to(model.device, model.dtype), index)
         for index, source in enumerate(data.sources)
         for _, rows in source.chunks(chosen[(starts[index] <= chosen) & (chosen < starts[index + 1])] - starts[index])
     ]
-    return torch.cat(features), labels[chosen]
+    if not data.answers:
+        return torch.cat(features), labels[chosen]
+    answered = model.embed(data.answered_rows.to(model.device, model.dtype), TARGET)
+    return torch.cat([*features, answered]), torch.cat([labels[chosen], data.answered_labels])
 
 
 class NearestNeighbour(Method):
@@ -33,10 +37,15 @@ class NearestNeighbour(Method):
     Args:
         max_bank_rows: Keep a random sample of about this many source rows, with each class's share.
             By default all are kept.
+        unknown: A row may be predicted as ``unknown``.
     """
 
-    def __init__(self, max_bank_rows: int | None = None) -> None:
+    takes_answers = True
+
+    def __init__(self, max_bank_rows: int | None = None, unknown: bool = False) -> None:
         super().__init__()
+        check_flag("unknown", unknown)
+        self.unknown = unknown
         if max_bank_rows is not None:
             check_integer("max_bank_rows", max_bank_rows)
         self.max_bank_rows = max_bank_rows

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from lightning_da.methods.companions.pooling import pooled
+
 _BANK_CHUNK = 256  # with a chunk of queries, the distances stay in the processor's cache
 
 
@@ -28,6 +30,21 @@ class NeighbourBank(nn.Module):
         self.rows = features[labels.argsort(stable=True).to(features.device)].sub_(self.centre)
         self.squared_norms = self.rows.square().sum(1)
         self.class_sizes = labels.bincount().tolist()
+
+    def contents(self) -> tuple[Tensor, Tensor]:
+        """What ``fill`` was given, in another order."""
+        return self.rows + self.centre, torch.arange(len(self.class_sizes)).repeat_interleave(
+            torch.tensor(self.class_sizes)
+        )
+
+    def add(self, features: Tensor, labels: Tensor) -> None:
+        own, own_labels = self.contents()
+        self.fill(torch.cat([own, features]), torch.cat([own_labels, labels.cpu()]))
+
+    def forget_source_rows(self) -> None:
+        if self.class_sizes:
+            means = [pooled(rows) for rows in (self.rows + self.centre).split(self.class_sizes)]
+            self.fill(torch.cat(means), torch.arange(len(means)).repeat_interleave(torch.tensor(list(map(len, means)))))
 
     def forward(self, features: Tensor) -> Tensor:
         features = features - self.centre

@@ -5,13 +5,17 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
+from lightning_da.core.distributed import shard
 from lightning_da.core.errors import DivergenceError, check_integer
+from lightning_da.data.answers import Answers
 from lightning_da.data.loaders import Loader, PairedBatch
+from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.training_data import TrainingData
 from lightning_da.methods.base import Method
 
@@ -32,6 +36,7 @@ class Stepped(Method):
         self.is_unsettled = False
         """Whether ``settle`` has work to do."""
         self._first_loss: float | None = None
+        self._answered: tuple[PreparedRows, Answers, int] | None = None
 
     def objective(self, batch: PairedBatch) -> dict[str, Tensor]:
         """``loss`` and its parts. Each is reduced over ``self.group``, so is the same on every rank."""
@@ -40,6 +45,30 @@ class Stepped(Method):
     def new_optimizer(self, data: TrainingData, total_steps: float) -> tuple[Optimizer, LRScheduler | None]:
         """The optimiser, and its schedule by step if it has one. ``total_steps`` may be infinite."""
         raise NotImplementedError
+
+    def attach(self, data: TrainingData) -> None:
+        super().attach(data)
+        answers = data.answers._replace(rows=np.arange(len(data.answers.rows)))
+        self._answered = (
+            (data.target.part(data.answers.rows), answers, data.batch_size or len(answers.rows)) if answers else None
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_answered": None}  # the next fit attaches its own
+
+    def answered_batch(self) -> tuple[Tensor, Tensor] | None:
+        """This rank's part of the step's answered rows and their labels: all of them, or a batch drawn by the step."""
+        if self._answered is None:
+            return None
+        rows, answers, size = self._answered
+        random = np.random.default_rng([self.schema.seed, self.global_step, 2])
+        chosen = np.sort(random.permutation(len(rows))[:size])
+        own = shard(len(chosen), self.group)
+        labels, seeds = (
+            self.schema.outcome.encode(answers.labels)[chosen[own]],
+            random.integers(2**32, size=len(chosen)),
+        )
+        return rows.take(chosen[own], seeds[own]).to(self.device), labels.to(self.device)
 
     def begin_step(self) -> None:
         """Called once a batch, however often an optimiser evaluates the loss on it."""
@@ -82,6 +111,7 @@ class Stepped(Method):
         if not all(parameter.isfinite().all() for parameter in self.parameters()):
             raise self._diverged("a weight is no longer finite")
         self.settle(data)
+        self.fit_intervals(data)
 
     def _fit(self, data: TrainingData, steps: int | None) -> None:
         steps = self.default_steps(data) if steps is None else steps

@@ -6,8 +6,8 @@ from typing import Any
 from lightning_da.core.errors import InputError
 
 _SCORES = [f"{side}{name}" for name in ("balanced_accuracy", "macro_f1", "auc") for side in ("", "baseline_")]
-_CURVES = ("loss", "classification", "discrepancy", "ramp", "sparsity", "ado")
-_PICTURES = ("tsne", "confusion", "column_weights")
+_CURVES = ("loss", "classification", "regression", "discrepancy", "ramp", "sparsity", "ado")
+_PICTURES = ("tsne", "confusion", "residuals", "column_weights")
 
 
 def build_workspace(entity: str, project: str, tasks: Sequence[str]) -> Any:
@@ -22,6 +22,7 @@ def build_workspace(entity: str, project: str, tasks: Sequence[str]) -> Any:
     overview: list[Any] = [
         panels.BarPlot(title="Accuracy and baseline", metrics=["mean_accuracy", "mean_baseline_accuracy"]),
         panels.BarPlot(title="Other scores", metrics=[f"mean_{name}" for name in _SCORES]),
+        panels.BarPlot(title="R2 and baseline", metrics=["mean_r2", "mean_baseline_r2"]),
         panels.BarPlot(title="Gain over no adaptation", metrics=["mean_gain"]),
         panels.ScatterPlot(title="Objective against accuracy", x="objective", y="mean_accuracy"),
         panels.WeavePanelSummaryTable(table_name="results"),

@@ -11,7 +11,8 @@ from lightning_da.core.errors import InputError
 from lightning_da.experiment import wording
 from lightning_da.reporting import page_tables
 from lightning_da.reporting.jobs import Job
-from lightning_da.reporting.page_figures import curves_png, domains_png
+from lightning_da.reporting.page_figures import curves_png, domains_png, residuals_png
+from lightning_da.reporting.page_questions import questions
 
 _TEMPLATES = Environment(
     loader=PackageLoader("lightning_da.reporting"),
@@ -58,5 +59,7 @@ def _task(job: Job, run: dict[str, Any]) -> dict[str, Any]:
         "classes": wording.class_rows(run, page_tables.MOST_CLASSES),
         "domains": domains_png(job, run, title),
         "curves": curves_png(job, run, title),
-        "doubtful": page_tables.doubtful_rows(job.folder, run),
+        "estimate_name": wording.estimate_name(run),
+        "residuals": residuals_png(job, run, title),
+        "questions": questions(job.folder, run),
     }

@@ -5,12 +5,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from lightning_da.core.errors import InputError
 from lightning_da.evaluation.embedding import map_domains
 from lightning_da.evaluation.figure_files import save_figure
-from lightning_da.evaluation.plots import plot_curves, plot_domains
+from lightning_da.evaluation.plots import plot_curves, plot_domains, plot_residuals
 from lightning_da.experiment.reloading import reload
 from lightning_da.reporting.jobs import Job
 
@@ -38,6 +39,19 @@ def curves_png(job: Job, run: dict[str, Any], title: str) -> bytes | str:
         return _png(plot_curves(curves, title))
     except (OSError, IndexError, KeyError, TypeError, ValueError):
         return f"{run['task']}/curves.csv is missing or has been changed."
+
+
+def residuals_png(job: Job, run: dict[str, Any], title: str) -> bytes | str | None:
+    if "r2" not in run or not run["scores"]:
+        return None
+    try:
+        return _png(
+            plot_residuals(
+                np.loadtxt(job.folder / run["task"] / "residuals.csv", delimiter=",", skiprows=1, ndmin=2), title
+            )
+        )
+    except (OSError, ValueError):
+        return f"{run['task']}/residuals.csv is missing or has been changed."
 
 
 def _png(figure: Figure) -> bytes:

@@ -12,7 +12,6 @@ from lightning_da.evaluation.column_shift import Histogram
 from lightning_da.evaluation.shifted_columns import HISTOGRAMS
 
 MOST_CLASSES = 50
-_DOUBTFUL_ROWS = 20
 _LARGEST_MATRIX = 32
 _MOST_MISTAKES = 20
 _CHANGED_FILE = (OSError, KeyError, TypeError, ValueError, AttributeError, csv.Error)
@@ -59,16 +58,6 @@ def confusion(folder: Path, run: dict[str, Any]) -> dict[str, Any] | None:
         mistakes = [(*pair, rows) for pair, rows in cells.items() if pair[0] != pair[1]]
         return {"mistakes": heapq.nlargest(_MOST_MISTAKES, mistakes, key=lambda mistake: mistake[2])}
     return {"names": names, "matrix": [[cells.get((true, name), 0) for name in names] for true in names]}
-
-
-def doubtful_rows(folder: Path, run: dict[str, Any]) -> list[tuple[str, str, float]] | None:
-    try:
-        least = heapq.nsmallest(
-            _DOUBTFUL_ROWS, _rows(folder / run["predictions"]), lambda row: float(row["confidence"])
-        )
-        return [(row["id"], _unescaped(run, row["prediction"]), float(row["confidence"])) for row in least]
-    except _CHANGED_FILE:
-        return None
 
 
 def treatments(columns: list[dict[str, str]]) -> list[tuple[list[str], str, str]]:

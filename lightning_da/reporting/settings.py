@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from lightning_da.core.errors import InputError
 from lightning_da.experiment.settings import OPERATIONAL_KEYS, without
+from lightning_da.experiment.wording import headline
 from lightning_da.reporting.jobs import Job
 
 # The number of devices stays in, so that a sweep over it gets a row for each.
@@ -85,6 +86,11 @@ class Comparison:
     def tasks(self) -> list[TaskKey]:
         return list(dict.fromkeys(task for setting in self.settings for _, task in setting.runs))
 
+    def shown(self, value: str) -> str:
+        """For a regression, R2 stands in accuracy's place."""
+        runs = [run for setting in self.settings for run in setting.runs.values()]
+        return headline(runs) if value == "accuracy" else value
+
 
 def compare(jobs: Sequence[Job]) -> list[Comparison]:
     by_data: dict[str, dict[str, list[Job]]] = defaultdict(lambda: defaultdict(list))
@@ -92,9 +98,11 @@ def compare(jobs: Sequence[Job]) -> list[Comparison]:
         identity = [job.choice("model"), job.choice("metric"), without(job.config, _NOT_PART_OF_A_SETTING)]
         source = job.config.get("data.source")
         several = source == "others" or (isinstance(source, list) and len(source) > 1)
-        by_data[job.choice("data") + (", several sources" if several else "")][
-            json.dumps(identity, sort_keys=True)
-        ].append(job)
+        by_data[
+            job.choice("data")
+            + (", several sources" if several else "")
+            + ", regression" * (headline(job.results["runs"]) == "r2" or job.config.get("data.task") == "regression")
+        ][json.dumps(identity, sort_keys=True)].append(job)
     comparisons = []
     for data, groups in by_data.items():
         settings = [Setting(group) for group in groups.values()]

@@ -22,14 +22,14 @@ def plot_sweep(comparisons: Sequence[Comparison], keys: Sequence[str], value: st
     for key in keys:
         if key not in known:
             raise InputError(f"No job has the config key {key}.{suggestion(key, known)}")
-    panels = [(each, series) for each in comparisons if (series := _series(each, keys, value))]
+    panels = [(each, series) for each in comparisons if (series := _series(each, keys, each.shown(value)))]
     if not panels:
         raise InputError(f"No setting with {' and '.join(keys)} has finished all tasks, so there is nothing to plot.")
     if len(keys) == 2:
         panels = [(each, {name: settings}) for each, series in panels for name, settings in series.items()]
     figure = Figure(figsize=(5.5 * len(panels), 4), layout="constrained")
     for axes, (comparison, series) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-        (_lines if len(keys) == 1 else _heat_map)(axes, comparison, series, keys, value)
+        (_lines if len(keys) == 1 else _heat_map)(axes, comparison, series, keys, comparison.shown(value))
     return figure
 
 
@@ -60,8 +60,8 @@ def _lines(
         x, means, deviations = zip(*points, strict=True)
         errors = None if None in deviations else deviations
         axes.errorbar(x, means, errors, marker="o", capsize=3, label=literal(name))
-    baselines = {figure.mean for s in everything if (figure := s.overall("baseline_accuracy", tasks))}
-    if value == "accuracy" and len(baselines) == 1:
+    baselines = {figure.mean for s in everything if (figure := s.overall(f"baseline_{value}", tasks))}
+    if len(baselines) == 1:
         axes.axhline(baselines.pop(), color="grey", linestyle="--", label="no adaptation")
     axes.set_xticks(range(len(levels)), [*map(literal, levels)])
     axes.set(xlabel=key, ylabel=VALUES[value], title=literal(f"{comparison.data}, mean of {len(tasks)} tasks"))

@@ -13,7 +13,7 @@ from tabulate import tabulate
 from lightning_da.core.csv_files import csv_text
 from lightning_da.reporting.settings import Comparison, Figure, Setting, TaskKey
 
-VALUES = {"accuracy": "accuracy (%)", "fit_seconds": "seconds to fit", "objective": "objective"}
+VALUES = {"accuracy": "accuracy (%)", "r2": "R2", "fit_seconds": "seconds to fit", "objective": "objective"}
 _PROBLEMS = "Left out, because they did not finish:"
 _LATEX = str.maketrans({"±": r"$\pm$", "→": r"$\rightarrow$", "|": r"\textbar{}", "[": "{[}", "]": "{]}"})
 """What tabulate leaves unescaped."""
@@ -48,24 +48,28 @@ def _seeds(setting: Setting, tasks: Sequence[TaskKey]) -> str:
 
 def sheet(comparison: Comparison, value: str = "accuracy") -> Sheet:
     """One row a setting. Each baseline stands once, above the settings that share it."""
-    tasks, digits = comparison.tasks, 4 if value == "objective" else 1
+    value = comparison.shown(value)
+    tasks, digits, is_score = comparison.tasks, {"objective": 4, "r2": 3}.get(value, 1), value in ("accuracy", "r2")
     groups: dict[tuple[str, ...], list[list[str]]] = {}
     for setting in comparison.settings:
         mean = setting.overall(value, tasks)
         cells = [_cell(setting.figure(value, [task]), digits) for task in tasks]
         row = [setting.label, *cells, "incomplete" if setting.has_gaps else _cell(mean, max(2, digits))]
         baseline_row: tuple[str, ...] = ()
-        if value == "accuracy":
-            baseline = setting.overall("baseline_accuracy", tasks)
-            row.append(f"{mean.mean - baseline.mean:+.2f}" if mean and baseline else "-")
-            baseline_row = (*(_cell(setting.figure("baseline_accuracy", [t]), 1) for t in tasks), _cell(baseline, 2))
+        if is_score:
+            baseline, figures = (
+                setting.overall(f"baseline_{value}", tasks),
+                [setting.figure(f"baseline_{value}", [t]) for t in tasks],
+            )
+            row.append(f"{mean.mean - baseline.mean:+.{max(2, digits)}f}" if mean and baseline else "-")
+            baseline_row = (*(_cell(each, digits) for each in figures), _cell(baseline, max(2, digits)))
         groups.setdefault(baseline_row, []).append([*row, _seeds(setting, tasks)])
     rows = []
     for baseline_row, members in groups.items():
         if set(baseline_row) - {"-"}:
             rows.append(["no adaptation", *baseline_row, "", ""])
         rows += members
-    header = ["Setting", *_headings(tasks), "Mean", *(["Gain"] if value == "accuracy" else []), "Seeds"]
+    header = ["Setting", *_headings(tasks), "Mean", *(["Gain"] if is_score else []), "Seeds"]
     title = f"{comparison.data}: {VALUES[value]}, mean ± sample deviation over seeds"
     return Sheet(title, header, rows, comparison.notes)
 
@@ -120,15 +124,18 @@ def as_latex(comparisons: Sequence[Comparison], problems: Sequence[str], value: 
 def as_csv(comparisons: Sequence[Comparison], problems: Sequence[str], value: str) -> str:
     """Unrounded and long: a line for each setting and task, and one for each setting's mean."""
     rows: list[list[Any]] = []
+    if {comparison.shown("accuracy") for comparison in comparisons} == {"r2"}:
+        value = comparisons[0].shown(value)
+    baseline = "baseline_r2" if value == "r2" else "baseline_accuracy"
     for comparison in comparisons:
         for setting in comparison.settings:
             spans = [(f"{'+'.join(sources)}-{target}", [(sources, target)]) for sources, target in comparison.tasks]
             for name, tasks in [*spans, ("mean", comparison.tasks)]:
                 compute = setting.overall if name == "mean" else setting.figure
-                figures = [compute(key, tasks) or (None, None) for key in (value, "baseline_accuracy")]
+                figures = [compute(key, tasks) or (None, None) for key in (value, baseline)]
                 seeds = len(setting.finished_seeds(tasks)) if tasks else 0
                 rows.append([comparison.data, setting.label, name, *figures[0], *figures[1], seeds, len(setting.seeds)])
-    header = ["data", "setting", "task", value, f"{value}_deviation", "baseline_accuracy", "baseline_deviation"]
+    header = ["data", "setting", "task", value, f"{value}_deviation", baseline, "baseline_deviation"]
     return csv_text([*header, "seeds_finished", "seeds_tried"], rows)
 
 

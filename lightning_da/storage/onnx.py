@@ -15,6 +15,9 @@ from torch import Tensor, nn
 from lightning_da import __version__
 from lightning_da.core.atomic import write_atomically
 from lightning_da.core.errors import InputError
+from lightning_da.core.outcome import UNKNOWN_CLASS
+from lightning_da.core.values import Values
+from lightning_da.inputs.encoding.encoding import Chunk
 from lightning_da.methods.base import Method
 from lightning_da.storage.loading import load_method
 from lightning_da.storage.onnx_inputs import add_inputs, check_exportable
@@ -27,15 +30,25 @@ class _Deployed(nn.Module):
         super().__init__()
         self.model, self.domain = model, domain
 
-    def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.model.features(rows, self.domain)
-        return self.model.schema.outcome.activate(self.model.classify(features)).float(), features.float()
+    @property
+    def names(self) -> list[str]:
+        if self.model.schema.is_regression:
+            return ["prediction", "lower", "upper", "features"]
+        return ["probabilities", "features", *["unknown_score"] * self.model.unknown]
+
+    def forward(self, rows: Tensor) -> tuple[Tensor, ...]:
+        activated, features = (part.float() for part in self.model.with_features(Chunk(rows), self.domain))
+        if isinstance(outcome := self.model.outcome, Values):
+            values, half = activated[:, 0] * outcome.scale + outcome.centre, activated[:, 1] * outcome.scale
+            return values, values - half, values + half, features
+        return (activated[:, :-1], features, activated[:, -1]) if self.model.unknown else (activated, features)
 
 
 def export_onnx(model: Method | str | Path, path: str | Path, domain: str = "target") -> Path:
     """Write ``model`` with its pipeline's encoding, filling and scaling. A frozen backbone is not included.
 
     The graph takes ``rows``, any number of float32 rows, and gives ``label``, ``probabilities`` and ``features``.
+    With ``unknown=True`` it adds ``unknown_score``. For values, ``prediction``, ``lower`` and ``upper`` come first.
     Its metadata holds ``columns`` and ``classes`` as JSON lists: the order of the input and of the probabilities.
     For a table with categories it takes a vector for each column instead, under the names in ``inputs``.
 
@@ -54,7 +67,8 @@ def export_onnx(model: Method | str | Path, path: str | Path, domain: str = "tar
     if (encoding := model.pipeline.encoding) is not None:
         check_exportable(encoding)
     graph = _trace(_Deployed(model.cpu().float(), domain).eval(), model.schema.row_shape)
-    _add_labels(graph, model.schema.outcome.names)
+    if not model.schema.is_regression:
+        _add_labels(graph, [*map(str, model.classes), UNKNOWN_CLASS] if model.unknown else model.classes, model.unknown)
     metadata = {
         "columns": model.schema.columns,
         "classes": model.schema.outcome.names,
@@ -80,7 +94,7 @@ def _trace(module: _Deployed, row_shape: list[int]) -> Any:
                 module,
                 (torch.zeros(2, *row_shape),),
                 input_names=["rows"],
-                output_names=["probabilities", "features"],
+                output_names=module.names,
                 dynamic_shapes=({0: torch.export.Dim("n_rows")},),
                 opset_version=_OPSET,
                 dynamo=True,
@@ -99,13 +113,23 @@ def _trace(module: _Deployed, row_shape: list[int]) -> Any:
     return graph
 
 
-def _add_labels(graph: Any, classes: list[Any]) -> None:
+def _add_labels(graph: Any, classes: list[Any], rejects: bool) -> None:
     """PyTorch has no tensors of text, so the step from probabilities to class names is added afterwards."""
     from onnx import helper, numpy_helper
 
-    names = numpy_helper.from_array(np.array(classes, object if isinstance(classes[0], str) else None), "class_names")
+    is_text = any(isinstance(name, str) for name in classes)
+    names = numpy_helper.from_array(
+        np.array([*map(str, classes)], object) if is_text else np.array(classes), "class_names"
+    )
     graph.graph.initializer.append(names)
-    graph.graph.node.append(helper.make_node("ArgMax", ["probabilities"], ["class_index"], axis=1, keepdims=0))
-    graph.graph.node.append(helper.make_node("Gather", ["class_names", "class_index"], ["label"]))
+    nodes = [helper.make_node("ArgMax", ["probabilities"], ["class_index"], axis=1, keepdims=0)]
+    if rejects:
+        nodes += [
+            helper.make_node("Constant", [], ["rejection_threshold"], value_float=0.5),
+            helper.make_node("Constant", [], ["rejection_index"], value_int=len(classes) - 1),
+            helper.make_node("Greater", ["unknown_score", "rejection_threshold"], ["is_rejected"]),
+            helper.make_node("Where", ["is_rejected", "rejection_index", "class_index"], ["label_index"]),
+        ]
+    graph.graph.node.extend([*nodes, helper.make_node("Gather", ["class_names", nodes[-1].output[0]], ["label"])])
     rows = graph.graph.input[0].type.tensor_type.shape.dim[0].dim_param
     graph.graph.output.insert(0, helper.make_tensor_value_info("label", names.data_type, [rows]))

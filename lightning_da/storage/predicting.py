@@ -1,21 +1,29 @@
 """From a checkpoint and a file of new rows to predictions."""
 
+import itertools
 import logging
+import re
 import sys
 import time
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
+from lightning_da.core.atomic import atomic_path
+from lightning_da.core.csv_files import write_rows
 from lightning_da.core.errors import InputError, check_choice, check_flag
+from lightning_da.core.schema import TARGET
+from lightning_da.inputs.drift import drift_warning
 from lightning_da.inputs.encoding.date_cells import DATE_ORDERS
-from lightning_da.inputs.encoding.encoding import Encoded
+from lightning_da.inputs.pipeline import NewRows
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.methods.base import Method
 from lightning_da.storage.loading import load_method
-from lightning_da.storage.prediction_files import FEATURE_FORMATS, write_features, write_predictions
+from lightning_da.storage.prediction_files import FEATURE_FORMATS, prediction_rows, write_features
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +31,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("lightning_da.prediction")
 
 _QUIET_SECONDS = 5
+_KIND_LENGTH = 40
 
 
 def predict_file(
@@ -57,51 +66,97 @@ def predict_file(
         id: This and the remaining options are those of :class:`Files`. By default they are as in training.
 
     Returns:
-        The columns ``id``, ``prediction`` and ``confidence``, in the input's order. What the reader skipped or
-        filled in is logged as a warning, and listed in ``attrs["notes"]``.
+        The columns ``id``, ``prediction`` and ``confidence`` (for values, ``lower`` and ``upper``), in the input's
+        order. What the reader skipped or filled in, and any columns that have drifted, are
+        logged as a warning, and listed in ``attrs["notes"]``.
     """
     import pandas as pd
 
-    check_flag("probabilities", probabilities)
-    check_choice("date_order", date_order or DATE_ORDERS[0], DATE_ORDERS)
-    path = Path(input).expanduser()
-    check_exists(path)
-    if isinstance(checkpoint, Method):
-        model, taken = checkpoint, [path]
-    else:
-        taken = [path, find_checkpoint(checkpoint)]
-        model = load_method(taken[1], _device(device))
-    output_path = destination("output", output, (".csv",), taken)
-    features_path = destination("features", features, FEATURE_FORMATS, [*taken, *filter(None, [output_path])])
-
-    options: dict[str, Any] = {"id": id, "variable": variable, "header": header, "sheet": sheet, "encoding": encoding}
-    options |= {"decimal": decimal, "samples_in": samples_in, "date_order": date_order, "image_root": image_root}
-    given = {name: value for name, value in options.items() if value is not None}
-    rows, ids, notes = model.pipeline.read(path, model.schema.domain_index(domain), model.device, **given)
-    for note in notes:
-        logger.warning(note)
-
-    columns = _predicted_columns(model, rows, len(ids), domain, probabilities)
-    if features_path is not None:
-        write_features(features_path, ids, model.transform(rows, domain))
-    if output_path is not None:
-        write_predictions(output_path, ids, columns)
-    frame = pd.DataFrame({"id": ids} | columns)
-    frame.attrs["notes"] = notes
+    reading: dict[str, Any] = {"id": id, "variable": variable, "header": header, "sheet": sheet, "encoding": encoding}
+    reading |= {"decimal": decimal, "samples_in": samples_in, "date_order": date_order, "image_root": image_root}
+    job = PredictionJob(checkpoint, input, output, probabilities, features, domain, device, **reading)
+    parts = job.run(keep=True)
+    frame = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    frame.attrs["notes"] = job.notes
     return frame
 
 
-def _predicted_columns(
-    model: Method, rows: Encoded, total: int, domain: str, probabilities: bool
-) -> dict[str, np.ndarray]:
-    parts, done, spoke = [], 0, time.monotonic()
-    for predictions in model.predict_in_chunks(rows, domain):
-        parts.append(model.schema.outcome.columns(predictions, probabilities))
-        done += len(predictions.labels)
-        if time.monotonic() - spoke >= _QUIET_SECONDS and done < total:
-            print(f"Predicted {done:,} of {total:,} rows", file=sys.stderr)
-            spoke = time.monotonic()
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+class PredictionJob:
+    """Reads, predicts and writes a piece at a time. The arguments are those of :func:`predict_file`."""
+
+    def __init__(
+        self,
+        checkpoint: str | Path | Method,
+        input: str | Path,
+        output: str | Path | None = None,
+        probabilities: bool = False,
+        features: str | Path | None = None,
+        domain: str = "target",
+        device: str | torch.device = "cpu",
+        **reading: Any,
+    ) -> None:
+        self.reading = {name: value for name, value in reading.items() if value is not None}
+        check_flag("probabilities", probabilities)
+        check_choice("date_order", self.reading.get("date_order", DATE_ORDERS[0]), DATE_ORDERS)
+        self.path, self.probabilities, self.domain = Path(input).expanduser(), probabilities, domain
+        check_exists(self.path)
+        if isinstance(checkpoint, Method):
+            self.model, taken = checkpoint, [self.path]
+        else:
+            taken = [self.path, find_checkpoint(checkpoint)]
+            self.model = load_method(taken[1], _device(device))
+        self.output = destination("output", output, (".csv",), taken)
+        self.features = destination("features", features, FEATURE_FORMATS, [*taken, *filter(None, [self.output])])
+        self.count, self._spoke = 0, time.monotonic()
+        self._notes: dict[str, str] = {}
+        self._parts: list[dict[str, np.ndarray]] = []
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._notes.values())
+
+    def run(self, keep: bool) -> list[dict[str, np.ndarray]]:
+        """With ``keep``, gives each chunk's columns."""
+        model, index = self.model, self.model.schema.domain_index(self.domain)
+        with ExitStack() as stack:
+            partial_path = self.output and stack.enter_context(atomic_path(self.output))
+            file = partial_path and stack.enter_context(partial_path.open("w", newline="", encoding="utf-8"))
+            take = partial(self._take, file=file, keep=keep)
+            each = None if self.features else partial(take, is_last=False)
+            take(new := model.pipeline.read(self.path, index, model.device, each=each, **self.reading), is_last=True)
+            for note in self.notes:
+                logger.warning(note)
+            if self.features is not None:
+                write_features(self.features, new.ids, model.transform(new.rows, self.domain))
+        return self._parts
+
+    def _take(self, new: NewRows, file: IO[str] | None, keep: bool, is_last: bool) -> None:
+        if new.first == 0:
+            self.count, self._notes, self._parts = 0, {}, []
+            if file is not None:
+                file.truncate(file.seek(0))
+        self._note(new, is_whole=is_last and new.first == 0)
+        for predictions in self.model.predict_in_chunks(new.rows, self.domain):
+            columns, start = self.model.outcome.columns(predictions, self.probabilities), self.count - new.first
+            ids = new.ids[start : start + len(predictions[0])]
+            if file is not None:
+                write_rows(file, itertools.chain([["id", *columns]] * (self.count == 0), prediction_rows(ids, columns)))
+            self._parts += [{"id": ids} | columns] * keep
+            self.count += len(ids)
+            total = new.first + len(new.ids)
+            if time.monotonic() - self._spoke >= _QUIET_SECONDS and not (is_last and self.count == total):
+                print(f"Predicted {self.count:,}{f' of {total:,}' * is_last} rows", file=sys.stderr)
+                self._spoke = time.monotonic()
+
+    def _note(self, new: NewRows, is_whole: bool) -> None:
+        """Of a file in pieces, each kind of note is kept once, from the first piece that has it."""
+        notes, model = list(new.notes), self.model
+        if model.records is not None and model.schema.domain_index(self.domain) == TARGET:
+            notes += drift_warning(model.records.target.moved(new.rows.rows, model.pipeline), self.path.name)
+        span = f" (First seen in the samples {new.first + 1:,} to {new.first + len(new.ids):,}.)"
+        for note in notes:
+            kind = note if is_whole else re.sub(r"[\d,.]+", "", note)[: len(str(self.path)) + _KIND_LENGTH]
+            self._notes.setdefault(kind, note if is_whole else note + span)
 
 
 def find_checkpoint(given: str | Path) -> Path:

@@ -2,23 +2,34 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from lightning_da.core.atomic import atomic_path
 from lightning_da.core.csv_files import write_csv
+from lightning_da.core.outcome import UNKNOWN_CLASS
 
 FEATURE_FORMATS = (".csv", ".npy", ".npz")
+_CHUNK_ROWS = 10_000
 
 
 def write_predictions(path: Path, ids: np.ndarray, columns: Mapping[str, np.ndarray]) -> None:
-    """``columns`` are the outcome's. Fractions are written to six places."""
-    cells = (_rounded(values) if values.dtype.kind == "f" else values.tolist() for values in columns.values())
-    write_csv(path, ["id", *columns], zip(ids.tolist(), *cells, strict=True))
+    """``columns`` are the outcome's."""
+    write_csv(path, ["id", *columns], prediction_rows(ids, columns))
 
 
-def _rounded(values: np.ndarray) -> Iterator[float]:
-    return (round(float(value), 6) for value in values)
+def prediction_rows(ids: np.ndarray, columns: Mapping[str, np.ndarray]) -> Iterator[tuple[Any, ...]]:
+    """Probabilities get six places, and values nine digits."""
+    digits = ".9g" if "lower" in columns else ".6f"
+    for start in range(0, len(ids), _CHUNK_ROWS):
+        parts = (values[start : start + _CHUNK_ROWS] for values in columns.values())
+        cells = (_rounded(values, digits) if values.dtype.kind == "f" else values.tolist() for values in parts)
+        yield from zip(ids[start : start + _CHUNK_ROWS].tolist(), *cells, strict=True)
+
+
+def _rounded(values: np.ndarray, digits: str) -> Iterator[float]:
+    return (float(format(float(value), digits)) for value in values)
 
 
 def write_features(path: Path, ids: np.ndarray, features: np.ndarray) -> None:
@@ -33,3 +44,13 @@ def write_features(path: Path, ids: np.ndarray, features: np.ndarray) -> None:
             np.save(file, features)
         else:
             np.savez(file, X=features, ids=np.array(ids.tolist()))
+
+
+def with_answers(columns: Mapping[str, np.ndarray], rows: np.ndarray, labels: np.ndarray) -> dict[str, np.ndarray]:
+    """An outcome's columns, with ``labels`` in place of the predictions for ``rows``."""
+    known: dict[str, Any] = dict.fromkeys(("prediction", "lower", "upper", "nearest_class"), labels)
+    known |= {"confidence": 1, "unknown_score": labels.astype(str) == UNKNOWN_CLASS}
+    changed = {name: values.astype(object if values.dtype.kind != "f" else float) for name, values in columns.items()}
+    for name in changed.keys() & known:
+        changed[name][rows] = known[name]
+    return changed

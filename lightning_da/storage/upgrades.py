@@ -33,6 +33,7 @@ def _from_format_1(state: State) -> State:
         own = {"learned": "blend", "adapters": [] if choice == "no_adaptation" else [choice], "warnings": []}
         state |= {
             _EXTRA: state[_EXTRA] | own,
+            "other": torch.zeros(0),
             "calibration.sharpness": torch.ones(1),
             "calibration.offsets": torch.zeros(1),
         }

@@ -17,7 +17,7 @@ from torch.utils.data import DataLoader, Dataset
 from lightning_da.core.distributed import Group, world_group
 from lightning_da.core.errors import InputError, check_flag, check_integer, check_number
 from lightning_da.core.schema import Schema
-from lightning_da.data.domain import Domain
+from lightning_da.data.domain import Domain, for_task
 from lightning_da.data.loaders import Chunks, Loader, PairedBatch
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.subsets import held_out
@@ -73,6 +73,9 @@ class PairedData:
             indices into ``schema.classes``. By default it does under :class:`LayerMatching`.
         keys: For items that are dicts, the keys of the row and of the label, where their names do not tell.
         wild: As for :class:`Files`.
+        task: As for :class:`Files`.
+        answers: Labels that you have for some target rows, to learn from: a label or a gap (``None`` or NaN) for each
+            row, or a dict by row number. ``Trainer.test`` leaves those rows out.
     """
 
     if TYPE_CHECKING:  # LightningDataModule's
@@ -98,6 +101,8 @@ class PairedData:
         own_labels: bool | None = None,
         keys: Sequence[str] | None = None,
         wild: str = "fill",
+        task: str = "auto",
+        answers: Any = None,
     ) -> None:
         super().__init__()
         seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
@@ -124,7 +129,7 @@ class PairedData:
         self._supervised = False
 
         first = _as_domain("source", source[0] if several else source, labels, keys)
-        given = [first, *(source[1:] if several else [])]
+        given = for_task(task, [first, *(source[1:] if several else [])])
         missing = missing or ("auto" if first.columns is not None and origin is None else "refuse")
         gaps, tames = fills_gaps("missing", missing) or ORIGIN_KEY in (origin or {}), fills_wild("wild", wild)
         if any(domain.awaits_encoding for domain in given):
@@ -135,9 +140,9 @@ class PairedData:
             (*given, target), target_labels, origin = ready.domains, None, (origin or {}) | ready.origin
         like = partial(_like, given[0], gaps, keys)
         self._whole_sources = [like("source", part, None) for part in given]
-        self.target_domain = like("target", target, target_labels)
+        self.target_domain = for_task(task, given, [like("target", target, target_labels)])[-1]
         self._options = {"preprocess": preprocess, "missing": missing, "seed": seed, "dtype": dtype, "origin": origin}
-        self._options["wild"] = tames
+        self._options |= {"wild": tames, "answers": answers}
         self._holds_out_if_monitored = validation is None
         self._prepare(self._whole_sources, [])
         if isinstance(validation, int | float):
@@ -160,7 +165,7 @@ class PairedData:
         """Each source gives its share, and the pipeline is fitted again without those rows."""
         if share == 0:
             return
-        masks = [held_out(labels.numpy(), share, self.schema.seed) for labels in self.source_labels]
+        masks = [held_out(labels.numpy(), share, self.schema.seed) for labels in self._training.strata]
         if not any(mask.any() for mask in masks):
             raise InputError(
                 f"validation={share} leaves no row to validate on. Raise it, or pass validation=(rows, labels)."
@@ -232,6 +237,7 @@ class PairedData:
     def _gives_own_labels(self) -> bool:
         wanted = self._supervised if self.own_labels is None else self.own_labels
         numbers = all(domain.labels is None or domain.labels.dtype.kind in "biuf" for domain in self.source_domains)
+        wanted = wanted or self.schema.is_regression
         return self._training.unfit is not None or (wanted and numbers and not self._for_ours)
 
     def _own(self, domain: Domain, prepared: PreparedRows) -> OwnBatches:
@@ -253,7 +259,9 @@ class PairedData:
 
     def train_dataloader(self) -> Loader:
         data, labelled = self.training, None
-        if not self._for_ours:
+        if self._for_ours:
+            data = self.trainer.lightning_module.known_part(data)
+        else:
             parts = list(map(self._own, self.source_domains, self.sources))
             labelled = [part.parts if self._supervised else part.pair for part in parts]
             own = self.source_domains[0].own_labels()
@@ -276,6 +284,7 @@ class PairedData:
             index = names.index(domain.name) if domain.name in names else 0
             if (
                 not self._gives_own_labels
+                and not self.schema.is_regression
                 and (self.schema.outcome.encode(domain.labels) == self.schema.n_classes).any()
             ):
                 raise InputError("The validation rows have a class that the source lacks. Remove its rows.")
@@ -292,8 +301,9 @@ class PairedData:
         if domain.labels is None and not (domain.labels_in_items and self._gives_own_labels):
             raise InputError("Testing needs the target's labels. Pass target_labels, or use predict.")
         if self._for_ours:
-            return self._target_loader(partial(_raw, domain, self.schema.outcome.encode(domain.labels), ()))
-        return self._target_loader(self._own(domain, self.target).batch)
+            make = partial(_raw, domain, self.schema.outcome.encode(domain.labels), ())
+            return self._target_loader(make, self._training.answers.rows)
+        return self._target_loader(self._own(domain, self.target).batch, self._training.answers.rows)
 
     def predict_dataloader(self) -> Loader:
         """Pairs of rows and ``None``; or the rows alone, where Lightning hands the batch straight to ``forward``."""
@@ -311,8 +321,9 @@ class PairedData:
         ):
             exception.add_note("A PairedDataModule gives predict_step the pair (rows, None). Use batch[0] there.")
 
-    def _target_loader(self, make: Callable[[np.ndarray], Any]) -> Loader:
-        chunks = [(make, indices) for indices in chunk_indices(self.target.rows)]
+    def _target_loader(self, make: Callable[[np.ndarray], Any], without: Any = ()) -> Loader:
+        parts = (indices[~np.isin(indices, without)] for indices in chunk_indices(self.target.rows))
+        chunks = [(make, indices) for indices in parts if len(indices)]
         return self._loader(Chunks(chunks, trainer_group(self.trainer)))
 
     def _loader(self, chunks: Chunks) -> Loader:

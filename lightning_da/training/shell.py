@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from lightning_da.core.distributed import Group, gather_rows, mean_over
 from lightning_da.core.errors import InputError
-from lightning_da.core.outcome import Predictions
 from lightning_da.data.loaders import PairedBatch
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.encoding.encoding import Chunk
@@ -73,6 +72,10 @@ class Shell(_Method):
         return data
 
     @property
+    def training_data(self) -> TrainingData:
+        return self.known_part(self.data.training)
+
+    @property
     def group(self) -> Group:
         return trainer_group(self._trainer)
 
@@ -92,7 +95,7 @@ class Shell(_Method):
             self.attach(self.data)
         elif isinstance(data := getattr(self.trainer, "datamodule", None), PairedData):
             fields = ["row_shape", *(["columns"] if self.schema.columns and data.schema.columns else [])]
-            fields += [] if stage == "predict" else ["classes"]
+            fields += [] if stage == "predict" else ["classes", "quantity"]
             self.check_suits(data.schema, fields, "Use model.predict(rows), which matches columns by name.")
             own, other = (getattr(each.encoding, "digest", None) for each in (self.pipeline, data.preprocessor))
             if own != other:
@@ -106,12 +109,12 @@ class Shell(_Method):
         with torch.autocast(self.device.type, enabled=False):
             return gather_rows(self.probabilities(rows) if isinstance(rows, Chunk) else self(rows), self.group)
 
-    def predict_step(self, batch: tuple[Tensor, None], batch_idx: int) -> Predictions:
+    def predict_step(self, batch: tuple[Tensor, None], batch_idx: int) -> Any:
         """Every rank returns the whole chunk's predictions, in order."""
-        return self.schema.outcome.decode(self._whole_chunk(batch[0]).cpu())
+        return self.outcome.decode(self._whole_chunk(batch[0]).cpu())
 
     def test_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> None:
-        scores = self.schema.outcome.row_scores(self._whole_chunk(batch[0]), gather_rows(batch[1], self.group))
+        scores = self.outcome.row_scores(self._whole_chunk(batch[0]), gather_rows(batch[1], self.group))
         self._log_means("target", scores)
 
     @property
@@ -193,7 +196,7 @@ class SolvingShell(Shell):
         return None
 
     def on_train_start(self) -> None:
-        self._fit(self.data.training, None)
+        self._fit(self.training_data, None)
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> int:
         self.trainer.fit_loop.max_epochs = self.trainer.current_epoch + 1
@@ -243,7 +246,7 @@ class SteppingShell(Shell, _Stepped):
         self._settle_if_fitting()
 
     def on_train_end(self) -> None:
-        self.finish(self.data.training)
+        self.finish(self.training_data)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if self._settle_if_fitting():  # so that a checkpoint from the middle of training predicts too
@@ -252,5 +255,5 @@ class SteppingShell(Shell, _Stepped):
 
     def _settle_if_fitting(self) -> bool:
         if stale := self.is_unsettled and self._trainer is not None:
-            self.settle(self.data.training)
+            self.settle(self.training_data)
         return stale

@@ -52,6 +52,8 @@ MODELS += [
 MODELS += [
     f"unified {case}" for case in ("model=dwmd", "model=dsf", "model=spl", f"model=dann {OWN_TERM}", "layer_matching")
 ]
+MODELS += [f"{kind} model={model}" for kind in ("answers", "values") for model in ("dwmd", "dsf")]
+MODELS += ["values model=source_only +term=inverse_gram"]
 # Two sources in uneven shards; and so few rows that some ranks have none of a domain.
 BATCHES = ["uneven", "empty"]
 
@@ -61,7 +63,7 @@ SOURCE, LABELS, TARGET, TARGET_LABELS = shifted_blobs(13, 11, width=4)
 def configs():
     """Composed once, since that takes longer than the computation."""
     cases = {name: f"metric={name}" for name in options("metric")} | {"trimmed": "metric.weighting=trimmed_mean"}
-    cases |= {case: case.removeprefix("unified ") for case in MODELS if "layer_matching" not in case}
+    cases |= {case: case[case.index("model=") :] for case in MODELS if "layer_matching" not in case}
     return {name: OmegaConf.to_container(compose(*line.split()), resolve=True) for name, line in cases.items()}
 
 
@@ -140,7 +142,11 @@ def model_outcome(case, config, batches, cluster):
     target = Domain("c", TARGET[:size], TARGET_LABELS[:size])
     if "dict" in case:
         sources = [Domain(each.name, Records(*map(torch.tensor, (each.rows, each.labels)))) for each in sources]
-    data = da.PairedDataModule(sources, target=target, batch_size=batch_size, dtype=torch.float64)
+    answers = dict(enumerate(TARGET_LABELS[: min(size, 4)])) if case.startswith(("answers", "values")) else None
+    task = "regression" if case.startswith("values") else "auto"
+    data = da.PairedDataModule(
+        sources, target=target, batch_size=batch_size, dtype=torch.float64, task=task, answers=answers
+    )
     fit(
         model,
         data,
@@ -153,8 +159,8 @@ def model_outcome(case, config, batches, cluster):
     if "layer_matching" in case:
         return {"gradient": recorder.gradient}
     predictions = model.predict(TARGET, group=cluster.group)
-    outcome = {"gradient": recorder.gradient, "probabilities": torch.tensor(predictions.probabilities)}
-    if case.endswith("model=dwmd"):
+    outcome = {"gradient": recorder.gradient, "outputs": torch.tensor(predictions[2])}
+    if case in ("model=dwmd", "unified model=dwmd"):
         trainer = quiet_trainer(lightning.Trainer, precision="64-true", **ddp_arguments(lightning, cluster))
         outcome["accuracy"] = torch.tensor(trainer.test(model, data, verbose=False)[0]["target_accuracy"])
         outcome["predict"] = torch.tensor(np.concatenate([part.probabilities for part in trainer.predict(model, data)]))

@@ -23,7 +23,7 @@ def best_guess(rows):
 
 
 def estimated(source, labels, target, predicted):
-    return estimate(Witness.of(Sample.of(PairedDataModule(source, labels, target))), predicted)
+    return estimate(Witness.of(Sample.of(PairedDataModule(source, labels, target).training)), predicted)
 
 
 SOURCE, LABELS = domain(1000, 0)

@@ -19,7 +19,7 @@ NOISY = np.where(np.arange(160) < 50, (TRUTH + 1) % 4, TRUTH)
 
 @pytest.fixture(scope="module")
 def sample():
-    return Sample.of(PairedDataModule(SOURCE, LABELS, TARGET))
+    return Sample.of(PairedDataModule(SOURCE, LABELS, TARGET).training)
 
 
 def verdict(sample, adapted, baseline):
@@ -57,7 +57,7 @@ def test_following_clusters_that_are_not_the_classes_is_not_called_a_help():
     fair_guess = (rows[:, 1] + 0.6 * (2 * blobs - 1) > 0).astype(np.int64)
     rows[:, 0] += 8 * blobs
     assert np.mean(blobs == truth) < np.mean(fair_guess == truth) - 0.1
-    sample = Sample.of(PairedDataModule(rows[:600], truth[:600], rows[600:]))
+    sample = Sample.of(PairedDataModule(rows[:600], truth[:600], rows[600:]).training)
     assert sample.cluster_agreement(torch.tensor(blobs[600:])) > 0.95
     witness, sizes = Witness.of(sample), np.bincount(truth[:600])
     assert judge(witness, blobs[600:], fair_guess[600:], sizes, [0, 1]).outcome == "may_have_harmed"
@@ -72,7 +72,7 @@ def two_classes(share, offset):
     target += offset
     centred = target - target.mean(0) + source.mean(0)
     aligned, plain = ((rows.sum(1) > 0).astype(np.int64) for rows in (centred, target))
-    witness = Witness.of(Sample.of(PairedDataModule(source, labels, target)))
+    witness = Witness.of(Sample.of(PairedDataModule(source, labels, target).training))
     gain = 100 * (np.mean(aligned == truth) - np.mean(plain == truth))
     return gain, judge(witness, aligned, plain, np.bincount(labels), [0, 1])
 
@@ -98,7 +98,7 @@ def test_following_a_real_change_of_class_shares_is_not_called_a_harm():
     source, target = (random.normal(each[:, None] - 0.5, 1, (2000, 2)) for each in (labels, truth))
     plain, corrected = ((target.sum(1) > cut).astype(np.int64) for cut in (np.log(4), -np.log(4)))
     assert np.mean(corrected == truth) > np.mean(plain == truth) + 0.2
-    witness = Witness.of(Sample.of(PairedDataModule(source, labels, target)))
+    witness = Witness.of(Sample.of(PairedDataModule(source, labels, target).training))
     found = judge(witness, corrected, plain, np.bincount(labels), [0, 1])
     assert found.outcome == "unclear"
     assert found.evidence[-1].startswith("The answer depends on the kind of shift")
@@ -108,7 +108,7 @@ def test_a_gain_that_only_the_clusters_show_is_left_open():
     source, labels, target, truth = clusters(80, 80, drift=0.42)
     baseline = NearestCentroid().fit(source, labels).predict(target)
     assert np.mean(baseline == truth) < 0.9
-    found = verdict(Sample.of(PairedDataModule(source, labels, target)), truth, baseline)
+    found = verdict(Sample.of(PairedDataModule(source, labels, target).training), truth, baseline)
     assert found.outcome == "unclear"
     assert "would not show here" in found.evidence[-1]
 
@@ -121,7 +121,7 @@ def test_collapsed_classes_and_changed_shares_are_named(sample):
 
 
 def test_the_sample_is_bounded():
-    large = Sample.of(PairedDataModule(*clusters(9000, 9000)[:3]))
+    large = Sample.of(PairedDataModule(*clusters(9000, 9000)[:3]).training)
     assert len(large.source) == len(large.target) == 2000
 
 

@@ -12,6 +12,8 @@ from tests.released.frozen import stored
 from tests.support import compose, fit, shifted_blobs
 
 NAMES, CONFIGS = stored("names"), stored("configs")
+WIDENED = {("lightning_da.Files", "missing"): "'auto'"}
+"""Defaults that now accept input which they refused."""
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -22,7 +24,7 @@ def test_a_name_keeps_its_arguments_and_members(name):
         return
     now = inspect.signature(value).parameters
     for position, (argument, kind, default) in enumerate(then["arguments"]):
-        found = now[argument]
+        found, default = now[argument], WIDENED.get((name, argument), default)
         assert (found.kind.name, None if found.default is found.empty else repr(found.default)) == (kind, default)
         assert kind != "POSITIONAL_OR_KEYWORD" or list(now)[position] == argument
     added = now.keys() - {argument for argument, _, _ in then["arguments"]}

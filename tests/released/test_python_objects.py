@@ -35,7 +35,11 @@ def test_a_pickled_estimator_predicts_saves_and_fits_again(name):
     if name != "pipeline":
         estimator.model_.save("model.ckpt")
         assert_as_then(da.load_model("model.ckpt").predict(TARGET[:4]).probabilities, name)
-    if name != "own_metric":  # 80 iterations of L-BFGS amplify the rounding of another processor
+    if name in ("auto", "pipeline"):  # a new fit gets today's learner, which is calibrated and has trees
+        assert (
+            clone(estimator).fit(SOURCE, LABELS, X_target=TARGET).predict(TARGET[:4]) == estimator.predict(TARGET[:4])
+        ).all()
+    elif name != "own_metric":  # 80 iterations of L-BFGS amplify the rounding of another processor
         refitted = clone(estimator).fit(SOURCE, LABELS, X_target=TARGET)
         np.testing.assert_allclose(
             refitted.predict_proba(TARGET[:4]), EXPECTED[name], atol=0.02 if name in ("dsf", "masf") else 1e-3

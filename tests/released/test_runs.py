@@ -16,8 +16,8 @@ COMMANDS = stored("commands")
 every_run = pytest.mark.parametrize("name", COMMANDS["runs"])
 
 
-def assert_same_table(table, path):
-    pd.testing.assert_frame_equal(table, pd.read_csv(path), check_dtype=False, rtol=0, atol=1e-4)
+def assert_same_table(table, path, atol=1e-4):
+    pd.testing.assert_frame_equal(table, pd.read_csv(path), check_dtype=False, rtol=0, atol=atol)
 
 
 @every_run
@@ -42,7 +42,9 @@ def test_a_stopped_run_resumes_to_what_an_unbroken_one_predicted(frozen, cli, na
     first, second = cli(*COMMANDS["runs"][name], "resume=true", folder=f"runs/{name}").results["runs"]
     assert first == before["runs"][0]
     assert steps[:1] == ([2] if before["status"] == "interrupted" else [])
-    assert_same_table(pd.read_csv(folder / second["predictions"]), frozen / "runs" / f"{name}.csv")
+    # L-BFGS amplifies rounding: on another processor, the release itself differs from its frozen run by 0.011.
+    atol = 0.02 if name == "dsf" else 1e-4
+    assert_same_table(pd.read_csv(folder / second["predictions"]), frozen / "runs" / f"{name}.csv", atol)
     assert report([str(folder), "--format", "html"]) == 0
     assert "none can be drawn" not in (folder / "report.html").read_text(encoding="utf-8")
 

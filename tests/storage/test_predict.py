@@ -9,10 +9,12 @@ import torch
 from PIL import Image
 
 from lightning_da import (
+    AutoModule,
     DomainAdaptationClassifier,
     Files,
     InputError,
     NearestNeighbourModule,
+    PairedDataModule,
     export_onnx,
     load_model,
     predict_file,
@@ -21,7 +23,7 @@ from lightning_da.core.outcome import Classes
 from lightning_da.predict import main
 from tests.inputs.support import PRESETS, read_output
 from tests.samples import COLUMNS
-from tests.support import fit
+from tests.support import fit, shifted_blobs
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -174,3 +176,19 @@ def test_many_rows_are_predicted_in_chunks_with_progress(monkeypatch, capsys):
         predict_file(
             DomainAdaptationClassifier("nn", missing="refuse").fit(source, np.arange(30) % 3, source).model_, "huge.npy"
         )
+
+
+def test_a_long_table_is_predicted_in_pieces_to_the_same_result(monkeypatch):
+    source, labels, target, _ = shifted_blobs(n_target=3000, width=3)
+    frames = [pd.DataFrame(rows).add_prefix("x").assign(site="a") for rows in (source, target)]
+    frames[1].loc[[5, 2900], "x1"] = np.nan
+    frames[1].loc[2950, "site"] = "é"
+    frames[1].to_csv("long.csv", index=False, encoding="cp1252")  # so that reading starts over near the end
+    model = AutoModule(adapt=False).fit(PairedDataModule(frames[0], labels, frames[1]))
+    whole = predict_file(model, "long.csv", "whole.csv", encoding="cp1252")
+    monkeypatch.setattr("lightning_da.inputs.readers.splitting._BLOCK_CHARACTERS", 20_000)
+    monkeypatch.setattr("lightning_da.inputs.tables.grid._PIECE_CELLS", 1000)
+    pieces = predict_file(model, "long.csv", "pieces.csv", encoding="cp1252")
+    for table in (pieces, pd.read_csv("pieces.csv")):
+        pd.testing.assert_frame_equal(table, whole, check_dtype=False, atol=1e-5)
+    assert [note[:24] for note in pieces.attrs["notes"] if "First seen" in note].count("long.csv: missing values") == 1

@@ -17,7 +17,7 @@ from lightning_da.data.benchmarks.download import DownloadError, check_download,
 from lightning_da.data.benchmarks.feature_files import read_feature_file
 from lightning_da.data.benchmarks.images import describe_images, download_images, find_images, list_benchmark_images
 from lightning_da.data.domain import Domain
-from lightning_da.data.tasks import Task, TaskSet
+from lightning_da.data.tasks import Paths, Task, TaskSet
 from lightning_da.inputs.images.listing import Listing
 from lightning_da.inputs.images.reading import image_rows
 
@@ -46,8 +46,10 @@ class Benchmark(TaskSet):
         balanced: bool = True,
         preprocess: str | list[str] | None = None,
         num_workers: int = 0,
+        answers: Paths = None,
+        classes: list[str] | None = None,
     ) -> None:
-        super().__init__(batch_size, balanced, preprocess, num_workers)
+        super().__init__(batch_size, balanced, preprocess, num_workers, answers, classes)
         check_choice("The benchmark", name, BENCHMARKS)
         self.name, self.entry = name, BENCHMARKS[name]
         self.backbone = parse_backbone(backbone)

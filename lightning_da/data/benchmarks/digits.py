@@ -6,7 +6,7 @@ from sklearn.model_selection import train_test_split
 
 from lightning_da.core.errors import check_number
 from lightning_da.data.domain import Domain
-from lightning_da.data.tasks import Task, TaskSet
+from lightning_da.data.tasks import Paths, Task, TaskSet
 
 
 class Digits(TaskSet):
@@ -26,8 +26,10 @@ class Digits(TaskSet):
         balanced: bool = True,
         preprocess: str | list[str] | None = None,
         num_workers: int = 0,
+        answers: Paths = None,
+        classes: list[str] | None = None,
     ) -> None:
-        super().__init__(batch_size, balanced, preprocess, num_workers)
+        super().__init__(batch_size, balanced, preprocess, num_workers, answers, classes)
         check_number("wear", wear, at_least=0)
         self.wear = wear
 

@@ -17,9 +17,9 @@ from lightning_da.experiment.hydra_app.overrides import prepare, quote
 from lightning_da.training.ranks import ranks_from_environment
 
 
-def run_app(arguments: Sequence[str]) -> None:
+def run_app(arguments: Sequence[str], config_name: str = "config") -> None:
     """Run one job or a sweep."""
-    app = hydra.main(config_path=str(config_dir()), config_name="config", version_base="1.3")(run_job)
+    app = hydra.main(config_path=str(config_dir()), config_name=config_name, version_base="1.3")(run_job)
     with (
         _folder_overrides() as overrides,
         mock.patch.object(sys, "argv", ["lightning_da", *prepare([*arguments, *overrides])]),

@@ -9,10 +9,11 @@ from hydra.core.override_parser.types import Quote, QuotedString
 LIST_KEYS = (
     *("data.source", "data.target", "data.exclude", "data.source_labels", "data.target_labels"),
     *("data.numeric", "data.categorical", "data.dates", "data.text", "data.source_domain", "data.target_domain"),
+    *("data.answers", "data.classes"),
 )
 """These take one text or a ``[list,of them]``."""
 PATH_KEYS = (
-    *("output_dir", "data.root", "data.image_root", "data.domain", "backbone.name"),
+    *("output_dir", "checkpoint", "input", "data.root", "data.image_root", "data.domain", "backbone.name"),
     *("data.label", "data.id", "data.variable", "data.sheet", "data.encoding", "data.decimal"),
     *LIST_KEYS,
 )

@@ -26,6 +26,8 @@ class FinishedTask:
     """The task's entry in results.json."""
     curves: list[dict[str, float]]
     confusion: Confusion | None
+    pairs: np.ndarray | None = None
+    """Of a scored regression: some true values, their predictions and their intervals."""
 
     @cached_property
     def column_weights(self) -> dict[str, np.ndarray]:
@@ -49,6 +51,8 @@ class FinishedTask:
             cells = [(names[row], names[column], int(counts[row, column])) for row, column in np.argwhere(counts)]
             tables["confusion"] = ["true", "predicted", "rows"], cells
             tables["class_scores"] = _class_scores(self.run)
+        if self.pairs is not None:
+            tables["residuals"] = ["true", "predicted", "lower", "upper"], self.pairs.tolist()
         if shifted := self.run["shifted_columns"]:
             tables["shifted_columns"] = list(shifted[0]), [list(entry.values()) for entry in shifted]
         if self.column_weights:
@@ -101,6 +105,8 @@ def _draw(task: FinishedTask) -> None:
         figures["curves"] = plots.plot_curves(task.curves, task.title)
     if task.confusion is not None:
         figures["confusion"] = plots.plot_confusion(task.confusion, task.title)
+    if task.pairs is not None:
+        figures["residuals"] = plots.plot_residuals(task.pairs, task.title)
     if task.column_weights:
         figures["column_weights"] = plots.plot_column_weights(task.column_weights, task.title)
     for name, figure in figures.items():

@@ -11,7 +11,7 @@ import wandb
 
 from lightning_da.core.errors import InputError, check_choice, check_flag
 from lightning_da.experiment.tracking.files import FileTracker, FinishedTask
-from lightning_da.experiment.wording import score_rows
+from lightning_da.experiment.wording import headline, score_rows
 
 STEP = "fit_step"
 """The x axis of every task's curves."""
@@ -114,7 +114,7 @@ class WandbTracker(FileTracker):
             for name, (header, rows) in task.tables().items()
             if name != "curves"
         }
-        for name in ("tsne", "confusion", "column_weights"):
+        for name in ("tsne", "confusion", "residuals", "column_weights"):
             if (path := task.folder / f"{name}.png").exists():
                 media[name] = wandb.Image(str(path))
         if media:
@@ -132,13 +132,15 @@ class WandbTracker(FileTracker):
             return
         run, self.run = self.run, None
         try:
-            rows = [[entry[column] for column in _RESULT_COLUMNS] for entry in results["runs"]]
-            run.log({"results": wandb.Table(columns=[*_RESULT_COLUMNS], data=rows)})
-            mean, baseline = results["mean_accuracy"], results["mean_baseline_accuracy"]
+            key = headline(results["runs"])
+            columns = [column.replace("accuracy", key) for column in _RESULT_COLUMNS]
+            rows = [[entry[column] for column in columns] for entry in results["runs"]]
+            run.log({"results": wandb.Table(columns=[*columns], data=rows)})
+            mean, baseline = results.get(f"mean_{key}"), results.get(f"mean_baseline_{key}")
             summary = {
                 "status": results["status"],
-                "mean_accuracy": mean,
-                "mean_baseline_accuracy": baseline,
+                f"mean_{key}": mean,
+                f"mean_baseline_{key}": baseline,
                 "mean_gain": None if mean is None or baseline is None else mean - baseline,
                 "objective": results["objective"]["value"],
             }

@@ -16,6 +16,7 @@ from lightning_da.inputs.limits import check_values
 from lightning_da.inputs.rows import Rows, take
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame
+from lightning_da.inputs.tables.spectra import regridded
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Column
 from lightning_da.inputs.wild import UNLIMITED, Limits
@@ -112,7 +113,7 @@ class Encoding:
         self, table: Table | Frame | Matrix, request: Request, strays: list[str] | None, date_order: str | None = None
     ) -> Typed:
         """The columns that are used. The other arguments are those of :func:`read_columns`."""
-        table = named(table, [self.given, list(self.readings)], request)
+        table = regridded(named(table, [self.given, list(self.readings)], request), list(self.readings), request)
         return read_columns(table, self.readings, request, date_order or self.date_order, strays)
 
     def __call__(self, columns: Sequence[Column], place: object, running: Running) -> Encoded:

@@ -30,6 +30,7 @@ from lightning_da.inputs.rows import tamed
 from lightning_da.inputs.selection import picked
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame
+from lightning_da.inputs.tables.spectra import regridded
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Column, digest_of, joined
 from lightning_da.inputs.wild import Limits, widest
@@ -62,6 +63,7 @@ def type_tables(
     tables: Sequence[Raw], n_sources: int, names: list[str], hints: Hints, request: Request, lenient: bool
 ) -> TypedTables:
     """Decide what each of ``names`` is, and read it so. ``lenient`` takes a stray word for a gap."""
+    tables = [regridded(table, names, request) for table in tables]
     asked = hints.kinds(names, tables[0].place)
     sources = [picked(named(table, [names], request), names, request) for table in tables[:n_sources]]
     guesses: dict[str, Reading | str] = dict.fromkeys(names, Reading("number"))
@@ -74,6 +76,7 @@ def type_tables(
     guesses |= {name: Reading(kind) for name, kind in asked.items() if kind != "number"}
     if lenient:
         guesses |= {name: ABSENT for table in tables[n_sources:] for name in _absent(table, names, request)}
+    guesses |= {name: ABSENT for table in tables for name in getattr(table, "uncovered", ()) if name in guesses}
     typed = TypedTables(names, {}, {}, [table.place for table in tables], n_sources)
     typed.readings = {name: guess for name, guess in guesses.items() if isinstance(guess, Reading)}
     typed.left_out = {name: guess for name, guess in guesses.items() if isinstance(guess, str)}

@@ -1,5 +1,6 @@
 """CSV, TSV and their relatives."""
 
+import dataclasses
 import functools
 import re
 from collections import Counter
@@ -29,13 +30,18 @@ def read_delimited(text: Text, request: Request) -> Table:
     else:
         splitter = Splitter(text, _separator(lines, text.suffix, request))
     separator = splitter.separator
-    if len(head) == HEAD_ROWS:
+    if (spill := request.spill) is not None:
+        request = dataclasses.replace(request, spill=lambda piece: spill(_checked(piece, splitter)))
+    elif len(head) == HEAD_ROWS:
         cells = sum(len(line.split()) if separator == " " else line.count(separator) for line in lines)
         limits.check_values(text.path, [text.path.stat().st_size * cells // len("".join(head).encode())])
     with long_cells():
-        table = gather(text.path, splitter.records(), request, separator, splitter.rest)
+        return _checked(gather(text.path, splitter.records(), request, separator, splitter.rest), splitter)
+
+
+def _checked(table: Table, splitter: Splitter) -> Table:
     if splitter.saw_line_breaks:
-        _refuse_swallowed_rows(table, separator)
+        _refuse_swallowed_rows(table, splitter.separator)
     return table
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
 from lightning_da.inputs.contents import Contents, Layout, Request
-from lightning_da.inputs.labels import as_classes
+from lightning_da.inputs.labels import as_labels
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.sparse import from_sparse
 
@@ -63,7 +63,7 @@ def read_svmlight(path: Path, lines: Iterator[str], request: Request) -> Content
         effect = "the rest are left out" if end > stop else "the rest count as 0"
         contents.notes.append(f"{path.name} has features up to {end - 1} and {request.owner} to {stop - 1}; {effect}.")
     if request.labels != "ignored":
-        contents.labels = as_classes(labels, lambda row: f"{path}, row {numbers[row]}", request, contents.notes)
+        contents.labels = as_labels(labels, lambda row: f"{path}, row {numbers[row]}", request, contents.notes)
     return contents
 
 

@@ -13,7 +13,7 @@ from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Contents, Layout, Request
-from lightning_da.inputs.labels import as_classes, unusable
+from lightning_da.inputs.labels import as_labels, unusable
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.sparse import from_sparse
 
@@ -233,4 +233,4 @@ def array_labels(
         lookup = {str(index): name for index, name in enumerate(names)}
         if set(cells) <= set(lookup):
             cells = [lookup[text] for text in cells]
-    return as_classes(cells, lambda row: f"{place}, row {row + 1}", request, notes)
+    return as_labels(cells, lambda row: f"{place}, row {row + 1}", request, notes)

@@ -17,6 +17,7 @@ from lightning_da.inputs.tables.table import Table
 
 HEAD_ROWS = 100
 _CHUNK_CELLS = 2**20
+_PIECE_CELLS = 2**18
 
 Record = tuple[int, list[str]]
 """A row's number in the file, and its cells."""
@@ -70,21 +71,27 @@ def gather(
             columns = zip(*(cells for _, cells in chunk), strict=True)
             yield Block(np.array([number for number, _ in chunk]), [pa.array(each, pa.string()) for each in columns])
 
-    blocks, count = [], 0
+    if start:
+        notes.append(f"{path.name}: the table starts at row {head[start][0]}; what is above it was skipped.")
+    names = (header + [""] * width)[:width] if has_header else [str(number + 1) for number in range(width)]
+
+    def table_of(blocks: list[Block]) -> Table:
+        numbers = np.concatenate([block.numbers for block in blocks])
+        blank = numbers[-1] - numbers[0] + 1 - len(numbers)
+        own = notes + [f"{path.name}: blank rows were skipped ({blank})."] * bool(blank)
+        columns = [pa.chunked_array(parts) for parts in zip(*(block.columns for block in blocks), strict=True)]
+        return Table(path, names, columns, numbers, has_header, separator, own, usual_label=only_word(header))
+
+    blocks, count = list[Block](), 0
     for part in itertools.chain([body], rest(width) if rest else [records]):
         for block in [_without_blank_rows(part)] if isinstance(part, Block) else blocks_of(part):
+            if request.spill and rest and count * width > _PIECE_CELLS and len(block.numbers) > HEAD_ROWS:
+                request.spill(table_of(blocks))
+                blocks, count = [], 0
             count += len(block.numbers)
             limits.check_values(path, (count, width))
             blocks.append(block)
-
-    numbers = np.concatenate([block.numbers for block in blocks])
-    if start:
-        notes.append(f"{path.name}: the table starts at row {head[start][0]}; what is above it was skipped.")
-    if blank := numbers[-1] - numbers[0] + 1 - len(numbers):
-        notes.append(f"{path.name}: blank rows were skipped ({blank}).")
-    names = (header + [""] * width)[:width] if has_header else [str(number + 1) for number in range(width)]
-    columns = [pa.chunked_array(parts) for parts in zip(*(block.columns for block in blocks), strict=True)]
-    return Table(path, names, columns, numbers, has_header, separator, notes, usual_label=only_word(header))
+    return table_of(blocks)
 
 
 def _filled(records: Iterable[Record]) -> Iterator[Record]:

@@ -12,8 +12,9 @@ from lightning_da.core.errors import InputError, suggestion
 from lightning_da.inputs import limits
 from lightning_da.inputs.columns import ColumnIndex, listed, name_key
 from lightning_da.inputs.contents import Contents, Layout, Request
-from lightning_da.inputs.labels import as_classes
+from lightning_da.inputs.labels import as_labels
 from lightning_da.inputs.tables.nonsamples import refuse_nonsamples
+from lightning_da.inputs.tables.spectra import regridded
 from lightning_da.inputs.tables.table import LABEL_NAMES, Table, as_strings
 
 _NAMELESS = ("", "unnamed: 0")
@@ -23,6 +24,8 @@ _SAVED_INDEX = re.compile(r"index|unnamed: 0(\.\d+)*|\.\.\.1")  # as pandas and 
 def assign_roles(table: Table, request: Request) -> Contents:
     """The table under the layout's column names, with its labels and ids taken out."""
     table, saved = _without_blank_margins(table)
+    if request.like is not None and request.like.columns and table.has_header:
+        table = regridded(table, request.like.columns, request)
     layout = request.like or _first_layout(table, saved, request)
     by_name = table.has_header and layout.columns is not None
     given = table.names if by_name else _names_by_position(table, layout, request)
@@ -60,7 +63,7 @@ def assign_roles(table: Table, request: Request) -> Contents:
     contents = Contents(renamed, layout, notes=table.notes)
     if label is not None and request.labels != "ignored":
         cells = as_strings(table.columns[label])
-        contents.labels = as_classes(cells, lambda row: table.cell(row, label), request, table.notes)
+        contents.labels = as_labels(cells, lambda row: table.cell(row, label), request, table.notes, table.separator)
     if identifier is not None:
         codes, cells = table.displayed.get(identifier, {}), as_strings(table.columns[identifier])
         contents.ids = np.array(list(map(codes.get, table.row_numbers.tolist(), cells)), dtype=object)

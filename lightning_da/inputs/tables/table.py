@@ -41,6 +41,8 @@ class Table:
     """The column that is the label by the convention of this kind of file."""
     displayed: dict[int, dict[int, str]] = field(default_factory=dict)
     """By position and row number, the cells that a spreadsheet shows as codes: 0001 for 1."""
+    uncovered: frozenset[str] = frozenset()
+    """Of a spectrum that was moved to another grid: that grid's wavelengths which lie outside its range."""
 
     @property
     def file_name(self) -> str:

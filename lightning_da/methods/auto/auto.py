@@ -6,21 +6,29 @@ import torch
 from torch import Tensor
 
 from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer
-from lightning_da.core.schema import SHIFT_KEY, SHIFTS, TARGET, UNKNOWN
+from lightning_da.core.schema import SHIFT_KEY, SHIFTS, TARGET, UNKNOWN, Schema
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.encoding.encoding import Chunk
 from lightning_da.inputs.encoding.words import Counts
 from lightning_da.methods.auto import text
+from lightning_da.methods.auto.adapters.correction import Corrections, widened
 from lightning_da.methods.auto.adapters.labelled_rows import LabelledRows
+from lightning_da.methods.auto.base_policy import ADAPTERS, ANSWERS, NO_ADAPTATION, SELF_TRAINING, BasePolicy
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.criteria import ACCURACY, CRITERIA
 from lightning_da.methods.auto.learners.base import CrossValidation, Learner, Outside
 from lightning_da.methods.auto.learners.blend import Blend
 from lightning_da.methods.auto.learners.ensemble import Ensemble, best_learner
 from lightning_da.methods.auto.learners.linear import Linear, Sample
-from lightning_da.methods.auto.policy import ADAPTERS, NO_ADAPTATION, SELF_TRAINING, Policy
+from lightning_da.methods.auto.learners.nearest_name import NearestName
+from lightning_da.methods.auto.names_policy import NamesPolicy
+from lightning_da.methods.auto.policy import Policy
 from lightning_da.methods.auto.problem import Problem
+from lightning_da.methods.auto.source_free import Following
+from lightning_da.methods.auto.values.learner import MEMBERS, OutsideValues, ValueEnsemble
+from lightning_da.methods.auto.values.policy import ValuePolicy
 from lightning_da.methods.base import Method
+from lightning_da.methods.companions.spread import Spread
 
 LEARNERS: dict[str, type[Learner]] = {"blend": Blend, "ensemble": Ensemble}
 """The built-in learners, which checkpoints and ONNX can hold."""
@@ -38,9 +46,11 @@ class Auto(Method):
         adapt: ``False`` keeps to the classifier that sees no target row.
         learner: The classifier to adapt: ``auto``; ``blend``, of logistic regression and 1-NN; ``ensemble``, which
             adds trees; or any object with ``fit`` and ``predict_proba``. A model with such an object can be pickled,
-            but not saved or exported.
+            but not saved or exported. For values: ``auto``, ``ridge``, ``pls``, ``trees``, or any regressor.
         choose_by: ``accuracy``, or for rare classes ``balanced_accuracy`` or ``auc``.
         shift: What has moved: ``measurement``, ``population`` or ``unknown``. By default what the data says.
+        unknown: A row may be predicted as ``unknown``.
+        class_names: With an image-text backbone, let the classes' names vote, as far as they prove right on the source.
 
     Attributes:
         adapters: After fitting, those that were used, from the least change to the greatest.
@@ -49,9 +59,12 @@ class Auto(Method):
         warnings: What the user should settle.
     """
 
+    regresses = takes_answers = takes_names = follows = True
     scale: Tensor
     gain: Tensor
     offset: Tensor
+    other: Tensor
+    """Leads from the aligned rows to another reading of the shift, if the answers give that any weight."""
 
     def __init__(
         self,
@@ -60,6 +73,8 @@ class Auto(Method):
         learner: Any = _BEST,
         choose_by: str = ACCURACY,
         shift: str | None = None,
+        unknown: bool = False,
+        class_names: bool = False,
     ) -> None:
         super().__init__()
         check_integer("max_rows", max_rows, at_least=10)
@@ -68,11 +83,13 @@ class Auto(Method):
         if shift is not None:
             check_choice("shift", shift, SHIFTS)
         if isinstance(learner, str):
-            check_choice("learner", learner, [_BEST, *LEARNERS])
-        else:
+            check_choice("learner", learner, [*MEMBERS, *LEARNERS])
+        elif not _is_regressor(learner):
             Outside(learner)
         self.max_rows, self.adapt, self.learner, self.choose_by, self.shift = max_rows, adapt, learner, choose_by, shift
-        self._learned = "blend"
+        check_flag("unknown", unknown)
+        check_flag("class_names", class_names)
+        self.unknown, self.class_names, self._learned = unknown, class_names, "blend"
         self.adapters: list[str] = []
         self.reasons: list[str] = []
         self.warnings: list[str] = []
@@ -92,35 +109,70 @@ class Auto(Method):
                 "Pickle the model or its estimator, or use the built-in learner."
             )
 
+    def check_task(self, schema: Schema) -> None:
+        super().check_task(schema)
+        named = isinstance(self.learner, str)
+        for_values = self.learner in MEMBERS if named else _is_regressor(self.learner)
+        if self.learner != _BEST and for_values != schema.is_regression:
+            kind, names = ("values", MEMBERS) if schema.is_regression else ("classes", [_BEST, *LEARNERS])
+            raise InputError(f"The learner {self.learner} does not predict {kind}. Choose from {', '.join(names)}.")
+        if schema.is_regression and self.choose_by != ACCURACY:
+            raise InputError("choose_by is for classes. For a regression, leave it out.")
+
     def build(self) -> None:
-        for name in ("scale", "gain", "offset"):
+        for name in ("scale", "gain", "offset", "other"):
             self.register_buffer(name, torch.zeros(0))
-        self.classifier: Learner = LEARNERS.get(self._learned, Blend)()
-        self.labelled_rows, self.calibration = LabelledRows(), Calibration()
+        kind = ValueEnsemble if self.schema.is_regression else LEARNERS.get(self._learned, Blend)
+        self.classifier: Learner = NearestName() if self.schema.from_names else kind()
+        self.labelled_rows, self.calibration, self.corrections = LabelledRows(), Calibration(), Corrections()
         self.linear = Linear() if self._learned == _WORDS else None
 
     def solve(self, data: TrainingData) -> None:
-        self._learned = _WORDS if self.learner == _BEST and text.takes(data) else "blend"
+        is_text = self.learner == _BEST and not data.schema.is_regression and text.takes(data)
+        self._learned = _WORDS if is_text else "blend"
         self.build()
         if self.linear is not None:
             used, self.reasons = text.fit(
                 self.linear, self.calibration, data, self.max_rows, self.adapt, self.choose_by
             )
-            self.adapters, self.warnings = [SELF_TRAINING] if used else [], []
+            self.adapters, self.warnings = [SELF_TRAINING] * used + [ANSWERS] * bool(data.answers), []
             self.to(self.device)
             return
         problem = Problem.read(data, self.max_rows, self.adapt, self.device)
-        shift = self.shift or data.schema.origin.get(SHIFT_KEY, UNKNOWN)
-        policy = Policy(problem, self._learn, shift, self.choose_by, calibrates=isinstance(self.learner, str))
+        policy = self._policy(problem, self.shift or data.schema.origin.get(SHIFT_KEY, UNKNOWN))
         policy.run()
         self.scale, self.gain, self.offset = policy.problem.scale, policy.gain, policy.offset
         self.labelled_rows, self.calibration = policy.labelled_rows, policy.calibration
         self.adapters = [name for name in ADAPTERS if name in policy.used]
         self.reasons, self.warnings = [policy.reasons[0], *problem.notes, *policy.reasons[1:]], policy.warnings
-        if self.choice != SELF_TRAINING:
+        if policy.correction is not None:
+            self.corrections.append(policy.correction)
+            self.other = policy.other if policy.correction.share_of(1) else self.other
+        if SELF_TRAINING not in self.adapters:
             self.classifier = policy.classifier
             self._learned = next((name for name, kind in LEARNERS.items() if type(self.classifier) is kind), "blend")
         self.to(self.device, self.dtype)
+
+    def fit_intervals(self, data: TrainingData) -> None:
+        """The policy has, from held-out errors."""
+
+    def follow(self, data: TrainingData) -> list[str]:
+        with torch.no_grad():
+            self.reasons, self.warnings = Following(self, data).run(), []
+        return self.reasons
+
+    def take_labelled_rows(self, rows: LabelledRows, calibration: Calibration) -> None:
+        """In place of all that came after the alignment."""
+        self._learned, self.classifier, self.other = "blend", Blend().to(self.scale), self.scale.new_zeros(0)
+        self.labelled_rows, self.calibration, self.corrections = rows, calibration, Corrections()
+
+    def _policy(self, problem: Problem, shift: str) -> BasePolicy:
+        named = isinstance(self.learner, str)
+        if self.schema.from_names:
+            return NamesPolicy(problem, shift)
+        if isinstance(self.doubt, Spread):
+            return ValuePolicy(problem, (ValueEnsemble if named else OutsideValues)(self.learner), shift, self.doubt)
+        return Policy(problem, self._learn, shift, self.choose_by, named, self.class_names)
 
     def _learn(self, problem: Problem) -> tuple[Learner, CrossValidation]:
         given = problem.source, problem.labels, problem.seed, self.choose_by
@@ -131,31 +183,49 @@ class Auto(Method):
 
     @property
     def _head(self) -> Learner | LabelledRows:
-        return self.labelled_rows if self.choice == SELF_TRAINING else self.classifier
+        return self.labelled_rows if SELF_TRAINING in self.adapters else self.classifier
+
+    def aligned(self, rows: Tensor, domain: int) -> Tensor:
+        rows = rows.flatten(1) * self.scale
+        return rows * self.gain + self.offset if domain == TARGET else rows
 
     def embed(self, rows: Tensor, domain: int) -> Tensor:
         if self.linear is not None:
             return rows
-        rows = rows.flatten(1) * self.scale
-        return self._head.embed(rows * self.gain + self.offset if domain == TARGET else rows)
+        return self.aligned(rows, domain) if self.corrections else self._head.embed(self.aligned(rows, domain))
 
     def classify(self, features: Tensor, words: "Counts | None" = None) -> Tensor:
+        return self.classify_in(features, TARGET, words)
+
+    def classify_in(self, features: Tensor, domain: int, words: "Counts | None" = None) -> Tensor:
+        """The answers correct only the target's rows."""
+        views = [features, *(features * gain + offset for gain, offset in self.other)]
+        found = [
+            self.calibration(self._uncorrected(view, words)) for view in (views if domain == TARGET else views[:1])
+        ]
+        outputs = widened(torch.stack(found), self.schema.n_classes)
+        for correction in self.corrections if domain == TARGET else ():
+            outputs = widened(correction(outputs, features)[None], self.schema.n_classes)
+        return outputs[0]
+
+    def _uncorrected(self, features: Tensor, words: "Counts | None") -> Tensor:
         if self.linear is None:
-            return self.calibration(self._head.classify(features))
+            return self._head.classify(self._head.embed(features) if self.corrections else features)
         if not text.has_text(self.pipeline):
-            return self.calibration(self.linear.counted(features))
+            return self.linear.counted(features)
         if words is None and len(self.linear.idf):
             raise InputError("auto classifies a text by its words, which a tensor of rows lacks. Call model.predict.")
-        logits = self.linear.logits(self.linear.inputs(Sample(features.cpu().numpy(), words)))
-        return self.calibration(logits.to(features))
+        return self.linear.logits(self.linear.inputs(Sample(features.cpu().numpy(), words))).to(features)
 
     def outputs(self, chunk: Chunk, domain: str = "target") -> Tensor:
-        if chunk.words is None:
-            return super().outputs(chunk, domain)
-        return self.classify(self.features(chunk.rows, domain), chunk.words)
+        return self.classify_in(self.features(chunk.rows, domain), self.schema.domain_index(domain), chunk.words)
 
     def baseline(self) -> "Auto | None":
-        return self.sibling(Auto)(self.max_rows, False, self.learner, self.choose_by) if self.adapt else None
+        return (
+            self.sibling(Auto)(self.max_rows, False, self.learner, self.choose_by, unknown=self.unknown)
+            if self.adapt
+            else None
+        )
 
     def get_extra_state(self) -> dict[str, Any]:
         own = {"learned": self._learned, "adapters": self.adapters, "reasons": self.reasons, "warnings": self.warnings}
@@ -172,3 +242,9 @@ class Auto(Method):
             if self._schema is not None:
                 self._build(self.schema)
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+
+def _is_regressor(learner: Any) -> bool:
+    from sklearn.base import is_regressor
+
+    return not isinstance(learner, type) and hasattr(learner, "__sklearn_tags__") and is_regressor(learner)

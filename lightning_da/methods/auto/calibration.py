@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 _SHARPNESSES = (0.25, 2.0)
 """A source that separates perfectly would ask for certainty, which no shift leaves intact."""
@@ -41,7 +42,8 @@ class Calibration(nn.Module):
         return self
 
     def forward(self, logits: Tensor) -> Tensor:
-        return self.sharpness * logits + self.offsets
+        missing = 0 if len(self.offsets) == 1 else logits.shape[-1] - len(self.offsets)  # classes from answers
+        return self.sharpness * logits + (pad(self.offsets, (0, missing)) if missing else self.offsets)
 
     def probabilities(self, raw: Tensor) -> Tensor:
         return self(raw.clamp(min=_LEAST_PROBABILITY).log()).softmax(1)

@@ -38,9 +38,33 @@ CLEAR_CLUSTERS = 0.75
 FEW_VALUES, MOSTLY_CODES = 10, 0.75
 SHARES_CHANGED = 0.3
 MOST_REHEARSAL_LOSS, CHEAP_REHEARSAL = 0.1, 0.05
+NEGLIGIBLE = 0.005
+"""A loss in the rehearsal that any shift outweighs, where the clusters are clear."""
 UNDERSTATEMENT = 2
 """Under a shift, a classifier loses more accuracy than confidence."""
 CLASSIFIER_VOTE, HEDGED_VOTE = 0.2, 0.5
 BADLY_HURT, DSF_ROWS_PER_FEATURE, DSF_VOTE = 0.1, 3, 0.2
 """DSF learns a weight for each feature and component, and helps only where the rows outnumber the features."""
 LEAST_PULL, NO_PULL_AT = 0.25, 0.25
+
+# Answers
+SELF_TRAINING_CREDIT = 0.5
+"""In nats an answer. The rows that were asked about are those on which it is weakest, and it gains most from them."""
+
+# Without the source
+SURE_CLUSTERS, OLD_VOTE = 0.6, 0.6
+"""Nothing can be rehearsed. So unless the clusters are sure, only rows that the old model doubts may change."""
+
+# Class names
+RIGHT_NAME = 0.5
+"""The F1 score on the source at which a name is trusted."""
+NAMES_VOTE, NAMES_LAG = 0.5, 0.1
+"""Names get their full vote while they are within this much of the classifier's accuracy, and none at twice that."""
+
+# Values
+INSTRUMENT = 10.0
+"""The mean's shift, as a squared Mahalanobis length over a held-out source row's, that no population makes."""
+
+
+def are_clusters(clustering: float, width: int) -> bool:
+    return clustering >= (CLUSTERS_IN_A_TABLE if width < NARROW else CLUSTERS_IN_FEATURES)

@@ -1,23 +1,34 @@
-"""The one policy: which adapters a learner gets, and the sentences that say why."""
+"""The policy for classes: which adapters a learner gets, and the sentences that say why."""
 
 import copy
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import torch
-from torch import Tensor
 
-from lightning_da.core.schema import MEASUREMENT, POPULATION, UNKNOWN
+from lightning_da.core.schema import MEASUREMENT, UNKNOWN
 from lightning_da.inputs.columns import listed
 from lightning_da.methods.auto import limits
 from lightning_da.methods.auto.adapters.alignment import Alignment, alignments, ordinariness
-from lightning_da.methods.auto.adapters.columns import Conversion, distance, distinct_values, lost_share, measured
-from lightning_da.methods.auto.adapters.labelled_rows import LabelledRows
-from lightning_da.methods.auto.adapters.self_training import COMMITTEE, cluster_agreement, vote
+from lightning_da.methods.auto.adapters.columns import distance, measured
+from lightning_da.methods.auto.adapters.correction import evidence_as_it_is, widened
+from lightning_da.methods.auto.adapters.labelled_rows import SelfTraining
+from lightning_da.methods.auto.adapters.names import NameEvidence
+from lightning_da.methods.auto.adapters.self_training import COMMITTEE, Answered, clustering_of, vote
 from lightning_da.methods.auto.adapters.shares import Shares
 from lightning_da.methods.auto.adapters.sparse_filtering import dsf_votes
 from lightning_da.methods.auto.adapters.weights import Resemblance, effective_rows
+from lightning_da.methods.auto.base_policy import (
+    ANSWERS,
+    CLASS_NAMES,
+    CLASS_SHARES,
+    DROPPED_COLUMNS,
+    IMPORTANCE_WEIGHTS,
+    SELF_TRAINING,
+    BasePolicy,
+    evenly,
+)
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.criteria import ACCURACY, BALANCED_ACCURACY, CRITERIA, Gap, brier, row_errors
 from lightning_da.methods.auto.folds import folds
@@ -26,52 +37,55 @@ from lightning_da.methods.auto.learners.ensemble import Ensemble
 from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.auto.shift import ShiftTest, measure_shift
 
-NO_ADAPTATION = "no_adaptation"
-ADAPTERS = (
-    DROPPED_COLUMNS := "dropped_columns",
-    IMPORTANCE_WEIGHTS := "importance_weights",
-    ALIGNMENT := "alignment",
-    CLASS_SHARES := "class_shares",
-    SELF_TRAINING := "self_training",
-)
-"""From the least change to the greatest."""
-
 Learn: TypeAlias = Callable[[Problem], tuple[Learner, CrossValidation]]
 
 _ALIGNMENT_WORDS = {"centre": "mean", "scale": "mean and deviation"}
 
 
-class Policy:
-    """Fits a learner to a problem, and gives it each adapter that earns its place. The attributes are the result.
+class Policy(BasePolicy):
+    """For classes.
 
     Args:
-        shift: What the user says has moved.
         calibrates: Whether the learner's probabilities are rescaled.
+        class_names: Whether the classes' names may vote.
     """
 
-    classifier: Learner
     validation: CrossValidation
 
-    def __init__(self, problem: Problem, learn: Learn, shift: str, criterion: str, calibrates: bool) -> None:
-        self.problem, self._learn, self.shift, self.criterion = problem, learn, shift, criterion
-        self.calibration, self._calibrates = Calibration().to(problem.scale), calibrates
-        self.gain, self.offset = torch.ones_like(problem.scale), torch.zeros_like(problem.scale)
-        self.labelled_rows = LabelledRows()
-        self.used: set[str] = set()
-        self.reasons: list[str] = []
-        self.warnings: list[str] = []
+    def __init__(
+        self, problem: Problem, learn: Learn, shift: str, criterion: str, calibrates: bool, class_names: bool = False
+    ) -> None:
+        super().__init__(problem, shift)
+        self._learn, self.criterion, self._calibrates = learn, criterion, calibrates
+        self._class_names = class_names
         self._resemblance: Resemblance | None = None
-        self._aligned = False
+        self._self_training: SelfTraining | None = None
 
     def run(self) -> None:
+        if self._can_adapt():
+            self._adapt()
+        else:
+            self.classifier, self.validation = self._learn(self.problem)
+            self._finish()
+        if self._class_names and self.problem.adapts:
+            self._ask_the_names()
+        if self.problem.answered is not None:
+            self._use_answers(self.problem.answered)
+        elif len(self.other) and (self.problem.is_table or self._self_training is None):  # else the clusters decide
+            now, then = self._candidates(self.problem.target[evenly(len(self.problem.target))]).argmax(2)
+            self._warn_of_choice((now != then).float().mean().item())
+        if self._self_training is not None:
+            self._self_training.keep(self.labelled_rows, self.problem.answered)
+            self.used.add(SELF_TRAINING)
+            if self._calibrates:
+                self.calibration.sharpness = self._self_training.sharpness
+
+    def _source_is_tiny(self) -> bool:
+        return bool(self.problem.labels.bincount().max() < 2)
+
+    def _adapt(self) -> None:
         problem = self.problem
-        if len(problem.target) < limits.FEWEST_ROWS or problem.labels.bincount().max() < 2:
-            self.classifier, self.validation = self._learn(problem)
-            too_few = "There are too few rows to measure a shift."
-            self.reasons.append(too_few if len(problem.target) else "Adaptation is switched off (model.adapt).")
-            return self._finish()
-        has_columns = self.problem.is_table or problem.data.schema.columns is not None
-        if has_columns:
+        if problem.is_table or problem.data.schema.columns is not None:
             self._repair_columns()
         self.classifier, self.validation = self._learn(problem)
         test = self._test()
@@ -84,13 +98,46 @@ class Policy:
         if self._aligned and self._correct_shares():
             self._finish()
         else:
-            if test.found and not self._aligned and self.problem.is_table:
-                self._drop_what_is_free()
+            if test.found and not self._aligned and problem.is_table:
+                if problem.answered is None:  # answers may have a use for those columns
+                    self._drop_what_is_free()
                 self._weigh()
             self._finish()
             self._self_train(self._test().found if self._aligned else test.found)
         if other is not None and self.shift == UNKNOWN:
-            self._ask_what_moved(other)
+            self._offer(other.gain, other.offset)
+
+    def _ask_the_names(self) -> None:
+        problem = self.problem
+        if self._self_training is None:
+            self.reasons.append("The classes' names vote only beside self-training, so they are not used.")
+            return
+        unit = torch.where(problem.scale != 0, 1 / problem.scale, 0)
+        evidence = NameEvidence.of(problem.data.schema, problem.source * unit, problem.labels, self.validation.held_out)
+        self.reasons.append(evidence.reason)
+        if evidence.share:
+            self._self_training.last_word = partial(evidence.revise, (problem.target - self.offset) / self.gain * unit)
+            self.used.add(CLASS_NAMES)
+
+    def _use_answers(self, answered: Answered) -> None:
+        """Correct the classifier; or keep to self-training, unless the answers speak clearly against it."""
+        problem, trained = self.problem, self._self_training
+        correction = self._corrected() if trained is None or problem.is_table else None
+        if trained is not None:
+            logits = widened(trained.votes[answered.rows].clamp(min=1e-12).log(), problem.data.schema.n_classes)
+            if correction is None:
+                plain = self._candidates(problem.target[answered.rows])[0]
+                rival = evidence_as_it_is(plain, answered.labels) - limits.SELF_TRAINING_CREDIT
+            else:
+                rival = correction.evidence
+            if evidence_as_it_is(logits, answered.labels) > rival:
+                self.reasons.append("The answers do not speak against self-training. It is repeated with them fixed.")
+                self.used.add(ANSWERS)
+                return
+            self.reasons.append("The answers fit the source's classifier better, so self-training is dropped.")
+            self._self_training = None
+            self.used.discard(CLASS_NAMES)
+        self._keep(self._corrected() if correction is None else correction)
 
     def _test(self) -> ShiftTest:
         return measure_shift(self.problem.source, self.problem.target, self.problem.seed)
@@ -116,52 +163,12 @@ class Policy:
                 first[-1] += f" The trees and their regression then learned from {len(rows):,}."
         self.reasons[:0] = first
 
-    def _move(self, gain: Tensor, offset: Tensor) -> None:
-        self.problem.target = self.problem.target * gain + offset
-        self.gain, self.offset = self.gain * gain, self.offset * gain + offset
-        self.used.add(ALIGNMENT)
-
-    def _repair_columns(self) -> None:
-        """Drop the columns that went dead, and convert the few that kept their shape in another unit."""
-        problem = self.problem
-        dead = [
-            column
-            for column in problem.columns
-            if max(problem.gaps[column.span.start].item(), lost_share(problem.source, problem.target, column))
-            >= limits.LOST
-        ]
-        if 0 < len(dead) < len(problem.columns):
-            problem.drop(dead)
-            self.used.add(DROPPED_COLUMNS)
-            self.reasons.append(
-                f"{listed([column.name for column in dead])}: left out, as in nearly all of the target "
-                "the value is missing, stuck or unknown to the source."
-            )
-        distances = [distance(problem.source, problem.target, column) for column in problem.columns]
-        many = sum(each > limits.STAYED for each in distances) > max(1, limits.FEW_COLUMNS * len(distances))
-        if many or self.shift == POPULATION or len(distances) < 1 / limits.FEW_COLUMNS:
-            return
-        noise = 2 * (1 / len(problem.source) + 1 / len(problem.target)) ** 0.5
-        for column, moved in zip(problem.columns, distances, strict=True):
-            if column.levels is not None or moved <= limits.MOVED:
-                continue
-            found = Conversion.of(problem.source[:, column.span.start], problem.target[:, column.span.start])
-            if found is None or found.misfit > max(noise, 0.05):
-                continue
-            if max(found.gain, 1 / found.gain) > limits.OTHER_UNIT or found.gap > limits.OTHER_ZERO:
-                gain, offset = torch.ones_like(self.gain), torch.zeros_like(self.gain)
-                gain[column.span], offset[column.span] = found.gain, found.offset
-                self._move(gain, offset)
-                self.reasons.append(
-                    f'"{column.name}" has the source\'s shape in another unit or from another zero, so it is converted.'
-                )
-
     def _correct_shares(self) -> bool:
         """Only if the classes' shares have changed, and that is all that has."""
         problem = self.problem
-        shares = Shares.estimate(self.validation, problem.labels, problem.target[_spread(len(problem.target))])
+        shares = Shares.estimate(self.validation, problem.labels, problem.target[evenly(len(problem.target))])
         if shares.significance < limits.SURE or not shares.explain(
-            self.validation, problem.source, problem.labels, problem.target[_spread(len(problem.target))], problem.seed
+            self.validation, problem.source, problem.labels, problem.target[evenly(len(problem.target))], problem.seed
         ):
             return False
         most = int((shares.target - shares.source).abs().argmax())
@@ -215,24 +222,6 @@ class Policy:
         self._aligned = True
         return closest._replace(gain=1 / closest.gain, offset=-closest.offset / closest.gain)
 
-    def _ask_what_moved(self, other: Alignment) -> None:
-        """Warn if many predictions hang on a choice that no unlabelled rows can settle."""
-        if SELF_TRAINING in self.used and not self.problem.is_table:
-            return  # the clusters decide
-        rows = self.problem.target[_spread(len(self.problem.target))]
-        views = rows, other.apply(rows) * (self.problem.scale != 0)
-        now, then = (
-            self.calibration(self.classifier.classify(self.classifier.embed(each))).argmax(1) for each in views
-        )
-        share, size = (now != then).float().mean().item(), len(self.problem.data.target)
-        if share >= limits.MATTERS:
-            taken, opposite = (MEASUREMENT, POPULATION) if self._aligned else (POPULATION, MEASUREMENT)
-            self.warnings.append(
-                f"Unlabelled rows cannot tell whether the instrument moved or the population did. This run assumes "
-                f"data.shift={taken}. With data.shift={opposite}, about {round(share * size):,} of the {size:,} "
-                "predictions would change. Set the one that you know to be true."
-            )
-
     def _drop_what_is_free(self) -> None:
         """Of two classifiers that are as good on the source, prefer the one whose categories stayed.
 
@@ -284,18 +273,12 @@ class Policy:
 
     @cached_property
     def _clustering(self) -> float:
-        """How far the classes are clusters. Categories and codes cluster whatever the classes, so they count as 0."""
         problem = self.problem
-        values = distinct_values(problem.source[:: 1 + len(problem.source) // 1000])
-        if problem.has_categories or (values[values > 1] <= limits.FEW_VALUES).float().mean() > limits.MOSTLY_CODES:
-            return 0.0
-        return cluster_agreement(problem.source, problem.labels, problem.seed)
+        return 0.0 if problem.has_categories else clustering_of(problem.source, problem.labels, problem.seed)
 
     @property
     def _classes_are_clusters(self) -> bool:
-        return self._clustering >= (
-            limits.CLUSTERS_IN_A_TABLE if self.problem.is_table else limits.CLUSTERS_IN_FEATURES
-        )
+        return limits.are_clusters(self._clustering, len(self.problem.scale))
 
     def _self_train(self, shifted: bool) -> None:
         """Only where classes are clusters, and a rehearsal on the source costs less than the shift seems to."""
@@ -303,12 +286,9 @@ class Policy:
         if not self._classes_are_clusters:
             self.reasons.append("Self-training is not used, as the source's classes are not its clusters.")
             return
-        damage, result = self.validation.loss_of_confidence(problem.target), LabelledRows()
-        sphere = result.sphere.fit(problem.source, problem.target, problem.seed)
-        source, target, sizes = sphere(problem.source), sphere(problem.target), labels.bincount()
-        scouted = vote(source, labels, target, False, COMMITTEE[:1]).argmax(1).bincount(minlength=len(sizes))
-        moved = (scouted / len(target) - sizes / len(labels)).abs().sum() / 2
-        keep_shares = bool(moved < limits.SHARES_CHANGED)
+        damage = self.validation.loss_of_confidence(problem.target)
+        trained = SelfTraining(problem.source, labels, problem.target, problem.seed)
+        source, keep_shares = trained.source, trained.keeps_shares
 
         rehearsed = torch.empty_like(held_out)  # each half of the source plays the target for the other
         for known, held in folds(labels, problem.seed, problem.source):
@@ -318,8 +298,9 @@ class Policy:
             for each in (rehearsed.lerp(held_out, limits.CLASSIFIER_VOTE), held_out)
         )
         loss, error = Gap.of(torch.sub(*errors))
+        is_clear = self._clustering >= limits.CLEAR_CLUSTERS
         worthwhile = loss < limits.MOST_REHEARSAL_LOSS and (
-            loss < max(damage, limits.UNDERSTATEMENT * damage)
+            loss < max(damage, limits.UNDERSTATEMENT * damage, limits.NEGLIGIBLE if is_clear else damage)
             if shifted
             else loss + max(limits.SURE * error, limits.SLACK) < damage
         )
@@ -330,44 +311,19 @@ class Policy:
         )
         if not worthwhile:
             return
-        hedges = (problem.is_table and self._clustering < limits.CLEAR_CLUSTERS) or loss > max(
-            limits.CHEAP_REHEARSAL, damage / 2
-        )
+        hedges = (problem.is_table and not is_clear) or loss > max(limits.CHEAP_REHEARSAL, damage / 2)
         share = limits.HEDGED_VOTE if hedges else limits.CLASSIFIER_VOTE
         self.reasons += [
-            f"The predicted class shares differ from the source's by {moved:.0%} of the rows, so they are "
-            + ("drawn toward the source's." if keep_shares else "left free."),
+            trained.describe_shares(),
             f"The source's classifier keeps {share:.0%} of the vote{', as the evidence is thin' if hedges else ''}.",
         ]
-        votes = vote(source, labels, target, keep_shares, COMMITTEE).lerp(self.classifier(problem.target), share)
+        trained.opinions.append((self.classifier(problem.target), share))
         rows_per_feature = len(labels) / len(problem.scale)
         if not problem.is_table and damage > limits.BADLY_HURT and rows_per_feature >= limits.DSF_ROWS_PER_FEATURE:
-            votes = votes.lerp(dsf_votes(problem.source, labels, problem.target, problem.seed), limits.DSF_VOTE)
+            trained.opinions.append((dsf_votes(problem.source, labels, problem.target, problem.seed), limits.DSF_VOTE))
             self.reasons.append(f"As that classifier is badly hurt, DSF then gets {limits.DSF_VOTE:.0%} of the vote.")
-        result.fill(source, labels, target, votes, problem.seed)
-        if self._calibrates:
-            self.calibration.sharpness = Calibration().fit(rehearsed.lerp(held_out, share), labels).sharpness
-        self.labelled_rows = result
-        self.used.add(SELF_TRAINING)
-
-
-def text_shares(shares: Tensor, predicted: Tensor, n_rows: int) -> tuple[float | None, str]:
-    """How far self-training on words draws the target toward the source's class ``shares``, if it is used, and why.
-
-    A new vocabulary biases the ``predicted`` shares a little. A large change is more likely to be real.
-    """
-    if n_rows < limits.FEWEST_TEXTS:
-        return None, "There are too few target rows to learn from."
-    moved = (predicted - shares).abs().sum().item() / 2
-    pull = max(limits.LEAST_PULL, 1 - moved / limits.NO_PULL_AT)
-    return pull, (
-        f"It is refitted with the target rows that it is surest of. Its class shares differ from the source's by "
-        f"{moved:.0%} of the rows, and those rows are taken in shares drawn {pull:.0%} of the way back."
-    )
-
-
-def _spread(length: int, at_most: int = 2000) -> slice:
-    return slice(None, None, -(-length // at_most))
+        trained.sharpness = Calibration().fit(rehearsed.lerp(held_out, share), labels).sharpness
+        self._self_training = trained
 
 
 def _points(change: float) -> str:

@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from lightning_da.data.subsets import read_rows, sample_indices, source_indices
+from lightning_da.data.subsets import read_rows, sample_indices
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.rows import take
 from lightning_da.inputs.scaling import scaling_for
 from lightning_da.methods.auto import limits
 from lightning_da.methods.auto.adapters.columns import Column, columns_of
+from lightning_da.methods.auto.adapters.self_training import Answered
 from lightning_da.methods.auto.folds import without_copies
 
 _MOST_CELLS = 200_000_000
@@ -26,7 +28,7 @@ class Problem:
     source: Tensor
     labels: Tensor
     target: Tensor
-    """Empty if nothing is to be adapted."""
+    """Empty if there are no answers and nothing is to be adapted."""
     gaps: Tensor
     """The share of the target's cells that were empty, by feature."""
     scale: Tensor
@@ -34,6 +36,9 @@ class Problem:
     has_categories: bool
     is_sampled: bool
     notes: list[str]
+    answered: Answered | None = None
+    """Positions in ``target``."""
+    adapts: bool = True
 
     @classmethod
     def read(cls, data: TrainingData, max_rows: int, adapt: bool, device: torch.device) -> Self:
@@ -41,24 +46,31 @@ class Problem:
         encoding, notes = data.pipeline.encoding, []
         if n_read > len(source):
             notes.append(f"{n_read - len(source):,} source rows are exact copies of others, and count once.")
-        has_categories = encoding is not None and not encoding.only_numbers  # and then it is scaled already
+        has_categories = data.pipeline.has_categories  # and then it is scaled already
         scale = torch.ones_like(source[0])
         # Only the columns' relative scales count: no candidate depends on a unit that all of them share.
-        if not has_categories and scaling_for([source.numpy()])[0] == ["standardize"]:
+        if not has_categories and not data.schema.from_names and scaling_for([source.numpy()])[0] == ["standardize"]:
             deviation = source.double().std(0, correction=0)
             scale = torch.where(source.amax(0) > source.amin(0), 1 / deviation, 1).to(source)
             notes.append("Each column is scaled to a deviation of 1.")
         target, gaps = source[:0], torch.zeros_like(scale)
-        if adapt:
-            chosen = sample_indices(len(data.target), max_rows, data.schema.seed)
-            target = read_rows(data.target, chosen)
+        answered = None
+        if adapt or data.answers:
+            chosen, target, answered = target_sample(data, max_rows, device)
             if data.pipeline.filling is not None:
                 gaps = take(data.target.rows, chosen, seeds=chosen).flatten(1).isnan().float().mean(0)
-            if len(target) < len(data.target):
+            if adapt and len(target) < len(data.target):
                 notes.append(f"It adapted to a sample of {len(target):,} target rows (model.max_rows).")
-        tensors = (part.to(device) for part in (source * scale, labels, target * scale, gaps, scale))
-        columns = columns_of(encoding, data.schema.columns, len(scale))
-        return cls(data, *tensors, columns, has_categories, n_read < sum(data.schema.source_sizes), notes)  # type: ignore[arg-type,call-arg]
+        source, labels, target, gaps, scale = (
+            part.to(device) for part in (source * scale, labels, target * scale, gaps, scale)
+        )
+        columns, is_sampled = (
+            columns_of(encoding, data.schema.columns, len(scale)),
+            n_read < sum(data.schema.source_sizes),
+        )
+        return cls(
+            data, source, labels, target, gaps, scale, columns, has_categories, is_sampled, notes, answered, adapt
+        )
 
     @property
     def seed(self) -> int:
@@ -84,10 +96,16 @@ class Problem:
         self.columns = [column for column in self.columns if kept[column.span.start]]
 
 
+def target_sample(data: TrainingData, at_most: int, device: torch.device) -> tuple[np.ndarray, Tensor, Answered | None]:
+    """Row numbers that include every answered one, those rows, and the answers by position among them."""
+    chosen = np.union1d(sample_indices(len(data.target), at_most, data.schema.seed), data.answers.rows)
+    positions = torch.from_numpy(chosen.searchsorted(data.answers.rows))
+    answered = Answered(positions.to(device), data.answered_labels.to(device)) if data.answers else None
+    return chosen, read_rows(data.target, chosen), answered
+
+
 def _source(data: TrainingData, at_most: int) -> tuple[Tensor, Tensor, int]:
     """Rows and labels without copies, and how many there were with them."""
-    chosen = source_indices(data.source_labels, at_most, data.schema.seed)
-    rows = torch.cat([read_rows(*pair) for pair in zip(data.sources, chosen, strict=True)])
-    labels = torch.cat([part[indices] for part, indices in zip(data.source_labels, chosen, strict=True)])
+    rows, labels = data.labelled_sample(at_most)
     kept = without_copies(rows, labels)
     return (rows, labels, len(kept)) if kept.all() else (rows[kept], labels[kept], len(kept))

@@ -10,10 +10,15 @@ from lightning_da.core.distributed import mean_over
 from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer, check_number
 from lightning_da.core.memory import check_memory
 from lightning_da.core.plain import settings_of
-from lightning_da.core.schema import TARGET
+from lightning_da.core.schema import MEASUREMENT, SHIFT_KEY, TARGET, Schema
 from lightning_da.data.loaders import PairedBatch
+from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.training_data import TrainingData
+from lightning_da.methods.auto.problem import target_sample
+from lightning_da.methods.auto.teacher import self_training
+from lightning_da.methods.base import Method
 from lightning_da.methods.dsf import sparse_filtering
+from lightning_da.methods.dsf.readout import Readout
 from lightning_da.methods.nearest_neighbour import NearestNeighbour, source_bank
 from lightning_da.methods.neighbours import NeighbourBank
 from lightning_da.methods.stepped import Stepped
@@ -27,6 +32,7 @@ _DEFAULT_LR = {"lbfgs": 1.0, "adam": 3e-3, "sgd": 0.1}
 _DEFAULT_STEPS = {"lbfgs": 8, "adam": 400, "sgd": 200}
 _LBFGS_ITERATIONS_PER_STEP = 10
 _WEIGHT_SIZE = 0.03
+_FOLLOWED_ROWS, _SHARPNESS = 5000, 30
 _SHARE_INERTIA = 0.3
 _LINEAR_MMD_GAMMA = 3.0  # the other metrics keep the weight they have in the network
 
@@ -61,8 +67,12 @@ class DSF(Stepped):
             to predict a row is bounded. So does the baseline. ``None`` keeps all.
         conditional_weight: Adds the gap between each class's means, with pseudo-labels from the source's class means.
         label_shift: Estimate the target's class shares, and give the metric source rows in those shares.
+        unknown: A row may be predicted as ``unknown``.
+
+    For values, the classifier is the regression of the second term.
     """
 
+    regresses = follows = True
     gain: Tensor
     column_scales: Tensor
 
@@ -88,6 +98,7 @@ class DSF(Stepped):
         max_bank_rows: int | None = 10_000,
         conditional_weight: float = 0.0,
         label_shift: bool = False,
+        unknown: bool = False,
     ) -> None:
         super().__init__()
         self.matching = Matching(LinearMMD() if metric is None else metric)
@@ -123,6 +134,8 @@ class DSF(Stepped):
         if label_shift and (self.matching.is_off or not use_metric):
             raise InputError("label_shift would do nothing without a metric. Choose one, or leave label_shift out.")
         self.conditional_weight, self.label_shift = conditional_weight, label_shift
+        check_flag("unknown", unknown)
+        self.unknown = unknown
         self._guesses: Tensor | None = None
         self._full_precision = False
 
@@ -137,10 +150,15 @@ class DSF(Stepped):
         # W = gain * weight. The gain takes up the input's scale, so one step size suits all data.
         self.register_buffer("gain", torch.ones(()))
         self.register_buffer("column_scales", torch.ones(schema.n_sources + 1, self.n_components))
-        self.bank = NeighbourBank()
+        self.bank = Readout(self.ridge) if schema.is_regression else NeighbourBank()
         self.matching.expand(1, schema.n_sources)
         if self.label_shift:
             self.target_shares = TargetShares(schema.n_classes, _SHARE_INERTIA)
+
+    def check_task(self, schema: Schema) -> None:
+        super().check_task(schema)
+        if schema.is_regression and (self.conditional_weight or self.label_shift):
+            raise InputError("conditional_weight and label_shift need classes. For a regression, leave them out.")
 
     @torch.no_grad()
     def attach(self, data: TrainingData) -> None:
@@ -152,9 +170,7 @@ class DSF(Stepped):
             needed = rows * values * self.weight.element_size() / (1 if self.group is None else self.group.size())
             check_memory(needed, f"Full-batch DSF on {rows:,} rows", "Set data.batch_size=256.", self.training_device)
         if is_new and self.init == "class_means":
-            start = sparse_filtering.class_mean_start(
-                data.sources, data.source_labels, self.schema.n_classes, self.weight.cpu(), self.splits_signs
-            )
+            start = sparse_filtering.class_mean_start(data.sources, data.strata, self.weight.cpu(), self.splits_signs)
             gain = start.square().mean().sqrt() / _WEIGHT_SIZE
             self.gain.copy_(gain)
             self.weight.copy_(start / gain)
@@ -181,17 +197,27 @@ class DSF(Stepped):
         schema, group, exact, summed = self.schema, self.group, self.gradient == "exact", self.reduction == "sum"
         sources = by_source(source, batch.domains, schema.n_sources)
         sources = [sparse_filtering.normalise(part, group, exact) for part in sources]
-        target = sparse_filtering.normalise(target, group, exact)
+        answered = self.answered_batch()
+        own = target if answered is None else torch.cat([target, self._activate(answered[0])])
+        target, answered_rows = sparse_filtering.normalise(own, group, exact, len(target)).split(
+            [len(target), len(own) - len(target)]
+        )
 
         terms, source_labels = {}, by_source(batch.labels, batch.domains, schema.n_sources)
         labels = torch.cat(source_labels)
         if self.use_sparsity:
             terms["sparsity"] = mean_over(target.abs().sum(1), group) * (schema.target_size if summed else 1)
         if self.use_ado:
-            wanted = schema.outcome.as_vectors(labels) if self.regression_target == "one_hot" else labels[:, None] + 1
+            known = labels if answered is None else torch.cat([labels, answered[1]])
+            by_number = self.regression_target == "class_number" and not schema.is_regression
+            wanted = known[:, None] + 1 if by_number else schema.outcome.as_vectors(known)
             size = sum(schema.source_sizes) if summed else 1
             terms["ado"] = sparse_filtering.regression_loss(
-                torch.cat(sources), wanted.to(self.dtype), size, self.ridge, group
+                torch.cat(sources if answered is None else [*sources, answered_rows]),
+                wanted.to(self.dtype),
+                size,
+                self.ridge,
+                group,
             )
         if self.conditional_weight or self.label_shift:
             guesses = self._pseudo_labels(torch.cat(sources), labels, target)
@@ -238,7 +264,12 @@ class DSF(Stepped):
         return self._optimizer_for(data) != "lbfgs"  # a line search cannot work on a rounded loss
 
     def baseline(self) -> NearestNeighbour:
-        return self.sibling(NearestNeighbour)(self.max_bank_rows)
+        return self.sibling(NearestNeighbour)(self.max_bank_rows, self.unknown)
+
+    def baseline_for(self, schema: Schema) -> Method | None:
+        from lightning_da.methods.auto.auto import Auto  # which imports this module
+
+        return self.sibling(Auto)(adapt=False, learner="ridge") if schema.is_regression else self.baseline()
 
     def begin_step(self) -> None:
         self.is_unsettled, self._guesses = True, None
@@ -250,7 +281,28 @@ class DSF(Stepped):
             return
         with torch.autocast(self.device.type, enabled=False):
             for index, rows in [*enumerate(data.sources), (TARGET, data.target)]:
-                squares = [self._activate(chunk.to(self.device)).double().square().sum(0) for _, chunk in rows.chunks()]
-                self.column_scales[index] = sparse_filtering.column_scales(torch.stack(squares).sum(0) / len(rows))
+                self._measure_columns(index, rows)
             self.bank.fill(*source_bank(self, data, self.max_bank_rows))
         self.is_unsettled = False
+
+    def _measure_columns(self, index: int, rows: PreparedRows) -> None:
+        squares = [self._activate(chunk.to(self.device)).double().square().sum(0) for _, chunk in rows.chunks()]
+        self.column_scales[index] = sparse_filtering.column_scales(torch.stack(squares).sum(0) / len(rows))
+
+    @torch.no_grad()
+    def follow(self, data: TrainingData) -> list[str]:
+        """W stays, since the stored features are its own. The classifier gets more labelled rows."""
+        assert self.records is not None
+        _, rows, answered = target_sample(data, _FOLLOWED_ROWS, self.device)
+        rows, reasons = rows.to(self.device, self.dtype), []
+        if data.schema.origin.get(SHIFT_KEY) == MEASUREMENT:
+            self._measure_columns(TARGET, data.target)
+            reasons.append("The features' columns are normalised for the new rows, as data.shift=measurement.")
+        features = self.embed(rows, TARGET)
+        trained, why = self_training(self.records.source, data, rows, (_SHARPNESS * self.bank(features)).softmax(1))
+        if trained is not None:
+            self.bank.add(features, trained.vote_with(answered).argmax(1))
+        elif answered is not None:
+            self.bank.add(features[answered.rows], answered.labels)
+            why.append("The answers join the labelled rows.")
+        return reasons + why

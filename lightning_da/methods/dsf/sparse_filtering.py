@@ -43,9 +43,12 @@ def unit_rows(rows: Tensor, exact: bool = True) -> Tensor:
     return rows * (scales if exact else scales.detach())
 
 
-def normalise(activations: Tensor, group: Group = None, exact: bool = True) -> Tensor:
-    """Normalise one domain's columns, then its rows. Unless ``exact``, the gradient takes both norms as constants."""
-    scales = column_scales(mean_over(activations.square(), group))
+def normalise(activations: Tensor, group: Group = None, exact: bool = True, first: int | None = None) -> Tensor:
+    """Normalise one domain's columns, then its rows. Unless ``exact``, the gradient takes both norms as constants.
+
+    With ``first``, only that many rows count for the columns' norms.
+    """
+    scales = column_scales(mean_over(activations[:first].square(), group))
     return unit_rows(activations * (scales if exact else scales.detach()), exact)
 
 
@@ -64,9 +67,7 @@ def regression_loss(features: Tensor, targets: Tensor, size: float, ridge: float
     return size / 2 * (residual + ridge * solution.square().sum())
 
 
-def class_mean_start(
-    sources: Sequence[PreparedRows], labels: Sequence[Tensor], n_classes: int, noise: Tensor, split: bool
-) -> Tensor:
+def class_mean_start(sources: Sequence[PreparedRows], labels: Sequence[Tensor], noise: Tensor, split: bool) -> Tensor:
     """A projection whose columns take the source's classes in turn, with outputs of about unit size.
 
     Each column points at its class's mean, less what that shares with the mean of all classes, so it starts
@@ -78,7 +79,8 @@ def class_mean_start(
             for indices, rows in source.chunks():
                 yield split_signs(rows) if split else rows, classes[indices]
 
-    counts = torch.cat(list(labels)).bincount(minlength=n_classes)
+    counts = torch.cat(list(labels)).bincount()
+    n_classes = len(counts)
     sums = torch.zeros(n_classes, len(noise), dtype=torch.float64)
     for rows, classes in chunks():
         sums += rows.new_zeros(sums.shape).index_add_(0, classes, rows)

@@ -19,11 +19,14 @@ from lightning_da.core.errors import InputError, check_choice, check_flag, check
 from lightning_da.core.outcome import Classes
 from lightning_da.core.plain import settings_of
 from lightning_da.core.schema import Schema
+from lightning_da.core.values import Values
 from lightning_da.data.loaders import PairedBatch
 from lightning_da.data.training_data import TrainingData
+from lightning_da.methods.base import REGRESSORS
 from lightning_da.methods.network.dropout import global_dropout
 from lightning_da.methods.network.encoder import Encoder, check_images
 from lightning_da.methods.network.head import Head
+from lightning_da.methods.network.source_free import follow
 from lightning_da.methods.stepped import Stepped
 from lightning_da.methods.terms.base import Term, Terms
 from lightning_da.methods.terms.class_matching import ClassMatch
@@ -42,6 +45,7 @@ _TARGET_TERMS = {
     "conditional_weight": Conditional,
 }
 _SHARE_INERTIA = 5.0
+_ANSWERS_WEIGHT = 0.25
 _STEPS, _TUNING_STEPS = 400, 1000
 
 
@@ -78,10 +82,12 @@ class Network(Stepped):
         backbone_warmup: The share of training over which that rate rises from 0, while the new layers are untrained.
         tuned_blocks: Tune only this many of the backbone's last blocks; by default all of it.
         mixed_precision: Train the backbone in bfloat16 on a device that computes in it natively.
+        unknown: A row may be predicted as ``unknown``.
         min_crop: The smallest share of an image's area that a random crop keeps; 1 turns cropping off.
         flip: Mirror half of the training images.
     """
 
+    regresses = follows = True
     residual_speed: float | None = None
 
     def __init__(
@@ -109,6 +115,7 @@ class Network(Stepped):
         backbone_warmup: float = 0.0,
         tuned_blocks: int | None = None,
         mixed_precision: bool = False,
+        unknown: bool = False,
         min_crop: float = 0.5,
         flip: bool = True,
     ) -> None:
@@ -120,6 +127,7 @@ class Network(Stepped):
         self.information_weight, self.confusion_weight = information_weight, confusion_weight
         self.conditional_weight, self.by_class = conditional_weight, by_class
         self.backbone_warmup, self.tuned_blocks, self.mixed_precision = backbone_warmup, tuned_blocks, mixed_precision
+        self.unknown = unknown
         self._check_settings(metric_weight)
         self.matched_layers = chosen_layers("matched_layers", matched_layers, len(self.hidden))
         self._total_steps, self._has_source = math.inf, True
@@ -132,7 +140,7 @@ class Network(Stepped):
         match = self.metric_term(metric, metric_weight)
         self.metric_weight = match.weight
         by_option |= {} if match.matching.is_off else {"metric_weight": match}
-        self.adaptation, reserved = Terms(), ("step", "loss", Classes.loss_name, "ramp")
+        self.adaptation, reserved = Terms(), ("step", "loss", Classes.loss_name, Values.loss_name, "answers", "ramp")
         self._named_by_option = {option: self.adaptation.append(term) for option, term in by_option.items()}
         self._added = [self.adaptation.append(term, name, reserved) for name, term in as_terms(terms)]
         if label_shift and not any(term.uses_shares for term in self.adaptation.each()):
@@ -155,7 +163,7 @@ class Network(Stepped):
             check_number("metric_weight", metric_weight, at_least=0)
         for option in ("weight_decay", *_TARGET_TERMS):
             check_number(option, getattr(self, option), at_least=0)
-        for option in ("label_shift", "by_class", "mixed_precision", "flip"):
+        for option in ("label_shift", "by_class", "mixed_precision", "flip", "unknown"):
             check_flag(option, getattr(self, option))
         if self.backbone is not None:
             parse_backbone(self.backbone)
@@ -230,6 +238,21 @@ class Network(Stepped):
         if self.label_shift:
             self.target_shares = TargetShares(shapes.outputs, _SHARE_INERTIA)
 
+    def check_task(self, schema: Schema) -> None:
+        super().check_task(schema)
+        needing = [
+            name for name, term in zip(self.adaptation, self.adaptation.each(), strict=True) if term.needs_classes
+        ]
+        needing += ["label_shift"] * self.label_shift + ["the matching of outputs"] * (OUTPUT in self.matched_layers)
+        if schema.is_regression and needing:
+            raise InputError(
+                f"This network cannot predict values, as {needing[0]} needs classes. For a regression, leave that out, "
+                f"or choose the model {REGRESSORS}."
+            )
+
+    def follow(self, data: TrainingData) -> list[str]:
+        return follow(self, data)
+
     def attach(self, data: TrainingData) -> None:
         super().attach(data)
         self._has_source = bool(data.sources)
@@ -246,7 +269,7 @@ class Network(Stepped):
         return self.head(features)
 
     def drop(self, rows: Tensor, layer: int, side: int) -> Tensor:
-        """Dropout after hidden layer ``layer``, for the source (``side`` 0) or the target (1)."""
+        """Dropout after hidden layer ``layer``, for the source (``side`` 0), the target (1) or the answers (2)."""
         rate = self.dropout if self.training else 0
         return global_dropout(rows, rate, (self.schema.seed, self.global_step, layer, side), self.group)
 
@@ -281,6 +304,11 @@ class Network(Stepped):
             loss = values[self.schema.outcome.loss_name] = self.source_loss(
                 self.head.for_source(source.dropped), batch.labels
             )
+        if (answered := self.answered_batch()) is not None:
+            values["answers"] = self.source_loss(
+                self.head(self._side(self.activations(answered[0], 2), 2).dropped), answered[1]
+            )
+            loss = loss + _ANSWERS_WEIGHT * values["answers"]
         if not self.adapts:
             return {"loss": loss, **values}
         target, ramp = self._side(self.activations(batch.target, side=1), 1), self.ramp_factor()

@@ -25,6 +25,8 @@ class Term(nn.Module):
     """By default a term is handed the global batch, so it is exact under DDP as it stands. Set this if it takes its
     own rank's rows and reduces every statistic over ``step.group``."""
     needs_source: ClassVar[bool] = True
+    needs_classes: ClassVar[bool] = False
+    """Whether it reads the outputs as class logits, and so cannot serve a regression."""
     uses_shares: ClassVar[bool] = True
     """Whether ``label_shift`` can change it."""
     speed: float | None = None

@@ -29,6 +29,7 @@ class ClassMatch(Match):
         layers: As for :class:`Match`.
     """
 
+    needs_classes = True
     uses_shares = False
 
     def __init__(

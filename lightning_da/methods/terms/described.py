@@ -11,6 +11,7 @@ from lightning_da.methods.terms.base import Term
 from lightning_da.methods.terms.class_matching import ClassMatch
 from lightning_da.methods.terms.matching import JointMatch, Match
 from lightning_da.methods.terms.step import Step
+from lightning_da.methods.terms.subspace import InverseGram
 from lightning_da.methods.terms.target import ClassConfusion, Conditional, Entropy, Information, PartialInformation
 from lightning_da.methods.terms.transport import JointTransport
 
@@ -21,7 +22,7 @@ BUILT_IN: dict[str, type[Term]] = {
     kind.__name__: kind
     for kind in (
         *(Adversarial, ConditionalAdversarial, MarginDisparity),
-        *(ClassMatch, JointMatch, JointTransport, Match),
+        *(ClassMatch, InverseGram, JointMatch, JointTransport, Match),
         *(ClassConfusion, Conditional, Entropy, Information, PartialInformation),
     )
 }

@@ -92,7 +92,7 @@ class Step:
     source: Side
     target: Side
     labels: Tensor
-    """The source rows' class indices."""
+    """The source rows' class indices, or in a regression their standardised values."""
     domains: Tensor | None
     """Which source each source row is from; ``None`` if there is only one."""
     shapes: Shapes

@@ -75,6 +75,7 @@ def _class_means(rows: Tensor, members: Tensor, group: Group) -> tuple[Tensor, T
 class Entropy(Term):
     """The mean entropy of the target's predictions."""
 
+    needs_classes = True
     sharded, needs_source, uses_shares = True, False, False
 
     def forward(self, step: Step) -> Tensor:
@@ -84,6 +85,7 @@ class Entropy(Term):
 class Information(Term):
     """Information maximisation: that entropy, plus the divergence of the mean prediction from the expected shares."""
 
+    needs_classes = True
     sharded, needs_source = True, False
 
     def forward(self, step: Step) -> Tensor:
@@ -122,6 +124,7 @@ class PartialInformation(Term):
 class ClassConfusion(Term):
     """Minimum class confusion (Jin et al. 2020), at temperature 2.5."""
 
+    needs_classes = True
     sharded, needs_source, uses_shares = True, False, False
 
     @classmethod
@@ -135,6 +138,7 @@ class ClassConfusion(Term):
 class Conditional(Term):
     """The gap between each class's source and target means in the last hidden layer, from pseudo-labels."""
 
+    needs_classes = True
     sharded, uses_shares = True, False
 
     def forward(self, step: Step) -> Tensor:

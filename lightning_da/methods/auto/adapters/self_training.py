@@ -4,6 +4,7 @@ The loop is that of selective pseudo-labelling (Wang and Breckon 2020). Beyond i
 target's neighbour graph, and a committee of differently regularised runs votes. Rows are samples.
 """
 
+import itertools
 import warnings
 from typing import NamedTuple
 
@@ -12,12 +13,16 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from lightning_da.core.linalg import leading_axes, nearest_rows
+from lightning_da.methods.auto import limits
+from lightning_da.methods.auto.adapters.columns import distinct_values
 from lightning_da.methods.subspace.pseudo_labels import class_sums, most_confident
 
 _ROUNDS = 10
 _TEMPERATURE = 0.1
 _NEIGHBOURS = 6
 _SMOOTHING_STEPS = 10
+_ANSWER_VOICE, _ANSWER_ROWS = 3.0, 5
+"""An answer counts this many times among its neighbours, and as this many source rows."""
 _CLUSTERED_WIDTH = 64
 _TINY = 1e-12
 
@@ -63,12 +68,26 @@ def neighbour_graph(rows: Tensor) -> Tensor:
     return torch.sparse_coo_tensor(edges, weights, (size, size), check_invariants=False).coalesce()
 
 
-def smooth(graph: Tensor, probabilities: Tensor, share: float) -> Tensor:
-    """Label propagation (Zhou et al. 2004)."""
+class Answered(NamedTuple):
+    """Some target rows' positions, and their classes or values."""
+
+    rows: Tensor
+    labels: Tensor
+
+    def clamp(self, probabilities: Tensor, weight: float = 1) -> Tensor:
+        return probabilities.index_copy(
+            0, self.rows, weight * one_hot(self.labels, probabilities.shape[1]).to(probabilities)
+        )
+
+
+def smooth(graph: Tensor, probabilities: Tensor, share: float, answered: Answered | None = None) -> Tensor:
+    """Label propagation (Zhou et al. 2004). Answered rows keep their answers, and speak louder."""
     smoothed = probabilities
     for _ in range(_SMOOTHING_STEPS):
-        smoothed = probabilities.lerp(graph @ smoothed, share)
-    return smoothed
+        smoothed = probabilities.lerp(
+            graph @ (answered.clamp(smoothed, _ANSWER_VOICE) if answered else smoothed), share
+        )
+    return answered.clamp(normalize(smoothed, p=1)) if answered else smoothed
 
 
 class ClassMoments(NamedTuple):
@@ -105,7 +124,13 @@ def discriminant(classes: ClassMoments, shrinkage: float, residual: float) -> tu
 
 
 def self_train(
-    source: Tensor, labels: Tensor, target: Tensor, graph: Tensor, member: Member, shares: Tensor | None
+    source: Tensor,
+    labels: Tensor,
+    target: Tensor,
+    graph: Tensor,
+    member: Member,
+    shares: Tensor | None,
+    answered: Answered | None = None,
 ) -> Tensor:
     """The target's class probabilities. ``shares`` are class shares to draw them toward, if any."""
     n_classes, source, target = int(labels.max()) + 1, source[:, : member.width], target[:, : member.width]
@@ -118,7 +143,7 @@ def self_train(
         scores = _prototype_scores(features, anchors, member.target_share)
         if shares is not None:
             scores = normalize(scores * shares / scores.mean(0).clamp(min=_TINY), p=1)
-        scores = smooth(graph, scores, member.smoothing)
+        scores = smooth(graph, scores, member.smoothing, answered)
         if step < _ROUNDS:
             selected = most_confident(scores, (step + 1) / _ROUNDS)
             known = source_classes.joined(ClassMoments.of(target[selected], scores.argmax(1)[selected], n_classes))
@@ -134,7 +159,14 @@ def _prototype_scores(features: Tensor, anchors: Tensor, target_share: float) ->
     return (features @ prototypes.T / _TEMPERATURE).softmax(1)
 
 
-def vote(source: Tensor, labels: Tensor, target: Tensor, keep_shares: bool, members: tuple[Member, ...]) -> Tensor:
+def vote(
+    source: Tensor,
+    labels: Tensor,
+    target: Tensor,
+    keep_shares: bool,
+    members: tuple[Member, ...],
+    answered: Answered | None = None,
+) -> Tensor:
     """The members' mean probabilities.
 
     With ``keep_shares`` the target is taken to have the source's class shares. Then the predictions are drawn
@@ -144,8 +176,21 @@ def vote(source: Tensor, labels: Tensor, target: Tensor, keep_shares: bool, memb
     if keep_shares:
         views.append(normalize(target - target.mean(0) + source.mean(0)))
         shares = labels.bincount().to(source) / len(labels)
-    votes = [self_train(source, labels, views[i % len(views)], graph, each, shares) for i, each in enumerate(members)]
+    votes = []
+    for member, view in zip(members, itertools.cycle(views), strict=False):
+        known = source, labels
+        if answered:
+            rows, own = (part.repeat(_ANSWER_ROWS) for part in answered)
+            known = torch.cat([source, view[rows]]), torch.cat([labels, own])
+        votes.append(self_train(*known, view, graph, member, shares, answered))
     return torch.stack(votes).mean(0)
+
+
+def clustering_of(rows: Tensor, labels: Tensor, seed: int) -> float:
+    """How far the classes are clusters. Codes cluster whatever the classes, so rows of mostly those give 0."""
+    values = distinct_values(rows[:: 1 + len(rows) // 1000])
+    are_codes = (values[values > 1] <= limits.FEW_VALUES).float().mean() > limits.MOSTLY_CODES
+    return 0.0 if are_codes else cluster_agreement(rows, labels, seed)
 
 
 def cluster_agreement(rows: Tensor, labels: Tensor, seed: int) -> float:

@@ -88,6 +88,16 @@ class Learner(nn.Module):
         return self.probabilities(features).clamp(min=_LEAST_PROBABILITY).log()
 
 
+def seeded_clone(estimator: Any, seed: int) -> Any:
+    from sklearn.base import clone
+
+    estimator = clone(estimator, safe=False)
+    for name, value in getattr(estimator, "get_params", dict)().items():
+        if name.rpartition("__")[2] == "random_state" and value is None:
+            estimator.set_params(**{name: seed})
+    return estimator
+
+
 class Outside(Learner):
     """Any object with ``fit(X, y)`` and ``predict_proba(X)``. It is copied for each fit, and seeded if it is not."""
 
@@ -100,12 +110,7 @@ class Outside(Learner):
         self.estimator = estimator
 
     def learn(self, rows: Tensor, labels: Tensor, seed: int) -> None:
-        from sklearn.base import clone
-
-        self.estimator = clone(self.estimator, safe=False)
-        for name, value in getattr(self.estimator, "get_params", dict)().items():
-            if name.rpartition("__")[2] == "random_state" and value is None:
-                self.estimator.set_params(**{name: seed})
+        self.estimator = seeded_clone(self.estimator, seed)
         self.estimator.fit(rows.cpu().numpy(), labels.cpu().numpy())
 
     def probabilities(self, features: Tensor) -> Tensor:

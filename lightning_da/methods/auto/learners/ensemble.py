@@ -59,6 +59,9 @@ class Ensemble(Learner):
 
     def finish(self, rows: Tensor, labels: Tensor, seed: int, weights: Tensor | None = None) -> None:
         self._sketch = []
+        if "blend" in self.members:  # it alone keeps to the sample
+            self.shares[-1] *= len(self.blend.bank.rows) / len(rows)
+            self.shares = normalize(self.shares, p=1, dim=0)
         self._learn(rows, labels, seed, weights=weights)
 
     def reweighted(

@@ -11,6 +11,8 @@ _TREES, _SKETCHED_TREES = 100, 30
 _RATE = 0.1
 _DEEPEST = 40
 _LEAF_ROWS = 3
+_VALUE_COLUMNS = 0.5
+"""The share of the columns that a regression tree tries at each split."""
 _ROWS_OF_A_TREE = 10_000
 """From a larger source each extra tree draws its own rows, so that the forest sees them all and stays small."""
 _PAIRS = 100_000
@@ -108,13 +110,17 @@ class Forest(nn.Module):
 
 
 class ExtraTrees(Forest):
-    """Geurts et al. 2006. A leaf holds its rows' class shares."""
+    """Geurts et al. 2006. A leaf holds its rows' class shares, or their mean value."""
 
     def _grow(self, rows: np.ndarray, labels: np.ndarray, seed: int, size: int) -> list[Nodes]:
-        from sklearn.ensemble import ExtraTreesClassifier  # predicting does not need scikit-learn
+        from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor  # predicting does not need scikit-learn
 
-        drawn = {"bootstrap": True, "max_samples": _ROWS_OF_A_TREE} if len(rows) > _ROWS_OF_A_TREE else {}
-        forest = ExtraTreesClassifier(size, max_depth=_DEEPEST, min_samples_leaf=_LEAF_ROWS, random_state=seed, **drawn)
+        drawn: dict[str, Any] = (
+            {"bootstrap": True, "max_samples": _ROWS_OF_A_TREE} if len(rows) > _ROWS_OF_A_TREE else {}
+        )
+        kind = ExtraTreesRegressor if labels.dtype.kind == "f" else ExtraTreesClassifier
+        drawn |= {"max_features": _VALUE_COLUMNS} if kind is ExtraTreesRegressor else {}
+        forest = kind(size, max_depth=_DEEPEST, min_samples_leaf=_LEAF_ROWS, random_state=seed, **drawn)
         return [
             Nodes(
                 *(tree.feature, tree.threshold, tree.children_left, tree.children_right, tree.children_left < 0),
@@ -138,10 +144,10 @@ class BoostedTrees(Forest):
         self.register_buffer("bias", torch.zeros(0))
 
     def _grow(self, rows: np.ndarray, labels: np.ndarray, seed: int, size: int) -> list[Nodes]:
-        from sklearn.ensemble import HistGradientBoostingClassifier
+        from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
         # Early stopping would hold rows out, and fails on a class of one row. A sketch takes longer steps.
-        fitted = HistGradientBoostingClassifier(
+        fitted = (HistGradientBoostingRegressor if labels.dtype.kind == "f" else HistGradientBoostingClassifier)(
             learning_rate=_RATE * (_TREES / size) ** 0.75,
             max_iter=size,
             l2_regularization=float(size < _TREES),
@@ -161,6 +167,14 @@ class BoostedTrees(Forest):
             for nodes in (tree.nodes for each_round in fitted._predictors for tree in each_round)
         ]
 
+    def _sums(self, leaves: Tensor) -> Tensor:
+        return leaves[:, :, 0].unflatten(1, (-1, len(self.bias))).sum(1) + self.bias.to(leaves)
+
     def _combine(self, leaves: Tensor) -> Tensor:
-        logits = leaves[:, :, 0].unflatten(1, (-1, len(self.bias))).sum(1) + self.bias.to(leaves)
+        logits = self._sums(leaves)
         return (torch.cat([torch.zeros_like(logits), logits], 1) if len(self.bias) == 1 else logits).softmax(1)
+
+
+class BoostedValues(BoostedTrees):
+    def _combine(self, leaves: Tensor) -> Tensor:
+        return self._sums(leaves)

@@ -1,0 +1,34 @@
+"""The scikit-learn regressor."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from lightning_da.core.errors import InputError
+from lightning_da.core.schema import REGRESSION
+from lightning_da.estimators.base import Adapting
+
+
+class DomainAdaptationRegressor(RegressorMixin, Adapting):
+    __doc__ = Adapting.__doc__
+    _task = REGRESSION
+
+    def _checked_labels(self, y: np.ndarray) -> np.ndarray:
+        if len(y) < 2:
+            raise InputError("X has one sample. A source needs at least two.")
+        return y
+
+    def _values(self, X: Any, domain: str) -> np.ndarray:
+        predictions, answers = self._predictions(X, domain)
+        values = np.column_stack(predictions)
+        values[answers.rows] = answers.labels[:, None]
+        return values
+
+    def predict(self, X: Any, domain: str = "target") -> np.ndarray:
+        """The values. ``domain`` is ``target``, ``source`` or a source's name."""
+        return self._values(X, domain)[:, 0]
+
+    def predict_interval(self, X: Any, domain: str = "target") -> np.ndarray:
+        """The lower and the upper end of a 90% interval, of shape (rows, 2)."""
+        return self._values(X, domain)[:, 1:]

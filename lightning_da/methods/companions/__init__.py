@@ -1,0 +1,1 @@
+"""What any fitted method may carry beside its own weights."""
