@@ -18,7 +18,7 @@ from pathlib import Path
 from suite import accuracy, judgement, requirements
 from suite.cases import cases
 from suite.parts import AUTO, FILE_PARTS, PARTS, REAL_TABLES, UNADAPTED, Rows, is_held_out, measure, tasks_of
-from suite.printing import Check, table
+from suite.printing import Check, verdict_table
 from suite.references import REFERENCES
 from suite.runs import TOLD, kept_at
 
@@ -90,10 +90,7 @@ def main() -> int:
         accuracy.by_row("Accuracy, all real tables", {part: tasks_of(parts[part]) for part in REAL_TABLES}, True)
     if options.overrides:
         return 0
-    checks = list(_checks(parts, options))
-    rows = [[check.requirement, check.measured, "pass" if check.passed else "FAIL"] for check in checks]
-    table("Requirements", ["", "measured", ""], rows)
-    return int(not all(check.passed for check in checks))
+    return verdict_table(list(_checks(parts, options)))
 
 
 if __name__ == "__main__":

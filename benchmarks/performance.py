@@ -10,11 +10,14 @@ import torch
 from performance_ranks import two_ranks
 from performance_scale import bank_cost, scale
 from performance_speed import COMPARISONS
+from performance_start import predict_memory, small_jobs, wide_sparse
 from threadpoolctl import threadpool_limits
 
 from lightning_da.training.quiet import quiet_lightning
 
-PARTS = {**COMPARISONS, "scale": scale, "bank_cost": bank_cost, "two_ranks": two_ranks}
+PARTS = COMPARISONS | {
+    part.__name__: part for part in (small_jobs, predict_memory, wide_sparse, scale, bank_cost, two_ranks)
+}
 
 
 def main() -> None:

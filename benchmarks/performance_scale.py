@@ -34,7 +34,7 @@ def _write_domains(folder: Path, size: int) -> None:
         rows.flush()
 
 
-def _run_watching_memory(command: list[str]) -> int:
+def run_watching_memory(command: list[str]) -> int:
     """The peak of resident memory that no file backs, in bytes. It needs Linux."""
     peak = 0
     with tempfile.TemporaryFile("w+") as log, psutil.Popen(command, stdout=log, stderr=log) as process:
@@ -59,7 +59,7 @@ def scale() -> Iterator[str]:
             job += ["baseline=false", "overwrite=true", f"output_dir={folder / 'out'}"]
             for model in MODELS:
                 start = processor_seconds()
-                peak = _run_watching_memory(["env", "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1", *job, *model.split()])
+                peak = run_watching_memory(["env", "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1", *job, *model.split()])
                 score = json.loads((folder / "out/results.json").read_text())["mean_accuracy"]
                 seconds = processor_seconds() - start
                 yield f"{model}, {size:,} rows: {seconds:.0f} s, {peak / 1e9:.2f} GB private, accuracy {score:.1f}"

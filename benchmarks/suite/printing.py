@@ -23,3 +23,10 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
     for row in (header, ["---"] * len(header), *rows):
         cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def verdict_table(checks: Sequence[Check]) -> int:
+    """Print them, and give the exit status."""
+    rows = [[check.requirement, check.measured, "pass" if check.passed else "FAIL"] for check in checks]
+    table("Requirements", ["", "measured", ""], rows)
+    return int(not all(check.passed for check in checks))
