@@ -17,7 +17,6 @@ from lightning_da import Benchmark, PairedDataModule, config_dir
 
 DOMAINS = {"A": "amazon", "D": "dslr", "W": "webcam"}
 TASKS, SEEDS = ("AW", "DW", "WD", "AD", "DA", "WA"), (0, 1, 2)
-BATCH = "data.batch_size=128"
 NETWORKS = {
     "unadapted": "model=dwmd_conditional metric=none",
     "dwmd_conditional": "model=dwmd_conditional",
@@ -37,10 +36,6 @@ def composed(overrides):
 @functools.cache
 def domain(benchmark, features, initial):
     return Benchmark(benchmark, features).domain(DOMAINS[initial])
-
-
-def network(overrides, task, seed, n_classes=None):
-    return ours(f"{overrides} {BATCH}", task, seed, n_classes)
 
 
 def ours(overrides, task, seed, n_classes=None):
@@ -86,7 +81,7 @@ def skada_jdot(task, seed):
     from skorch.callbacks import LRScheduler
 
     rows, labels, domains, truth = stacked(task)
-    config, nn = composed(f"model=jdot {BATCH}"), torch.nn
+    config, nn = composed("model=jdot"), torch.nn
     term, batch_size = config.model.terms.joint_transport, config.data.batch_size
     epochs = round(400 / (np.sum(domains > 0) // batch_size))
     torch.manual_seed(seed)
@@ -117,20 +112,18 @@ def row(function, *arguments, tasks=TASKS, seeds=(0,), **options):
 
 
 ROWS = {
-    **{name: row(network, overrides, seeds=SEEDS) for name, overrides in NETWORKS.items()},
+    **{name: row(ours, overrides, seeds=SEEDS) for name, overrides in NETWORKS.items()},
     "skada_jdot": row(skada_jdot),
     "linear_ot": row(ours, "model=linear_ot"),
     **{f"skada_linear_ot_{classifier}": row(skada_linear_ot, classifier) for classifier in ("nn", "svc")},
     **{
-        f"ten_classes_{name}": row(network, overrides, tasks=["AW"], seeds=SEEDS, n_classes=10)
-        for name, overrides in {"source_only": "model=source_only", "dwmd_plus": "model=dwmd_plus"}.items()
+        f"ten_classes_{name}": row(ours, overrides, tasks=["AW"], seeds=SEEDS, n_classes=10)
+        for name, overrides in {"unadapted": NETWORKS["unadapted"], "dwmd_plus": "model=dwmd_plus"}.items()
     },
     **{
         name: row(ours, f"data=office_caltech10 backbone=decaf6 model=gsmax {option}", tasks=["DW", "WD"])
         for name, option in {"gsmax": "", "gsmax_unadapted": "model.smoothness=0"}.items()
     },
-    "siglip_auto": row(ours, "model=auto backbone=siglip_base"),
-    "siglip_unadapted": row(ours, "model=auto backbone=siglip_base model.adapt=false"),
 }
 
 

@@ -3,3 +3,6 @@
 model:
   lr: 0.003
   ramp: linear
+
+batch_size_for:
+  finetune_False: 128

@@ -204,7 +204,10 @@ class Benchmark(TaskSet):
             for name in self._needed
             if self._find(name, features) is None
         ]
-        return InputError(f"Files of {self.name} are missing, and {reason}. {self._where_to_put(features, files)}")
+        return InputError(
+            f"Files of {self.name} are missing, and {reason}. The built-in demo, `python -m lightning_da`, needs none. "
+            + self._where_to_put(features, files)
+        )
 
     def _where_to_put(self, kind: str, lines: list[str]) -> str:
         return (

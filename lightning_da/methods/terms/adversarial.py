@@ -88,6 +88,7 @@ class ConditionalAdversarial(_Adversary):
     The other arguments are those of :class:`Adversarial`.
     """
 
+    needs_classes = True
     feature_sketch: Tensor
     class_sketch: Tensor
 
@@ -134,6 +135,8 @@ class MarginDisparity(_Adversary):
 
     The other arguments are those of :class:`Adversarial`.
     """
+
+    needs_classes = True
 
     def __init__(self, weight: float = 1.0, width: int = 256, speed: float = 1.0, margin: float = 1.0) -> None:
         super().__init__(weight, width, speed)

@@ -102,6 +102,7 @@ class PartialInformation(Term):
         threshold: A class that is predicted this often, beside a typical class, keeps half of its share.
     """
 
+    needs_classes = True
     sharded, needs_source = True, False
     predicted: Tensor
 

@@ -33,6 +33,8 @@ class JointTransport(Term):
         distance_weight: The paper's alpha over its lambda.
     """
 
+    needs_classes = True
+
     def __init__(self, weight: float = 0.5, distance_weight: float = 0.1) -> None:
         super().__init__(weight)
         check_number("distance_weight", distance_weight, at_least=0)
