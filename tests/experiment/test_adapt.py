@@ -85,7 +85,7 @@ def test_a_mixed_table_keeps_its_model_until_answers_or_the_user_say_otherwise()
     assert loaded.predict(new).probabilities.shape == (300, 3)
 
 
-@pytest.mark.parametrize("model", ["auto", "auto model.adapt=false model.learner=blend", "dsf model.unknown=true"])
+@pytest.mark.parametrize("model", ["auto", "auto model.adapt=false +model.learner=blend", "dsf model.unknown=true"])
 def test_a_checkpoint_can_do_without_source_rows(cli, model):
     arguments, source = (*FILES[:2], "data.target=june.csv", *f"model={model}".split()), pd.read_csv("lab.csv")
     for keeps in (True, False):
