@@ -28,7 +28,7 @@ from sklearn.metrics import r2_score
 from sklearn.preprocessing import StandardScaler
 from suite.kept import kept
 from suite.printing import Check, at_least, table, verdict_table
-from suite.references import encode
+from suite.references import adapted_by_skada, encode
 from suite.tasks import compose
 
 from lightning_da.data.answers import as_answers
@@ -74,10 +74,10 @@ def _references(source: Path, target: Path) -> dict[str, float]:
 
     found = dict(zip(("ridge", "trees"), scores(both), strict=True))
     for name, adapter in _SKADA.items():
-        adapted = getattr(skada, adapter)().fit_transform(both, sample_domain=domains)
-        moved, extra = adapted if isinstance(adapted, tuple) else (adapted, {})
-        weights = extra["sample_weight"][domains > 0] if "sample_weight" in extra else None
-        found[name] = max(scores(moved, None if weights is None else weights / weights.mean()))
+        try:
+            found[name] = max(scores(*adapted_by_skada(adapter, both, domains)))
+        except ValueError:  # the optimal map of nearly collinear spectra is not finite
+            found[name] = np.nan
     some = np.sort(np.concatenate([np.flatnonzero(domains == side)[:: 1 + len(both) // 2000] for side in (1, -2)]))
     centre, scale = values.mean(), values.std()
     labels = np.concatenate([(values - centre) / scale, np.full(len(new), np.nan)])

@@ -46,17 +46,21 @@ def blend(
     return np.mean([learner.predict_proba(view(target)) for learner, view in fitted], axis=0)
 
 
-def _skada(adapter: str, source: np.ndarray, labels: np.ndarray, target: np.ndarray, seed: int) -> np.ndarray:
-    """The blend after one of skada's adapters at its defaults, on columns standardised over both domains."""
+def adapted_by_skada(adapter: str, rows: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """All the rows after one of skada's adapters at its defaults, and the source's weights if it gives any."""
     import skada
 
-    rows = StandardScaler().fit_transform(np.vstack([source, target]).astype(np.float64))
-    domains = np.repeat([1, -2], [len(source), len(target)])
-    step = getattr(skada, adapter)()
-    adapted = step.fit_transform(rows, sample_domain=domains)
+    adapted = getattr(skada, adapter)().fit_transform(rows, sample_domain=domains)
     adapted, extra = adapted if isinstance(adapted, tuple) else (adapted, {})
     weights = extra["sample_weight"][domains > 0] if "sample_weight" in extra else None
-    weights = None if weights is None else weights / weights.mean()
+    return adapted, None if weights is None else weights / weights.mean()
+
+
+def _skada(adapter: str, source: np.ndarray, labels: np.ndarray, target: np.ndarray, seed: int) -> np.ndarray:
+    """The blend after an adapter, on columns standardised over both domains."""
+    rows = StandardScaler().fit_transform(np.vstack([source, target]).astype(np.float64))
+    domains = np.repeat([1, -2], [len(source), len(target)])
+    adapted, weights = adapted_by_skada(adapter, rows, domains)
     return blend(adapted[domains > 0], labels, adapted[domains < 0], seed, weights)
 
 
