@@ -144,7 +144,7 @@ def main():
     parser.add_argument("file", type=Path, help="where the accuracies are kept")
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; by default all")
     parser.add_argument("--first-seed", action="store_true", help="run only that one")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     found = json.loads(options.file.read_text()) if options.file.exists() else {}
     options.file.parent.mkdir(parents=True, exist_ok=True)
     for name in options.rows or ROWS:

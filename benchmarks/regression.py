@@ -54,7 +54,7 @@ _SKADA = {
 
 
 def _references(source: Path, target: Path) -> dict[str, float]:
-    """skada's methods are at their defaults. Each gets the better of ridge and trees, as the target's labels tell."""
+    """Each of skada's adapters gets the better of ridge and trees, as the target's labels tell."""
     import skada
 
     first, second = pd.read_csv(source), pd.read_csv(target)
@@ -74,10 +74,7 @@ def _references(source: Path, target: Path) -> dict[str, float]:
 
     found = dict(zip(("ridge", "trees"), scores(both), strict=True))
     for name, adapter in _SKADA.items():
-        try:
-            found[name] = max(scores(*adapted_by_skada(adapter, both, domains)))
-        except ValueError:  # the optimal map of nearly collinear spectra is not finite
-            found[name] = np.nan
+        found[name] = max(scores(*adapted_by_skada(adapter, both, domains)))
     some = np.sort(np.concatenate([np.flatnonzero(domains == side)[:: 1 + len(both) // 2000] for side in (1, -2)]))
     centre, scale = values.mean(), values.std()
     labels = np.concatenate([(values - centre) / scale, np.full(len(new), np.nan)])

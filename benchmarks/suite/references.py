@@ -11,6 +11,8 @@ from sklearn.preprocessing import StandardScaler
 
 LOGISTIC, BLEND = "logistic", "blend"
 _CATEGORIES = 20
+_SKADA_OPTIONS = {"LinearOTMappingAdapter": {"reg": 1e-3}}
+"""At its default of 1e-8, the map of one-hot columns or of spectra is not finite."""
 
 
 def encode(source: pd.DataFrame, target: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -47,10 +49,10 @@ def blend(
 
 
 def adapted_by_skada(adapter: str, rows: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """All the rows after one of skada's adapters at its defaults, and the source's weights if it gives any."""
+    """All the rows after one of skada's adapters, and the source's weights if it gives any."""
     import skada
 
-    adapted = getattr(skada, adapter)().fit_transform(rows, sample_domain=domains)
+    adapted = getattr(skada, adapter)(**_SKADA_OPTIONS.get(adapter, {})).fit_transform(rows, sample_domain=domains)
     adapted, extra = adapted if isinstance(adapted, tuple) else (adapted, {})
     weights = extra["sample_weight"][domains > 0] if "sample_weight" in extra else None
     return adapted, None if weights is None else weights / weights.mean()

@@ -174,6 +174,9 @@ class SolvingShell(Shell):
 
     automatic_optimization = False
 
+    def solve(self, data: PairedData | TrainingData) -> None:
+        super().solve(_unwrapped(data))
+
     def setup(self, stage: str) -> None:
         super().setup(stage)
         if stage == "fit":  # DDP refuses a module with nothing to train

@@ -57,7 +57,24 @@ def test_a_run_holds_the_job_and_everything_that_the_dashboard_shows(cli, small)
             value = getattr(panel, field, None) or []
             shown |= {getattr(item, "name", item) for item in (value if isinstance(value, list) else [value])}
     missing = shown - {key.partition(".")[0] for key in (*logged, *run["summary"])}
-    assert {key.partition("/")[2] for key in missing} == {"sparsity", "ado"}  # DSF's terms
+    of_dsf, of_values = {"sparsity", "ado"}, {"mean_r2", "mean_baseline_r2", "regression", "residuals"}
+    assert {key.rpartition("/")[2] for key in missing} == of_dsf | of_values
+
+
+def test_a_run_on_values_holds_what_the_dashboard_shows_of_them(cli):
+    rows = pd.DataFrame({"x": [step / 7 for step in range(60)], "z": [step % 5 for step in range(60)]})
+    rows["label"] = 2.5 * rows["x"]
+    rows[::2].to_csv("lab.csv", index=False)
+    rows[1::2].to_csv("field.csv", index=False)
+    files = ["data=files", "data.source=lab.csv", "data.target=field.csv"]
+    outcome = cli(*files, "model=dwmd", "trainer.max_steps=4", "logger=wandb", "logger.plots=true")
+    _, run, records = wandb_run(outcome.folder)
+    logged = {key for record in records if record["type"] == "history" for key in record["history"]["item"]}
+    assert {"lab-field/regression", "lab-field/residuals.path"} <= logged
+    (entry,) = outcome.results["runs"]
+    assert (run["summary"]["mean_r2"], run["summary"]["mean_baseline_r2"]) == pytest.approx(
+        (entry["r2"], entry["baseline_scores"]["r2"])
+    )
 
 
 def test_a_sweep_is_one_group_and_a_failed_job_is_marked(cli, one_task):

@@ -79,7 +79,6 @@ def test_unicode_is_recognised_and_older_encodings_are_named():
         (CLEAN + "Total,12.75,42203.5,\n", "row 5.*totals"),
         (CLEAN.replace("mass", "pH"), 'columns 2 and 3 are both called "pH"'),
         (CLEAN.replace("kind", "kinds"), "Did you mean kinds"),
-        ("name,pH,kind\n1,2,0.5\n2,3,0.7\n", r"row 2.*0.5 is not a class"),
         ("name,site,kind\n1,north,a\n2,south,b\n", "data.exclude=site"),
         ("name,pH,kind\n", "no rows"),
         ("\n \n", "is empty"),
@@ -88,6 +87,13 @@ def test_unicode_is_recognised_and_older_encodings_are_named():
 def test_a_fault_is_named(text, message):
     with pytest.raises(InputError, match=message):
         read_text(text, **OPTIONS)
+
+
+def test_fractions_are_values_and_never_classes():
+    text = "name,pH,kind\n1,2,0.5\n2,3,0.7\n"
+    assert read_text(text, **OPTIONS).labels.tolist() == [0.5, 0.7]
+    with pytest.raises(InputError, match=r"row 2.*0.5 is not a class"):
+        read_text(text, task="classification", **OPTIONS)
 
 
 @pytest.mark.parametrize(("cell", "point", "comma"), [("1,234", 1234, 1.234), ("1.234", 1.234, 1234)])
