@@ -12,14 +12,8 @@ import pytest
 from lightning_da import AutoModule, Files, HiddenMatchingModule, predict_file
 from lightning_da.inputs.readers import formats
 from lightning_da.methods.auto import auto
-from tests.processes import REPOSITORY
+from tests.pages import PAGES, WITH_OWN_FILES, blocks
 from tests.support import shifted_blobs
-
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-
-
-def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", (REPOSITORY / "docs" / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
 def run_examples(page, cli):
@@ -42,7 +36,7 @@ def run_examples(page, cli):
     return namespace
 
 
-@pytest.mark.parametrize("page", ["metrics.md", "models.md", "plugging-in.md"])
+@pytest.mark.parametrize("page", WITH_OWN_FILES)
 def test_the_examples_run(page, cli, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
     run_examples(page, cli)
