@@ -1,8 +1,10 @@
 """How a command ends."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
+from typing import NoReturn
 
 from lightning_da.core.failures import FAILED, INTERRUPTED, explain
 from lightning_da.core.termination import on_sigterm, stop_now
@@ -23,3 +25,14 @@ def run_command(command: Callable[[], object]) -> int:
         print(f"Error: {message}", file=sys.stderr)
         return FAILED
     return 0
+
+
+def run_process(main: Callable[[], int]) -> NoReturn:
+    """Run a command that has the process to itself.
+
+    By default, a fifth of a small job goes to searching the imported libraries for cycles, as they load and at exit.
+    """
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
