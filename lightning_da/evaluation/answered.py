@@ -1,8 +1,8 @@
 """The estimate and the verdict once there are answers.
 
 The model has learned from the answers, so its accuracy on them says nothing; and the rows were picked as doubtful, so
-they are no sample either. They correct the witness instead, by their likelihood, which does not depend on why a row was
-asked about. The unanswered rows' classes are then drawn from that witness's posterior.
+they are no sample either. They correct the witness instead, by their likelihood, and its posterior scores the other
+rows. Where classes are clusters, doubtful rows are the exceptions, and are not let shake the witness's general trust.
 """
 
 import numpy as np
@@ -12,11 +12,14 @@ from lightning_da.evaluation.estimate import Estimate
 from lightning_da.evaluation.verdict import HELPED, MAY_HAVE_HARMED, UNCLEAR, Verdict
 from lightning_da.evaluation.witness import Witness
 
+ANSWERS_A_CLASS = 5
+"""With fewer, the correction would be noise."""
 _DRAWS, _NEWTON_STEPS = 100, 15
 _PARAMETERS, _CELLS = 400, 2**24
 _READING_DEVIATIONS = (0.5, 0.5)
 """Of the weight of both readings together, which is 1 before any answer, and of one against the other."""
-_OFFSET_DEVIATION, _LOCAL_DEVIATIONS = 1.0, (0.5, 2.0, 6.0, 20.0)
+_OFFSET_DEVIATION, _LOCAL_DEVIATIONS = 1.0, (0.5, 2.0, 6.0)
+_STEP = 0.1
 _UNSEEN, _PRIOR_ANSWERS = 0.06, 40
 _CLEAR_POINTS = 1.0
 
@@ -27,7 +30,7 @@ class Posterior:
     def __init__(self, witness: Witness, rows: np.ndarray, labels: np.ndarray, seed: int) -> None:
         first, second = (np.log(witness.informed(each) + 1e-3) for each in (witness.as_given, witness.realigned))
         self.witness, self.base, n_classes = witness, (first + second) / 2, first.shape[1]
-        self.readings = np.stack([self.base, first - second], 2) * _READING_DEVIATIONS
+        self.readings = np.stack([self.base, first - second], 2) * _READING_DEVIATIONS * (1 - witness.clustering)
         self.is_open, self.count = ~np.isin(witness.rows, rows), len(rows)
         sampled = np.flatnonzero(np.isin(rows, witness.rows))[: max(10, _CELLS // (n_classes * _PARAMETERS))]
         own, labels = witness.rows.searchsorted(rows[sampled]), labels[sampled]
@@ -39,7 +42,7 @@ class Posterior:
         best = max(range(len(fits)), key=lambda index: fits[index][2])
         self.local, (mode, lower, _) = options[best], fits[best]
         noise = np.random.default_rng(seed).normal(size=(len(mode), _DRAWS))
-        self.draws = mode + np.linalg.solve(lower.T, noise).T
+        self.weights = np.vstack([mode, mode + _STEP * np.linalg.solve(lower.T, noise).T])
 
     def _fit(self, local: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """The mode, the Cholesky factor of the precision, and the log evidence."""
@@ -63,11 +66,15 @@ class Posterior:
         return mode, lower, objective(mode) - np.log(lower.diagonal()).sum()
 
     def accuracies(self, *predictions: np.ndarray) -> np.ndarray:
-        """Of shape (draws, models), on the unanswered rows. Each of ``predictions`` has every target row's class."""
+        """Of shape (draws, models), on the unanswered rows. Each of ``predictions`` has every target row's class.
+
+        Draws are linearised about the mode: a Gaussian's far tails hold weights that the answers rule out.
+        """
         chosen = np.stack(predictions, 1)[self.witness.rows][self.is_open]
         base, readings, local = (part[self.is_open] for part in (self.base, self.readings, self.local))
-        logits = (base + readings @ w[:2] + local @ w[2:].reshape(base.shape[1], -1).T for w in self.draws)
-        return np.array([np.take_along_axis(softmax(each, axis=1), chosen, 1).mean(0) for each in logits])
+        logits = (base + readings @ w[:2] + local @ w[2:].reshape(base.shape[1], -1).T for w in self.weights)
+        found = np.array([np.take_along_axis(softmax(each, axis=1), chosen, 1).mean(0) for each in logits])
+        return found[0] + (found[1:] - found[1:].mean(0)) / _STEP
 
     @property
     def unseen(self) -> float:
@@ -75,12 +82,15 @@ class Posterior:
         return _UNSEEN * (_PRIOR_ANSWERS / (_PRIOR_ANSWERS + self.count)) ** 0.5
 
 
-def answered_estimate(posterior: Posterior, predicted: np.ndarray) -> Estimate:
+def answered_estimate(posterior: Posterior, predicted: np.ndarray, before: Estimate) -> Estimate:
+    """``before`` is the estimate without the answers. It stands if they neither contradict nor narrow it."""
     accuracies = posterior.accuracies(predicted)[:, 0]
     value = float(accuracies.mean())
     chance = value * (1 - value) / posterior.is_open.sum()
     margin = float(np.sqrt(1.645**2 * (accuracies.var() + chance) + posterior.unseen**2))
-    return Estimate(100 * value, 100 * max(0, value - margin), 100 * min(1, value + margin), [])
+    after = Estimate(100 * value, 100 * max(0, value - margin), 100 * min(1, value + margin), [])
+    narrows = after.high - after.low < before.high - before.low
+    return after if narrows or not before.low <= after.value <= before.high else before
 
 
 def answered_verdict(posterior: Posterior, adapted: np.ndarray, baseline: np.ndarray, before: Verdict) -> Verdict:

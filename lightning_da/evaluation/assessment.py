@@ -8,7 +8,7 @@ import torch
 from lightning_da.core.outcome import UNKNOWN_CLASS, OpenPredictions
 from lightning_da.core.values import Values
 from lightning_da.data.training_data import TrainingData
-from lightning_da.evaluation.answered import Posterior, answered_estimate, answered_verdict
+from lightning_da.evaluation.answered import ANSWERS_A_CLASS, Posterior, answered_estimate, answered_verdict
 from lightning_da.evaluation.embedding import embed_rows
 from lightning_da.evaluation.estimate import Estimate, estimate
 from lightning_da.evaluation.validators import Sample, discrepancy, nuclear_norm
@@ -76,11 +76,12 @@ def judge_classes(
 ) -> tuple[Verdict, Estimate]:
     witness = Witness.of(sample)
     verdict = judge(witness, adapted, baseline, _source_sizes(data), data.schema.classes)
-    if not data.answers or np.isin(witness.rows, data.answers.rows).all():
-        return verdict, estimate(witness, adapted)
+    expected, too_few = estimate(witness, adapted), len(data.answers.rows) < ANSWERS_A_CLASS * data.schema.n_classes
+    if too_few or np.isin(witness.rows, data.answers.rows).all():
+        return verdict, expected
     posterior = Posterior(witness, data.answers.rows, data.answered_labels.numpy(), sample.seed)
     verdict = verdict if baseline is None else answered_verdict(posterior, adapted, baseline, verdict)
-    return verdict, answered_estimate(posterior, adapted)
+    return verdict, answered_estimate(posterior, adapted, expected)
 
 
 def _judge_values(
