@@ -112,8 +112,17 @@ def test_class_matching_averages_over_each_sources_own_classes():
 def test_partial_information_expects_only_the_classes_that_are_predicted(present):
     step = step_for(term := terms.PartialInformation(), classes=4)
     step.target.outputs = 30.0 * one_hot(torch.arange(12) % present, 4)
-    assert [term(step) for _ in range(100)][-1] == pytest.approx(0, abs=1e-4)
+    assert [term(step) for _ in range(1100)][-1] == pytest.approx(0, abs=1e-4)
     assert terms.Information()(step) == pytest.approx(np.log(4 / present), abs=1e-4)
+
+
+@pytest.mark.parametrize("batch", [8, 32, 128])
+def test_partial_information_forgets_a_class_by_the_rows_it_has_seen_not_the_steps(batch):
+    step = step_for(term := terms.PartialInformation(), classes=4)
+    step.target.outputs = 30.0 * one_hot(torch.arange(batch) % 2, 4)
+    for _ in range(2560 // batch):
+        term(step)
+    assert term.predicted[3] == pytest.approx(0.25 / np.e, rel=0.03)
 
 
 @pytest.mark.parametrize("preset", ["dwmd_conditional", "dwmd_plus", "cdan", "mdd", "mcc", "jdot"])

@@ -12,6 +12,8 @@ from lightning_da.methods.terms.step import Shapes, Step
 _CONFUSION_TEMPERATURE = 2.5
 _PROTOTYPE_TEMPERATURE = 0.1
 _SHARE_RATE = 0.05
+_SHARE_ROWS = 2560
+"""The running shares remember at least so many rows. With fewer, a class that is learnt late is taken for absent."""
 _TINY = 1e-8
 
 
@@ -116,8 +118,9 @@ class PartialInformation(Term):
 
     def forward(self, step: Step) -> Tensor:
         logits = step.target.outputs
-        now = mean_over(one_hot(logits.argmax(1), logits.shape[1]).to(logits), step.group)
-        self.predicted = self.predicted.lerp(now, _SHARE_RATE)
+        counts = global_sum(one_hot(logits.argmax(1), logits.shape[1]).to(logits).sum(0), step.group)
+        rate = (counts.sum() / _SHARE_ROWS).clamp(max=_SHARE_RATE)
+        self.predicted = self.predicted.lerp(normalize(counts, p=1, dim=0), rate)
         odds = (self.predicted / (self.threshold * self.predicted.square().sum())) ** 4
         return information_loss(logits, normalize(step.shares * odds / (1 + odds), p=1, dim=0), step.group)
 
