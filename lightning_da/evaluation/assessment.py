@@ -42,7 +42,7 @@ def assess(model: Method, data: TrainingData, predictions: Any, baseline: Any | 
             )
     expected: Estimate | None
     validators: dict[str, Any]
-    sample, outcome = Sample.of(data), data.schema.outcome
+    sample, outcome = Sample.of(data, model.untuned_encoder()), data.schema.outcome
     if isinstance(outcome, Values):
         verdict, expected = _judge_values(sample, data, outcome, predictions, baseline)
         validators = {}

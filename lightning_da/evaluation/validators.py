@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -11,10 +11,11 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_mutual_info_score
 from threadpoolctl import threadpool_limits
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import normalize, one_hot, pad
 
 from lightning_da.core.linalg import leading_axes, nearest_rows
+from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.subsets import read_rows, sample_indices, source_indices
 from lightning_da.data.training_data import TrainingData
 from lightning_da.metrics._mmd import mmd
@@ -41,6 +42,12 @@ def discrepancy(source: Tensor, target: Tensor) -> float:
     return mmd(source, target).item()
 
 
+@torch.no_grad()
+def _encoded(encoder: nn.Module, rows: PreparedRows, chosen: np.ndarray) -> Tensor:
+    device = next(encoder.parameters()).device
+    return torch.cat([encoder(chunk.to(device)).cpu() for _, chunk in rows.chunks(chosen)])
+
+
 @dataclass
 class Sample:
     """A bounded, seeded sample of the preprocessed rows, against which any model's predictions are checked.
@@ -59,14 +66,15 @@ class Sample:
     seed: int
 
     @classmethod
-    def of(cls, data: TrainingData) -> "Sample":
-        schema = data.schema
-        size = max(10, min(_ROWS, _VALUES // math.prod(schema.row_shape)))
+    def of(cls, data: TrainingData, encoder: nn.Module | None = None) -> "Sample":
+        """With an ``encoder``, its features stand for the rows: pixels say too little of the classes."""
+        schema, read = data.schema, read_rows if encoder is None else partial(_encoded, encoder)
+        size = max(10, min(_ROWS, _VALUES // math.prod(schema.row_shape))) if encoder is None else _ROWS
         chosen = source_indices(data.strata, size, schema.seed)
         target_rows = np.union1d(sample_indices(len(data.target), size, schema.seed), data.answers.rows[:_MOST_ANSWERS])
-        source = torch.cat([read_rows(*pair) for pair in zip(data.sources, chosen, strict=True)])
+        source = torch.cat([read(*pair) for pair in zip(data.sources, chosen, strict=True)])
         labels = torch.cat([part[rows] for part, rows in zip(data.source_labels, chosen, strict=True)])
-        target = read_rows(data.target, target_rows)
+        target = read(data.target, target_rows)
         return cls(chosen, target_rows, source, labels, target, schema.n_classes, schema.seed)
 
     @cached_property

@@ -93,6 +93,10 @@ class Method(nn.Module):
         """An unfitted counterpart that sees no target row, or ``None`` if this model sees none itself."""
         raise NotImplementedError
 
+    def untuned_encoder(self) -> nn.Module | None:
+        """For a method that is given pixels, a network to read them with that its training has not shaped."""
+        return None
+
     def baseline_for(self, schema: Schema) -> "Method | None":
         """For a method whose counterpart depends on the outcome."""
         return self.baseline()

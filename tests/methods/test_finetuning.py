@@ -171,3 +171,15 @@ def test_fine_tuning_on_a_gpu(tmp_path, photos, precision):
     on_gpu, on_cpu = (load_model(tmp_path / "model.ckpt", at).predict(data.target_domain) for at in ("cuda", "cpu"))
     assert on_gpu.labels.tolist() == data.target_domain.labels.tolist()
     np.testing.assert_allclose(on_gpu.probabilities, on_cpu.probabilities, atol=5e-3)
+
+
+def test_a_tuned_run_is_judged_on_the_untuned_features_as_a_frozen_one_is(cli, tiny, tmp_path):
+    class_folders(tmp_path / "studio", per_class=6)
+    class_folders(tmp_path / "field", per_class=4, seed=1, brightness=0.7)
+    photos = ["data=files", "data.source=studio", "data.target=field", "backbone=timm", "backbone.name=tiny"]
+    photos += ["model=dwmd", "model.backbone_lr=0.1", "trainer.max_steps=2", "data.preprocess=[]"]
+    frozen, tuned = (
+        cli(*photos, f"backbone.finetune={tunes}", folder=tunes).results["runs"][0]["validators"]
+        for tunes in ("false", "true")
+    )
+    assert tuned["discrepancy_before"] == pytest.approx(frozen["discrepancy_before"], rel=1e-4)

@@ -365,6 +365,9 @@ class Network(Stepped):
         settings.update(metric=NoDiscrepancy(), metric_weight=None)
         return kind(**settings)
 
+    def untuned_encoder(self) -> Encoder | None:
+        return Encoder.pretrained(self.backbone, self.schema).to(self.device) if self.networks else None
+
     def get_extra_state(self) -> dict[str, Any]:
         return super().get_extra_state() | {"networks": self.encoder.blueprints()}
 
