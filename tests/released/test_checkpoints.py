@@ -1,4 +1,4 @@
-"""A checkpoint of every class of model, and a results file, in format 1."""
+"""A checkpoint of every class of model, in the format that first had it, and a results file."""
 
 import csv
 from pathlib import Path
@@ -12,16 +12,18 @@ from tests.inputs.support import read_output
 from tests.support import feature_models, instantiate
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format1"
+CHECKPOINTS = sorted(FORMAT_1.parent.glob("format*/*.ckpt"))
 
 
-@pytest.mark.parametrize("path", sorted(FORMAT_1.glob("*.ckpt")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", CHECKPOINTS, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_checkpoint_still_predicts_as_it_did(path):
-    result = predict_file(path, FORMAT_1 / "new.csv", probabilities=True)
-    pd.testing.assert_frame_equal(result, read_output(path.with_suffix(".csv")), check_dtype=False, atol=1e-4)
+    result = predict_file(path, path.with_name("new.csv"), probabilities="values" not in path.stem)
+    expected = read_output(path.with_suffix(".csv"))
+    pd.testing.assert_frame_equal(result.astype({"id": str}), expected, check_dtype=False, atol=1e-4)
 
 
 def test_every_class_of_model_has_a_stored_checkpoint():
-    stored = {type(load_model(path)) for path in FORMAT_1.parent.glob("*/*.ckpt")}
+    stored = {type(load_model(path)) for path in CHECKPOINTS}
     assert {type(instantiate("model", f"model={preset}")) for preset in feature_models()} <= stored
 
 
