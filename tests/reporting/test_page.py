@@ -44,7 +44,8 @@ def test_auto_is_the_default_and_explains_itself(cli, field):
     page = (outcome.folder / "report.html").read_text(encoding="utf-8")
     assert "Unclear whether adaptation helped" in page
     assert "none can be drawn now" in page
-    assert f"<td>{written.confidence.min():.3f}</td>" in page
+    asked = pd.read_csv(outcome.folder / run["to_label"], dtype=str)
+    assert [row[:2] for row in table_after(page, "Rows to label")[1:]] == asked[["id", "x0"]].to_numpy().tolist()
     assert "<script" not in page
     assert "&lt;script&gt;" in page
 
