@@ -104,6 +104,7 @@ def test_a_failure_leaves_nothing_and_names_the_files_and_their_place(server, tm
         tmp_path / "cache/imageclef/resnet50",
         "imageclef-c-resnet50-noft.mat",
         "imageclef-p-resnet50-noft.mat",
+        "The built-in demo, `python -m lightning_da`, needs none",
     ):
         assert str(part) in str(caught.value)
     assert "imageclef-i-" not in str(caught.value)

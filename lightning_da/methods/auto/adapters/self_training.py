@@ -21,8 +21,8 @@ _ROUNDS = 10
 _TEMPERATURE = 0.1
 _NEIGHBOURS = 6
 _SMOOTHING_STEPS = 10
-_ANSWER_VOICE, _ANSWER_ROWS = 3.0, 5
-"""An answer counts this many times among its neighbours, and as this many source rows."""
+_ANSWER_ROWS = 10
+"""An answer counts as so many source rows, but once among its neighbours: asked rows lie at the classes' borders."""
 _CLUSTERED_WIDTH = 64
 _TINY = 1e-12
 
@@ -74,20 +74,16 @@ class Answered(NamedTuple):
     rows: Tensor
     labels: Tensor
 
-    def clamp(self, probabilities: Tensor, weight: float = 1) -> Tensor:
-        return probabilities.index_copy(
-            0, self.rows, weight * one_hot(self.labels, probabilities.shape[1]).to(probabilities)
-        )
+    def clamp(self, probabilities: Tensor) -> Tensor:
+        return probabilities.index_copy(0, self.rows, one_hot(self.labels, probabilities.shape[1]).to(probabilities))
 
 
 def smooth(graph: Tensor, probabilities: Tensor, share: float, answered: Answered | None = None) -> Tensor:
-    """Label propagation (Zhou et al. 2004). Answered rows keep their answers, and speak louder."""
+    """Label propagation (Zhou et al. 2004). Answered rows keep their answers."""
     smoothed = probabilities
     for _ in range(_SMOOTHING_STEPS):
-        smoothed = probabilities.lerp(
-            graph @ (answered.clamp(smoothed, _ANSWER_VOICE) if answered else smoothed), share
-        )
-    return answered.clamp(normalize(smoothed, p=1)) if answered else smoothed
+        smoothed = probabilities.lerp(graph @ (answered.clamp(smoothed) if answered else smoothed), share)
+    return answered.clamp(smoothed) if answered else smoothed
 
 
 class ClassMoments(NamedTuple):
