@@ -12,6 +12,7 @@ from lightning_da.methods.auto.adapters.weights import Resemblance
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.criteria import row_errors
 from lightning_da.methods.auto.folds import folds, without_copies
+from lightning_da.methods.auto.learners import trees
 from lightning_da.methods.auto.learners.trees import BoostedTrees, ExtraTrees
 from tests.methods.problems import score, solved
 
@@ -132,3 +133,20 @@ def test_importance_weights_move_the_source_toward_the_target():
     source, target = torch.randn(2, 3000, 2, generator=torch.Generator().manual_seed(0))
     weights = Resemblance(source, target + torch.tensor([0.5, 0])).weights(source)
     np.testing.assert_allclose(weights @ source / len(source), [0.4, 0], atol=0.08)
+
+
+def test_extra_trees_that_draw_from_a_large_source_keep_its_fine_detail(monkeypatch):
+    monkeypatch.setattr(trees, "_ROWS_OF_A_TREE", 1000)
+    random = np.random.default_rng(0)
+    cells, classes = random.integers(20, size=(4500, 2)), random.integers(2, size=(20, 20))
+    rows, labels, forest = torch.tensor(cells).float(), torch.tensor(classes[tuple(cells.T)]), ExtraTrees()
+    forest.learn(rows[:4000], labels[:4000], seed=0)
+    assert (forest(rows[4000:]).argmax(1) == labels[4000:]).float().mean() > 0.98
+
+
+def test_extra_trees_stay_small_with_many_classes(monkeypatch):
+    monkeypatch.setattr(trees, "_LEAF_VALUES", 2**18)
+    forest = ExtraTrees()
+    forest.learn(torch.randn(600, 4, generator=torch.Generator().manual_seed(0)), torch.arange(600) % 100, seed=0)
+    assert 10 < len(forest.roots) < 100
+    assert forest.values.numel() < 2 * 2**18

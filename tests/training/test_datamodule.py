@@ -155,7 +155,7 @@ def test_bad_input_is_named(changes, message):
 )
 def test_the_packages_models_refuse_labels_that_are_no_classes(labels, message):
     with pytest.raises(InputError, match=message):
-        fit(DSFModule(), PairedDataModule(SOURCE, labels, TARGET))
+        fit(DSFModule(), PairedDataModule(SOURCE, labels, TARGET, task="classification"))
 
 
 def test_the_demo_domains_share_no_digit():

@@ -15,6 +15,8 @@ _VALUE_COLUMNS = 0.5
 """The share of the columns that a regression tree tries at each split."""
 _ROWS_OF_A_TREE = 10_000
 """From a larger source each extra tree draws its own rows, so that the forest sees them all and stays small."""
+_LEAF_VALUES, _FEWEST_TREES = 2**25, 10
+"""With hundreds of classes there are fewer extra trees, so that their leaves hold about this many class shares."""
 _PAIRS = 100_000
 """Of a row and a tree, that are walked at once."""
 _STRIDE = 4
@@ -120,7 +122,10 @@ class ExtraTrees(Forest):
         )
         kind = ExtraTreesRegressor if labels.dtype.kind == "f" else ExtraTreesClassifier
         drawn |= {"max_features": _VALUE_COLUMNS} if kind is ExtraTreesRegressor else {}
-        forest = kind(size, max_depth=_DEEPEST, min_samples_leaf=_LEAF_ROWS, random_state=seed, **drawn)
+        seen, outputs = min(len(rows), _ROWS_OF_A_TREE), 1 if kind is ExtraTreesRegressor else int(labels.max()) + 1
+        leaf = max(1, round(_LEAF_ROWS * seen / len(rows)))  # a drawn row stands for several of the source's
+        size = min(size, max(_FEWEST_TREES, _LEAF_VALUES * leaf // (seen * outputs)))
+        forest = kind(size, max_depth=_DEEPEST, min_samples_leaf=leaf, random_state=seed, **drawn)
         return [
             Nodes(
                 *(tree.feature, tree.threshold, tree.children_left, tree.children_right, tree.children_left < 0),
