@@ -31,10 +31,13 @@ def estimate(witness: Witness, predicted: np.ndarray) -> Estimate:
     """``predicted`` holds a model's class number for every target row.
 
     The model is taken to have read the shift rightly, so its better reading counts. The further the target lies
-    outside the source, the more the other one counts too.
+    outside the source, the more the other one counts too. Where its rows mingle with the source's, only the class
+    shares can have changed, so a reading in other shares counts if it is better still.
     """
     predicted = predicted[witness.rows]
     worse, better = sorted(_expected(witness, reading, predicted) for reading in (witness.as_given, witness.realigned))
+    lift = max(0.0, 1 - 2 * witness.separation) * max(0.0, _expected(witness, witness.reweighted(), predicted) - better)
+    worse, better = worse + lift, better + lift
     doubted = better - _beyond(witness, 1) * (better - worse)
     margin = _STANDARD_ERRORS * _standard_error(better, int(witness.source_sizes.sum()), len(predicted))
     margin += _UNSEEN * min(1.0, 2 * max(witness.separation, float(np.mean(witness.remoteness > 1))))

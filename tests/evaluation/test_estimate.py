@@ -90,3 +90,13 @@ def test_a_few_rows_give_a_wide_range(n_source, n_target, width, constant):
     found = estimated(source, np.arange(n_source) % 2, target, best_guess(target))
     assert 0 <= found.low <= found.value <= found.high <= 100
     assert found.high - found.low > 30
+
+
+def test_it_follows_a_model_that_corrects_for_other_class_shares():
+    rows, labels = domain(2400, 3, width=1)
+    kept = (labels == 1) | (np.arange(2400) % 8 == 0)
+    predicted = (rows[kept, 0] > -1.2).astype(np.int64)
+    truth = 100 * np.mean(predicted == labels[kept])
+    assert truth > 88
+    found = estimated(*domain(1000, 0, width=1), rows[kept], predicted)
+    assert found.low < truth < found.high
