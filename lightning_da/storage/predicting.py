@@ -119,8 +119,10 @@ class PredictionJob:
         """With ``keep``, gives each chunk's columns."""
         model, index = self.model, self.model.schema.domain_index(self.domain)
         with ExitStack() as stack:
-            partial_path = self.output and stack.enter_context(atomic_path(self.output))
-            file = partial_path and stack.enter_context(partial_path.open("w", newline="", encoding="utf-8"))
+            file = None
+            if self.output:
+                partial_path = stack.enter_context(atomic_path(self.output))
+                file = stack.enter_context(partial_path.open("w", newline="", encoding="utf-8"))
             take = partial(self._take, file=file, keep=keep)
             each = None if self.features else partial(take, is_last=False)
             take(new := model.pipeline.read(self.path, index, model.device, each=each, **self.reading), is_last=True)
