@@ -30,9 +30,8 @@ def run_command(command: Callable[[], object]) -> int:
 def run_process(main: Callable[[], int]) -> NoReturn:
     """Run a command that has the process to itself.
 
-    By default, a fifth of a small job goes to searching the imported libraries for cycles, as they load and at exit.
+    By default, much of a small job goes to searching the libraries for cycles as they load. The search at exit stays:
+    after ``gc.freeze()``, Triton prints a page about leaked objects.
     """
     gc.set_threshold(50_000)
-    status = main()
-    gc.freeze()
-    sys.exit(status)
+    sys.exit(main())
