@@ -30,8 +30,10 @@ def run_command(command: Callable[[], object]) -> int:
 def run_process(main: Callable[[], int]) -> NoReturn:
     """Run a command that has the process to itself.
 
-    By default, much of a small job goes to searching the libraries for cycles as they load. The search at exit stays:
-    after ``gc.freeze()``, Triton prints a page about leaked objects.
+    By default, a fifth of a small job goes to searching the imported libraries for cycles, as they load and at exit.
     """
     gc.set_threshold(50_000)
-    sys.exit(main())
+    status = main()
+    if "triton" not in sys.modules:  # which reports each object that is not collected as a leak
+        gc.freeze()
+    sys.exit(status)
