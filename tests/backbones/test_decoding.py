@@ -34,7 +34,7 @@ def decoded(image, kind="PNG", crop=False, **options):
         (GREY.astype("<u2") * 257, "PNG"),
         (GREY.astype("<u2") * 257, "TIFF"),
         ((GREY.astype("<u2") * 257).astype(">u2"), "TIFF"),
-        (GREY.astype("<u2") * 257, "PPM"),
+        (GREY.astype(np.int32) * 257, "PPM"),
         (GREY.astype(np.float32) / 255, "TIFF"),
         (GREY.astype(np.int32), "TIFF"),
     ],

@@ -117,7 +117,7 @@ def _from_cells(cells: pa.Array, sources: Sequence[Table], position: int) -> Rea
         cells.cast(pa.float64())
         return Reading("number")
     numbers = matches(plain_digits(cells), NUMBER)
-    varied = len(cells.filter(numbers).unique()) > min(_FEW_VALUES, len(cells) / 2)
+    varied = len(cells.filter(pa.array(numbers)).unique()) > min(_FEW_VALUES, len(cells) / 2)
     # Among a few codes, as in 1, 2 and "3+", a word is one more code.
     if numbers.mean() >= (0.5 if varied else 1 - _STRAY_SHARE) or (~numbers).sum() == 1 < numbers.sum():
         return Reading("number")
