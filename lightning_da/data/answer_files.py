@@ -30,7 +30,7 @@ def write_questions(path: Path, target: Domain, asked: np.ndarray, answers: Answ
     """The ``asked`` rows with no label, and then those that have been answered, so that one file holds every round."""
     rows = np.concatenate([asked, answers.rows])
     columns = {"id": target.ids[rows].tolist(), "label": [""] * len(asked) + answers.labels.tolist()}
-    if len(set(target.ids.tolist())) < len(target):
+    if len(np.unique(target.ids) if target.ids.dtype != object else set(target.ids)) < len(target):
         columns[_POSITION] = (rows + 1).tolist()
     if target.paths is not None:
         columns[IMAGE] = target.paths[rows].tolist()

@@ -29,7 +29,7 @@ class Answers(NamedTuple):
 
     def others(self, length: int) -> np.ndarray:
         """The numbers of the rows that have no answer."""
-        return np.setdiff1d(np.arange(length), self.rows)
+        return np.delete(np.arange(length), self.rows)
 
 
 def is_blank(label: Any) -> bool:

@@ -152,7 +152,9 @@ def prepare_tables(
 def _class_indices(sources: Sequence[Domain]) -> np.ndarray | None:
     if any(Classes.why_not(domain.labels, domain.name) or are_values(domain.labels) for domain in sources):
         return None
-    return np.unique(np.concatenate([domain.labels.astype(str) for domain in sources]), return_inverse=True)[1]
+    own = [np.unique(domain.labels, return_inverse=True) for domain in sources]
+    every = np.unique(np.concatenate([names.astype(str) for names, _ in own]))
+    return np.concatenate([np.searchsorted(every, names.astype(str))[codes] for names, codes in own])
 
 
 def _treatments(typed: TypedTables, encoding: Encoding | None) -> dict[str, dict[str, str]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.metrics import log_loss, precision_recall_fscore_support, roc_auc_score
+from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 from torchmetrics.functional.classification import binary_calibration_error
 
 from lightning_da.core.outcome import UNKNOWN_CLASS, Classes, Confusion, OpenPredictions, Predictions
@@ -115,7 +115,8 @@ def _auc(true: np.ndarray, probabilities: np.ndarray) -> float:
 def _log_loss(true: np.ndarray, probabilities: np.ndarray) -> float:
     known, of_truth = np.flatnonzero(true < probabilities.shape[1]), np.zeros(len(true))
     of_truth[known] = probabilities[known, true[known]]
-    return float(log_loss(np.ones(len(true), int), of_truth.clip(0, 1), labels=[0, 1]))
+    least = np.finfo(of_truth.dtype).eps  # as in scikit-learn, whose log_loss needs ten times the memory
+    return float(-np.log(of_truth.clip(least, 1 - least)).mean())
 
 
 def _calibration_error(right: np.ndarray, confidence: np.ndarray) -> float:

@@ -18,6 +18,7 @@ from lightning_da.core.linalg import leading_axes, nearest_rows
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.subsets import read_rows, sample_indices, source_indices
 from lightning_da.data.training_data import TrainingData
+from lightning_da.inputs.rows import chunk_indices
 from lightning_da.metrics._mmd import mmd
 
 _ROWS = 2000
@@ -31,9 +32,9 @@ _CLUSTER_WIDTH = 64
 
 def nuclear_norm(probabilities: np.ndarray) -> float:
     """The batch nuclear norm (Cui et al. 2020) over its maximum: 1 for confident predictions spread evenly."""
-    values = probabilities.astype(np.float64)
-    singular_values = np.sqrt(np.linalg.eigvalsh(values.T @ values).clip(min=0))
-    return float(singular_values.sum() / np.sqrt(len(values) * min(values.shape)))
+    parts = (probabilities[indices].astype(np.float64) for indices in chunk_indices(probabilities))
+    singular_values = np.sqrt(np.linalg.eigvalsh(np.asarray(sum(part.T @ part for part in parts))).clip(min=0))
+    return float(singular_values.sum() / np.sqrt(len(probabilities) * min(probabilities.shape)))
 
 
 def discrepancy(source: Tensor, target: Tensor) -> float:

@@ -164,7 +164,9 @@ class TaskRunner:
         rows = data.training.answers.others(len(data.target_domain))
         if truth is None or len(rows) == 0:
             return None
-        return self.cluster.on_first(partial(score, data.schema.outcome, truth[rows], rows_of(predictions, rows)))
+        if data.training.answers:
+            truth, predictions = truth[rows], rows_of(predictions, rows)
+        return self.cluster.on_first(partial(score, data.schema.outcome, truth, predictions))
 
     def _objective(self, assessment: dict[str, Any], entry: dict[str, Any]) -> float:
         validators, estimate = assessment["validators"], (assessment["estimate"] or {}).get("value")

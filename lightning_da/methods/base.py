@@ -333,9 +333,14 @@ class Method(nn.Module):
         return self.pipeline.encode(given, device=str(self.device), domain=self.schema.domain_index(domain))
 
     def _map(self, function: Callable[[Chunk], Tensor], encoded: Encoded, group: Group) -> Tensor:
-        return torch.cat(
-            [self._map_chunk(function, encoded, indices, group) for indices in chunk_indices(encoded.rows)]
-        )
+        """Into one tensor made at the start: small results kept between large temporaries would fragment the heap."""
+        whole = torch.empty(0)
+        for indices in chunk_indices(encoded.rows):
+            part = self._map_chunk(function, encoded, indices, group)
+            if indices[0] == 0:
+                whole = part.new_empty(len(encoded.rows), *part.shape[1:])
+            whole[indices[0] : indices[-1] + 1] = part
+        return whole
 
     @torch.no_grad()
     def _map_chunk(

@@ -286,8 +286,10 @@ class DSF(Stepped):
         self.is_unsettled = False
 
     def _measure_columns(self, index: int, rows: PreparedRows) -> None:
-        squares = [self._activate(chunk.to(self.device)).double().square().sum(0) for _, chunk in rows.chunks()]
-        self.column_scales[index] = sparse_filtering.column_scales(torch.stack(squares).sum(0) / len(rows))
+        squares = torch.zeros_like(self.column_scales[index], dtype=torch.float64)
+        for _, chunk in rows.chunks():
+            squares += self._activate(chunk.to(self.device)).double().square().sum(0)
+        self.column_scales[index] = sparse_filtering.column_scales(squares / len(rows))
 
     @torch.no_grad()
     def follow(self, data: TrainingData) -> list[str]:

@@ -90,7 +90,9 @@ def class_mean_start(sources: Sequence[PreparedRows], labels: Sequence[Tensor], 
     distinct[distinct.norm(dim=1) < 1e-6 * means.norm(dim=1)] = 0
 
     directions = torch.nn.functional.normalize(torch.cat([distinct.T, noise.double()], dim=1), dim=0)
-    outputs = ((rows @ directions.to(rows.dtype)).double() for rows, _ in chunks())
-    squares = torch.stack([part.square().sum(0) for part in outputs]).sum(0) / counts.sum()
+    squares = directions.new_zeros(directions.shape[1])
+    for rows, _ in chunks():
+        squares += (rows @ directions.to(rows.dtype)).double().square().sum(0)
+    squares /= counts.sum()
     directions = directions * torch.where(squares > 0, squares, 1).rsqrt()
     return directions[:, torch.arange(noise.shape[1]) % n_classes] + _START_NOISE * directions[:, n_classes:]
