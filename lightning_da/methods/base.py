@@ -2,11 +2,11 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 import torch
@@ -338,7 +338,7 @@ class Method(nn.Module):
         for indices in chunk_indices(encoded.rows):
             part = self._map_chunk(function, encoded, indices, group)
             if indices[0] == 0:
-                whole = part.new_empty(len(encoded.rows), *part.shape[1:])
+                whole = part.new_empty(len(cast(Sized, encoded.rows)), *part.shape[1:])
             whole[indices[0] : indices[-1] + 1] = part
         return whole
 
