@@ -152,9 +152,8 @@ def prepare_tables(
 def _class_indices(sources: Sequence[Domain]) -> np.ndarray | None:
     if any(Classes.why_not(domain.labels, domain.name) or are_values(domain.labels) for domain in sources):
         return None
-    own = [np.unique(domain.labels, return_inverse=True) for domain in sources]
-    every = np.unique(np.concatenate([names.astype(str) for names, _ in own]))
-    return np.concatenate([np.searchsorted(every, names.astype(str))[codes] for names, codes in own])
+    every = Classes(sorted({str(name) for domain in sources for name in np.unique(domain.labels).tolist()}))
+    return np.concatenate([every.encode(domain.labels).numpy() for domain in sources])
 
 
 def _treatments(typed: TypedTables, encoding: Encoding | None) -> dict[str, dict[str, str]]:
