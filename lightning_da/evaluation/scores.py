@@ -115,7 +115,7 @@ def _auc(true: np.ndarray, probabilities: np.ndarray) -> float:
 def _log_loss(true: np.ndarray, probabilities: np.ndarray) -> float:
     known, of_truth = np.flatnonzero(true < probabilities.shape[1]), np.zeros(len(true))
     of_truth[known] = probabilities[known, true[known]]
-    least = np.finfo(of_truth.dtype).eps  # as in scikit-learn, whose log_loss needs ten times the memory
+    least = np.finfo(of_truth.dtype).eps  # as in scikit-learn, whose log_loss copies the rows several times
     return float(-np.log(of_truth.clip(least, 1 - least)).mean())
 
 
