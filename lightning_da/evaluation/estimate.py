@@ -22,6 +22,8 @@ class Estimate:
     low: float
     high: float
     warnings: list[str]
+    wide: bool = False
+    """Whether the range is too wide to act on, so that only labelled rows can tell."""
 
     def entry(self) -> dict[str, float]:
         return {name: float(f"{getattr(self, name):.4g}") for name in ("value", "low", "high")}
