@@ -6,9 +6,8 @@ from statistics import fmean
 
 from suite.parts import AUTO, UNADAPTED, Measured, Rows, mean, tasks_of
 from suite.printing import table
-from suite.real_shifts import RIGHT_SHIFT
 from suite.references import REFERENCES
-from suite.runs import TOLD, run
+from suite.runs import run
 from suite.tasks import Shift
 
 
@@ -18,7 +17,8 @@ def by_row(title: str, rows: Rows, with_mean: bool = False) -> None:
 
     def cell(tasks: list[Measured], method: str) -> str:
         baseline = fmean(task.baseline(method) for task in tasks)
-        return f"{mean(tasks, method):.1f}" + f" ({baseline:.1f})" * (method not in (*REFERENCES, *UNADAPTED))
+        own = f"{mean(tasks, method):.1f}"
+        return own if method in (*REFERENCES, *UNADAPTED) else f"{own} ({baseline:.1f})"
 
     def line(name: str, tasks: list[Measured]) -> list[str]:
         runs = [task.runs[methods[-1]] for task in tasks]
@@ -33,11 +33,6 @@ def by_row(title: str, rows: Rows, with_mean: bool = False) -> None:
 
 def by_task(title: str, tasks: list[Measured]) -> None:
     by_row(title, {each.task.name: [each] for each in tasks})
-
-
-def told(rows: Rows) -> None:
-    lines = [[name, *RIGHT_SHIFT[name], mean(tasks, AUTO), mean(tasks, TOLD)] for name, tasks in rows.items()]
-    table("With the right data.shift", ["", "shift", "why", AUTO, TOLD], lines)
 
 
 def below_the_floor(tasks: list[Measured]) -> None:

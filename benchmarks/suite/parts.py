@@ -9,15 +9,12 @@ from statistics import fmean
 from typing import NamedTuple
 
 from suite import made_tables, real_shifts, shifts
-from suite.references import BLEND, LOGISTIC, SKADA
-from suite.runs import TOLD, Run, run
+from suite.references import BLEND, LOGISTIC
+from suite.runs import Run, run
 from suite.tasks import Task
 
 AUTO = "auto"
 UNADAPTED = ("nn", LOGISTIC)
-_RIVALS = (*UNADAPTED, "spl", "coral", "dsf", "dwmd")
-_NARROW_SPL = "spl model.pca_components=128"  # its paper's setting for all but Office-31
-_ON_FILES = (BLEND, *SKADA, "spl", "coral", "dsf", "dwmd", TOLD)
 _TERMS = (
     *("dwmd", "dwmd model.information_weight=1", "dwmd model.confusion_weight=1", "dwmd model.conditional_weight=1"),
     *("dwmd model.label_shift=true", "dwmd model.information_weight=1 model.label_shift=true"),
@@ -31,24 +28,19 @@ class Part(NamedTuple):
 
 
 PARTS = {
-    "real": Part(partial(real_shifts.sets, "tables"), _ON_FILES),
-    "signals": Part(partial(real_shifts.sets, "signals"), _ON_FILES),
-    "text": Part(partial(real_shifts.sets, "text"), ("dsf", "dwmd")),
-    "open": Part(shifts.OPEN.copy, (*_RIVALS, _NARROW_SPL)),
-    "checks": Part(shifts.CHECKS.copy, _RIVALS),
-    "tables": Part(made_tables.TABLES.copy, (*UNADAPTED, "spl", "coral")),
+    "tables": Part(partial(real_shifts.sets, "tables", "shifts"), (BLEND,)),
+    "wider": Part(partial(real_shifts.sets, "tables", "wider"), (BLEND,)),
+    "signals": Part(partial(real_shifts.sets, "signals"), (BLEND,)),
+    "text": Part(partial(real_shifts.sets, "text"), ()),
+    "features": Part(shifts.FEATURES.copy, UNADAPTED),
+    "sources": Part(shifts.SEVERAL_SOURCES.copy, ()),
+    "checks": Part(shifts.CHECKS.copy, UNADAPTED),
+    "made": Part(made_tables.TABLES.copy, (BLEND,)),
     "joined": Part(shifts.JOINED.copy, UNADAPTED),
     "terms": Part(shifts.CLASS_SHARES.copy, _TERMS),
-    "held_out_real": Part(partial(real_shifts.sets, "tables", held_out=True), _ON_FILES),
-    "held_out": Part(shifts.HELD_OUT.copy, (*_RIVALS, _NARROW_SPL)),
-    "held_out_tables": Part(made_tables.HELD_OUT_TABLES.copy, _RIVALS),
 }
-REAL_TABLES = ("real", "held_out_real")
+REAL_TABLES = ("tables", "wider")
 FILE_PARTS = (*REAL_TABLES, "signals", "text")
-
-
-def is_held_out(part: str) -> bool:
-    return part.startswith("held_out")
 
 
 @dataclass

@@ -15,10 +15,8 @@ from lightning_da.methods.base import Method
 from lightning_da.training.fitting import fit_alone
 from lightning_da.training.shell import SolvingShell
 from suite.references import REFERENCES, encode
-from suite.tasks import FilePair, Task, compose
+from suite.tasks import Task, compose
 
-TOLD = "auto_told"
-"""auto with the right ``data.shift``."""
 _BASELINES: dict[str, Method] = {}
 _KEPT_BASELINES = 8
 
@@ -61,8 +59,6 @@ def fresh_run(task: Task, method: str, seed: int) -> Run:
     with warnings.catch_warnings(action="ignore"):
         if method in REFERENCES:
             return _reference(task, method, seed)
-        if isinstance(task, FilePair):
-            method = method.replace(TOLD, f"auto data.shift={task.shift}")
         return _preset(task, method, seed)
 
 

@@ -1,7 +1,4 @@
-"""The shifts that ``open_suite.py`` measures, read from LIGHTNING_DA_DATA.
-
-``OPEN`` and ``CHECKS`` shaped the design of ``model=auto``. ``HELD_OUT`` was set aside before that.
-"""
+"""Shifts among benchmark features, read from LIGHTNING_DA_DATA."""
 
 import io
 import itertools
@@ -117,7 +114,7 @@ def small_problems() -> Iterator[Shift]:
 
 _SURF_STEPS = ("row_sum", "zscore")
 
-OPEN = {
+FEATURES = {
     "Office-31, ResNet-50": lambda: pairs(resnet, OFFICE),
     "Office-31, DINOv2-small": lambda: pairs(dino, OFFICE),
     "Office-Caltech10, SURF": lambda: pairs(surf, CALTECH, *_SURF_STEPS),
@@ -125,6 +122,16 @@ OPEN = {
     "Gas, batch 1 to 2 and 3": lambda: [Shift([gas("batch1")], gas(f"batch{n}"), ["standardize"]) for n in (2, 3)],
     "A>W, 10 of 31 classes": lambda: [cut(resnet("amazon"), resnet("webcam"), "y<10", lambda y: y < 10)],
     "A>W, long tail": lambda: [cut(resnet("amazon"), resnet("webcam"), "tail", lambda y: 0.1 ** (y / 30))],
+    "Wines, red and white": lambda: pairs(wine, ("red", "white"), "standardize"),
+    "Gas, batches 2 and 3": lambda: pairs(gas, ("batch2", "batch3"), "standardize"),
+    "Office-Caltech10, ResNet-50": lambda: pairs(partial(extracted, "office_caltech10/resnet50"), CALTECH),
+    "DeCAF6, dslr and webcam": lambda: pairs(decaf, ("dslr", "webcam")),
+    "Other class cuts": lambda: [
+        cut(resnet("dslr"), resnet("amazon"), "y>=16", lambda y: y >= 16),
+        cut(dino("amazon"), dino("dslr"), "every third", lambda y: y % 3 == 0),
+        cut(dino("webcam"), dino("amazon"), "reversed tail", lambda y: 0.05 ** (1 - y / 30)),
+        cut(surf("caltech"), surf("amazon"), "y<=5", lambda y: y <= 5, *_SURF_STEPS),
+    ],
 }
 
 CHECKS = {
@@ -134,6 +141,7 @@ CHECKS = {
         halves(surf("caltech"), *_SURF_STEPS),
         halves(digits("mnist")),
         halves(gas("batch2"), "standardize"),
+        halves(wine("white"), "standardize"),
     ],
     "More class cuts": lambda: [
         cut(dino("dslr"), dino("amazon"), "y<10", lambda y: y < 10),
@@ -150,21 +158,24 @@ JOINED = {
     "Office-31, both backbones": lambda: pairs(joined, OFFICE),
 }
 
-CLASS_SHARES = {
-    "A>W": lambda: [Shift([resnet("amazon")], resnet("webcam"))],
-    **{name: OPEN[name] for name in ("A>W, 10 of 31 classes", "A>W, long tail")},
+
+def left_out(read: Callable[[str], Domain], names: tuple[str, ...], *preprocess: str) -> Iterator[Shift]:
+    """Each domain as the target of all the others."""
+    for target in names:
+        yield Shift([read(name) for name in names if name != target], read(target), list(preprocess))
+
+
+def gas_batches() -> tuple[str, ...]:
+    return tuple(sorted(path.stem for path in _path("samples/gas_sensor_drift").glob("batch*.dat")))
+
+
+SEVERAL_SOURCES = {
+    "Gas batches": lambda: left_out(gas, gas_batches(), "standardize"),
+    "Office-Caltech10, SURF": lambda: left_out(surf, CALTECH, *_SURF_STEPS),
+    "Office-Caltech10, ResNet-50": lambda: left_out(partial(extracted, "office_caltech10/resnet50"), CALTECH),
 }
 
-HELD_OUT = {
-    "Wines, red and white": lambda: pairs(wine, ("red", "white"), "standardize"),
-    "Gas, batches 2 and 3": lambda: pairs(gas, ("batch2", "batch3"), "standardize"),
-    "Office-Caltech10, ResNet-50": lambda: pairs(partial(extracted, "office_caltech10/resnet50"), CALTECH),
-    "DeCAF6, dslr and webcam": lambda: pairs(decaf, ("dslr", "webcam")),
-    "Other class cuts": lambda: [
-        cut(resnet("dslr"), resnet("amazon"), "y>=16", lambda y: y >= 16),
-        cut(dino("amazon"), dino("dslr"), "every third", lambda y: y % 3 == 0),
-        cut(dino("webcam"), dino("amazon"), "reversed tail", lambda y: 0.05 ** (1 - y / 30)),
-        cut(surf("caltech"), surf("amazon"), "y<=5", lambda y: y <= 5, *_SURF_STEPS),
-    ],
-    "No shift, wines": lambda: [halves(wine("white"), "standardize")],
+CLASS_SHARES = {
+    "A>W": lambda: [Shift([resnet("amazon")], resnet("webcam"))],
+    **{name: FEATURES[name] for name in ("A>W, 10 of 31 classes", "A>W, long tail")},
 }

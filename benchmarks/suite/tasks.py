@@ -80,8 +80,6 @@ class FilePair(Task):
 
     source: Path
     target: Path
-    shift: str = "population"
-    """The right ``data.shift``, for the runs that are told it."""
 
     def __post_init__(self) -> None:
         self.name = f"{self.source.parent.name}: {self.source.stem} > {self.target.stem}"

@@ -15,23 +15,19 @@ from tests.processes import REPOSITORY
 
 @pytest.fixture
 def suite(tmp_path, monkeypatch, capsys):
-    """The held-out table is listed but has no files, so any use of it fails."""
     folder = tmp_path / "shifts"
     (folder / "penguins").mkdir(parents=True)
     source, labels, target, truth = clusters(80, 80, drift=0.2)
     truth = np.where(np.arange(80) < 20, (truth + 1) % 4, truth)
     for name, rows, classes in (("a", source, labels), ("b", target, truth)):
         pd.DataFrame(rows).add_prefix("x").assign(label=classes).to_csv(folder / f"penguins/{name}.csv", index=False)
-    index = {
-        name: {"group": "tables", "pairs": [[f"{name}/a.csv", f"{name}/b.csv"]]}
-        for name in ("penguins", "hotel_bookings")
-    }
+    index = {"penguins": {"group": "tables", "pairs": [["penguins/a.csv", "penguins/b.csv"]]}}
     (folder / "index.json").write_text(json.dumps(index))
     monkeypatch.setenv("LIGHTNING_DA_DATA", str(tmp_path))
     monkeypatch.syspath_prepend(REPOSITORY / "benchmarks")
 
     def run(*options):
-        parts = ["--parts", "real", "held_out_real", "--development", "--methods", "blend"]
+        parts = ["--parts", "tables", "--methods", "blend"]
         monkeypatch.setattr(sys, "argv", ["open_suite.py", str(tmp_path / "kept"), *parts, *options])
         return importlib.import_module("open_suite").main(), capsys.readouterr().out
 
@@ -44,7 +40,7 @@ def test_it_scores_against_the_floor_and_refits_only_what_it_is_told_to(suite, t
 
     status, printed = suite()
     assert re.search(r"\| penguins \| 7\d\.\d \| 75\.0 ", printed)
-    assert re.search(r"over the quoted blend: at least -1 \| -8.70 on penguins \| FAIL", printed)
+    assert re.search(r"Mean of the part tables: at least 79 \| 75.00 \| FAIL", printed)
     assert status == 1
     before = stamps()
     suite("--rerun", "auto")
