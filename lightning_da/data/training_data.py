@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -27,6 +27,18 @@ from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.scaling import as_steps
 
 
+class SourceSample(NamedTuple):
+    """Rows of all the sources together."""
+
+    rows: Tensor
+    """Flattened, of shape (n, features)."""
+    labels: Tensor
+    domains: np.ndarray
+    """The index of each row's source."""
+    groups: np.ndarray | None
+    weights: Tensor | None
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class TrainingData:
     schema: Schema
@@ -43,6 +55,16 @@ class TrainingData:
     answers: Answers = dataclasses.field(default_factory=Answers)
     shared: dict[str, Any] = dataclasses.field(default_factory=dict)
     """What one model has worked out from these rows, for the next."""
+    source_groups: list[np.ndarray] | None = None
+    """An integer code for each row. Rows with one code, in whichever source, belong in the same fold."""
+    target_groups: np.ndarray | None = None
+    """Likewise. A group that a source has too has the same code there."""
+    grouped_by: str | None = None
+    """What the groups are, in words that complete "Rows are grouped by ..."."""
+    groups_inferred: bool = False
+    """Whether the groups were found in the rows, rather than named by the user."""
+    source_weights: list[Tensor] | None = None
+    """How much each row counts, with a mean of 1 over all the sources."""
 
     @classmethod
     def prepare(
@@ -119,14 +141,27 @@ class TrainingData:
     def answered_labels(self) -> Tensor:
         return self.schema.outcome.encode(self.answers.labels) if self.answers else torch.zeros(0, dtype=torch.int64)
 
-    def labelled_sample(self, at_most: int, with_answers: bool = False) -> tuple[Tensor, Tensor]:
-        """Seeded, flattened rows of all sources and their labels, with no class lost."""
+    def source_sample(self, at_most: int) -> SourceSample:
+        """A seeded sample of about ``at_most`` rows, which loses no class and crowds out no source."""
         chosen = source_indices(self.strata, at_most, self.schema.seed)
-        rows = [read_rows(*pair) for pair in zip(self.sources, chosen, strict=True)]
-        labels = [part[indices] for part, indices in zip(self.source_labels, chosen, strict=True)]
+
+        def of(parts: Sequence[Any]) -> list[Any]:
+            return [part[indices] for part, indices in zip(parts, chosen, strict=True)]
+
+        return SourceSample(
+            torch.cat([read_rows(*pair) for pair in zip(self.sources, chosen, strict=True)]),
+            torch.cat(of(self.source_labels)),
+            np.repeat(np.arange(len(chosen)), list(map(len, chosen))),
+            None if self.source_groups is None else np.concatenate(of(self.source_groups)),
+            None if self.source_weights is None else torch.cat(of(self.source_weights)),
+        )
+
+    def labelled_sample(self, at_most: int, with_answers: bool = False) -> tuple[Tensor, Tensor]:
+        """The rows and labels of :meth:`source_sample`, followed by the answered rows if asked."""
+        rows, labels, *_ = self.source_sample(at_most)
         if with_answers and self.answers:
-            rows, labels = [*rows, self.answered_rows.flatten(1)], [*labels, self.answered_labels]
-        return torch.cat(rows), torch.cat(labels)
+            return torch.cat([rows, self.answered_rows.flatten(1)]), torch.cat([labels, self.answered_labels])
+        return rows, labels
 
     def pooled(self) -> Self:
         """With the answered rows at the end of the last source, for a method that has no better use for them."""
@@ -134,7 +169,21 @@ class TrainingData:
             return self
         last = self.sources[-1].holding(torch.cat([self.sources[-1].all(), self.answered_rows]))
         labels = [*self.source_labels[:-1], torch.cat([self.source_labels[-1], self.answered_labels])]
-        return dataclasses.replace(self, sources=[*self.sources[:-1], last], source_labels=labels, answers=Answers())
+        groups, weights = self.source_groups, self.source_weights
+        if groups is not None:
+            unused = max(part.max() for part in groups) + 1 + np.arange(len(self.answers.rows))
+            own = unused if self.target_groups is None else self.target_groups[self.answers.rows]
+            groups = [*groups[:-1], np.concatenate([groups[-1], own])]
+        if weights is not None:
+            weights = [*weights[:-1], torch.cat([weights[-1], weights[-1].new_ones(len(self.answers.rows))])]
+        return dataclasses.replace(
+            self,
+            sources=[*self.sources[:-1], last],
+            source_labels=labels,
+            source_groups=groups,
+            source_weights=weights,
+            answers=Answers(),
+        )
 
     def with_target_rows(self, kept: np.ndarray) -> Self:
         """With only those, and the answered ones."""
@@ -142,10 +191,11 @@ class TrainingData:
         if len(kept) == len(self.target):
             return self
         answers = self.answers._replace(rows=kept.searchsorted(self.answers.rows))
-        return dataclasses.replace(self, target=self.target.part(kept), answers=answers)
+        groups = None if self.target_groups is None else self.target_groups[kept]
+        return dataclasses.replace(self, target=self.target.part(kept), target_groups=groups, answers=answers)
 
     def without_sources(self) -> Self:
-        return dataclasses.replace(self, sources=[], source_labels=[])
+        return dataclasses.replace(self, sources=[], source_labels=[], source_groups=None, source_weights=None)
 
     def batches(self, group: Group = None, labelled: Sequence[Labelled] | None = None) -> PairedBatches:
         """This rank's part of each step's batch. ``labelled`` gives each source's rows with other labels."""
