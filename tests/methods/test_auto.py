@@ -6,8 +6,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from lightning_da import AutoModule, Domain, InputError, export_onnx, load_model
-from lightning_da.methods.auto.adapters.self_training import ClassMoments
-from lightning_da.methods.auto.shift import measure_shift
+from lightning_da.methods.self_training.committee import ClassMoments
+from lightning_da.methods.shift import measure_shift
 from tests.methods.problems import clusters, score, solved
 
 

@@ -12,7 +12,6 @@ from lightning_da.inputs.encoding.encoding import Chunk
 from lightning_da.inputs.encoding.words import Counts
 from lightning_da.methods.auto import text
 from lightning_da.methods.auto.adapters.correction import Corrections, widened
-from lightning_da.methods.auto.adapters.labelled_rows import LabelledRows
 from lightning_da.methods.auto.base_policy import ADAPTERS, ANSWERS, NO_ADAPTATION, SELF_TRAINING, BasePolicy
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.criteria import ACCURACY, CRITERIA
@@ -29,6 +28,7 @@ from lightning_da.methods.auto.values.learner import MEMBERS, OutsideValues, Val
 from lightning_da.methods.auto.values.policy import ValuePolicy
 from lightning_da.methods.base import Method
 from lightning_da.methods.companions.spread import Spread
+from lightning_da.methods.self_training.labelled_rows import LabelledRows
 
 LEARNERS: dict[str, type[Learner]] = {"blend": Blend, "ensemble": Ensemble}
 """The built-in learners, which checkpoints and ONNX can hold."""

@@ -8,10 +8,10 @@ from lightning_da.inputs.columns import listed
 from lightning_da.methods.auto import limits
 from lightning_da.methods.auto.adapters.columns import Conversion, distance, lost_share
 from lightning_da.methods.auto.adapters.correction import Correction, widened
-from lightning_da.methods.auto.adapters.labelled_rows import LabelledRows
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.learners.base import Learner
 from lightning_da.methods.auto.problem import Problem
+from lightning_da.methods.self_training.labelled_rows import LabelledRows
 
 NO_ADAPTATION = "no_adaptation"
 ADAPTERS = (

@@ -13,9 +13,7 @@ from lightning_da.methods.auto import limits
 from lightning_da.methods.auto.adapters.alignment import Alignment, alignments, ordinariness
 from lightning_da.methods.auto.adapters.columns import distance, measured
 from lightning_da.methods.auto.adapters.correction import evidence_as_it_is, widened
-from lightning_da.methods.auto.adapters.labelled_rows import SelfTraining
 from lightning_da.methods.auto.adapters.names import NameEvidence
-from lightning_da.methods.auto.adapters.self_training import COMMITTEE, Answered, clustering_of, vote
 from lightning_da.methods.auto.adapters.shares import Shares
 from lightning_da.methods.auto.adapters.sparse_filtering import dsf_votes
 from lightning_da.methods.auto.adapters.weights import Resemblance, effective_rows
@@ -35,7 +33,11 @@ from lightning_da.methods.auto.folds import folds
 from lightning_da.methods.auto.learners.base import CrossValidation, Learner
 from lightning_da.methods.auto.learners.ensemble import Ensemble
 from lightning_da.methods.auto.problem import Problem
-from lightning_da.methods.auto.shift import ShiftTest, measure_shift
+from lightning_da.methods.self_training.clusters import clustering_of
+from lightning_da.methods.self_training.committee import COMMITTEE, vote
+from lightning_da.methods.self_training.labelled_rows import SelfTraining
+from lightning_da.methods.shift import ShiftTest, measure_shift
+from lightning_da.methods.target_sample import Answered
 
 Learn: TypeAlias = Callable[[Problem], tuple[Learner, CrossValidation]]
 

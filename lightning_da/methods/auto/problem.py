@@ -3,18 +3,16 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from lightning_da.data.subsets import read_rows, sample_indices
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.rows import take
 from lightning_da.inputs.scaling import scaling_for
 from lightning_da.methods.auto import limits
 from lightning_da.methods.auto.adapters.columns import Column, columns_of
-from lightning_da.methods.auto.adapters.self_training import Answered
 from lightning_da.methods.auto.folds import without_copies
+from lightning_da.methods.target_sample import Answered, target_sample
 
 _MOST_CELLS = 200_000_000
 """Of a source that is read whole. Boosting needs about 16 bytes for each."""
@@ -94,14 +92,6 @@ class Problem:
             kept[column.span] = 0
         self.source, self.target, self.scale = self.source * kept, self.target * kept, self.scale * kept
         self.columns = [column for column in self.columns if kept[column.span.start]]
-
-
-def target_sample(data: TrainingData, at_most: int, device: torch.device) -> tuple[np.ndarray, Tensor, Answered | None]:
-    """Row numbers that include every answered one, those rows, and the answers by position among them."""
-    chosen = np.union1d(sample_indices(len(data.target), at_most, data.schema.seed), data.answers.rows)
-    positions = torch.from_numpy(chosen.searchsorted(data.answers.rows))
-    answered = Answered(positions.to(device), data.answered_labels.to(device)) if data.answers else None
-    return chosen, read_rows(data.target, chosen), answered
 
 
 def _source(data: TrainingData, at_most: int) -> tuple[Tensor, Tensor, int]:

@@ -13,13 +13,13 @@ from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.methods.auto import limits
 from lightning_da.methods.auto.adapters.columns import columns_of, distinct_values
 from lightning_da.methods.auto.adapters.correction import Correction
-from lightning_da.methods.auto.adapters.labelled_rows import LabelledRows
 from lightning_da.methods.auto.base_policy import ALIGNMENT, ANSWERS, SELF_TRAINING
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.problem import target_sample
-from lightning_da.methods.auto.teacher import self_training
 from lightning_da.methods.auto.values.policy import recalibrate, shift_length
 from lightning_da.methods.companions.spread import Spread
+from lightning_da.methods.self_training.labelled_rows import LabelledRows
+from lightning_da.methods.self_training.teacher import self_training
 
 if TYPE_CHECKING:
     from lightning_da.methods.auto.auto import Auto

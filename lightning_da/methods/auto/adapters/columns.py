@@ -7,6 +7,7 @@ from torch import Tensor
 
 from lightning_da.inputs.encoding.encoders import Categories
 from lightning_da.inputs.encoding.encoding import Encoding
+from lightning_da.methods.self_training.clusters import distinct_values
 
 _MOST_STEPS = 20
 """A column with no more values than this holds codes, grades or small counts."""
@@ -32,11 +33,6 @@ def columns_of(encoding: Encoding | None, names: list[str] | None, width: int) -
     taken = {index for block in blocks for index in range(width)[block.span]}
     alone = [Column(name, slice(index, index + 1)) for index, name in enumerate(names) if index not in taken]
     return sorted(blocks + alone, key=lambda column: column.span.start)
-
-
-def distinct_values(rows: Tensor) -> Tensor:
-    """Their number in each column."""
-    return 1 + (rows.sort(0).values.diff(dim=0) > 0).sum(0)
 
 
 def measured(source: Tensor, target: Tensor, columns: list[Column]) -> Tensor:

@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 from lightning_da.backbones.class_names import embed_class_names
 from lightning_da.core.schema import Schema
 from lightning_da.methods.auto import limits
-from lightning_da.methods.auto.adapters.self_training import Answered
+from lightning_da.methods.target_sample import Answered
 
 _ROUNDS = 10
 _MEAN_WEIGHT, _NAME_WEIGHT = 20, 50

@@ -10,7 +10,7 @@ from lightning_da.methods.auto import limits
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.criteria import Gap
 from lightning_da.methods.auto.learners.base import CrossValidation
-from lightning_da.methods.auto.shift import measure_shift
+from lightning_da.methods.shift import measure_shift
 
 _ROUNDS = 100
 _PRIOR_ROWS = 2

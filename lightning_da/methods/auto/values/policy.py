@@ -11,10 +11,10 @@ from lightning_da.methods.auto.adapters.weights import Resemblance, effective_ro
 from lightning_da.methods.auto.base_policy import IMPORTANCE_WEIGHTS, INVARIANT_PLS, BasePolicy, evenly
 from lightning_da.methods.auto.criteria import Gap
 from lightning_da.methods.auto.problem import Problem, target_sample
-from lightning_da.methods.auto.shift import measure_shift
 from lightning_da.methods.auto.values.learner import ValueEnsemble
 from lightning_da.methods.auto.values.linear import LinearFit, pls_path, ridge_path
 from lightning_da.methods.companions.spread import Errors, Spread
+from lightning_da.methods.shift import measure_shift
 
 _SPREAD_ROWS = 2000
 _AXES, _VARIANCE_FLOOR = 256, 1e-6
