@@ -10,9 +10,11 @@ import pyarrow as pa
 from lightning_da.data.domain import Domain
 from lightning_da.data.subsets import sample_indices
 from lightning_da.evaluation.category_shift import CategoryShift
+from lightning_da.evaluation.column_effects import Predictor, column_effects
 from lightning_da.evaluation.column_shift import RELEVANT, ColumnShift
 from lightning_da.evaluation.number_shift import DateShift, NumberShift
 from lightning_da.evaluation.text_shift import TextShift
+from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.tables.typed import Column
 
 HISTOGRAMS = "histograms.json"
@@ -21,22 +23,33 @@ HISTOGRAMS = "histograms.json"
 _MOST_ROWS, _FEWEST_ROWS, _CELLS = 20_000, 500, 1_000_000
 _MOST_LISTED = 100
 _MOST_DRAWN = 12
+_LEAST_EFFECT = 0.02
 
 
 @dataclasses.dataclass(frozen=True)
 class ShiftedColumns:
     entries: list[dict[str, Any]]
-    """The ``column``, ``size`` and ``note`` of those that shifted most, largest first."""
+    """The ``column``, ``size`` and ``note`` of those that shifted most, largest first.
+
+    With a predictor each also has its ``effect`` (see :func:`column_effects`) and whether it ``matters``. Those that
+    do come first, by their effect times their size.
+    """
     counts: dict[str, int]
     """How many columns were ``compared``, and how many of them ``shifted``."""
     histograms: dict[str, dict[str, Any]]
     """Of the first entries, by column."""
 
 
-def shifted_columns(sources: Sequence[Domain], target: Domain) -> ShiftedColumns:
+def shifted_columns(
+    sources: Sequence[Domain], target: Domain, predict: Predictor | None = None, pipeline: Pipeline | None = None
+) -> ShiftedColumns:
     """The columns that differ by a relevant amount, and by more than chance would make any of them.
 
     The domains have the same columns in the same order. The sources are pooled.
+
+    Args:
+        predict: A fitted model's ``predict``, to learn which of the columns matter to it.
+        pipeline: The one that encoded the domains. It is needed with ``predict``.
     """
     width = min(sum(1 for _ in domain.typed_columns()) for domain in (sources[0], target))
     size = min(_MOST_ROWS, max(_FEWEST_ROWS, _CELLS // max(width, 1)))
@@ -53,11 +66,18 @@ def shifted_columns(sources: Sequence[Domain], target: Domain) -> ShiftedColumns
         if shift.distance.size >= RELEVANT and shift.is_beyond_chance(width):
             found.append((columns[0].name, shift))
     found.sort(key=lambda pair: -pair[1].distance.size)
-    entries = [
+    entries: list[dict[str, Any]] = [
         {"column": name, "size": round(shift.distance.size, 4), "note": shift.note()}
         for name, shift in found[:_MOST_LISTED]
     ]
-    histograms = {name: dataclasses.asdict(shift.histogram()) for name, shift in found[:_MOST_DRAWN]}
+    if predict is not None and pipeline is not None:
+        effects = column_effects(predict, pipeline, sources, target, [name for name, _ in found[:_MOST_LISTED]])
+        for entry, effect in zip(entries, effects.values(), strict=False):
+            entry |= {"effect": round(effect, 4), "matters": effect >= _LEAST_EFFECT}
+        entries.sort(key=lambda entry: -entry["effect"] * entry["size"] if entry.get("matters") else 0)
+    shifts = dict(found)
+    drawn = [entry["column"] for entry in entries[:_MOST_DRAWN]]
+    histograms = {name: dataclasses.asdict(shifts[name].histogram()) for name in drawn}
     return ShiftedColumns(entries, {"compared": width, "shifted": len(found)}, histograms)
 
 

@@ -1,0 +1,66 @@
+"""How much a model's predictions depend on each column, from a predictor alone."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from lightning_da.core.outcome import OpenPredictions, Predictions
+from lightning_da.core.values import ValuePredictions
+from lightning_da.data.domain import Domain
+from lightning_da.data.subsets import sample_indices
+from lightning_da.inputs.encoding.encoding import Encoded
+from lightning_da.inputs.pipeline import Pipeline
+from lightning_da.inputs.rows import take
+
+Predictor = Callable[[Encoded], Predictions | OpenPredictions | ValuePredictions]
+
+_ROWS, _PREDICTED_ROWS = 200, 3000
+"""For one column, and for all of them together."""
+_MOST_FEATURES = 1000
+"""Among more, as in an embedding, no single one decides anything."""
+
+
+def column_effects(
+    predict: Predictor, pipeline: Pipeline, sources: Sequence[Domain], target: Domain, names: Sequence[str]
+) -> dict[str, float]:
+    """The permutation importance of each named column, with the replacement values drawn from the sources.
+
+    Permuting within the target would miss a column that the model relies on and that is stuck or empty there.
+    For classes the effect is the mean share of a row's probability that moves to other classes. For values it is the
+    root mean square change, in standard deviations of the source's labels. Very wide rows get no effects.
+    """
+    if not names or pipeline.schema.n_features > _MOST_FEATURES:
+        return {}
+    size = min(_ROWS, _PREDICTED_ROWS // len(names))
+    (own, own_words), (donors, donor_words) = _sample([target], size), _sample(sources, size)
+    order = np.random.default_rng(0).choice(len(donors), len(own))
+    encoding, rows, words = pipeline.encoding, [own], [own_words]
+    spans = _positions(target) if encoding is None else encoding.spans()
+    for name in names:
+        features, counts = np.zeros(own.shape[1], bool), own_words
+        features[spans[name]] = True
+        if encoding is not None and encoding.readings[name].kind == "text":  # all the texts share the last block
+            features[-encoding.text_width :] = True
+            counts = None if donor_words is None else donor_words[order]
+        rows.append(np.where(features, donors[order], own))
+        words.append(counts)
+    found = predict(Encoded(np.vstack(rows), None if own_words is None else sparse.vstack(words, "csr")))
+    if isinstance(found, ValuePredictions):
+        before, *after = np.split(found.values / pipeline.schema.outcome.scale, len(rows))
+        return {name: float(np.sqrt(np.mean((each - before) ** 2))) for name, each in zip(names, after, strict=True)}
+    before, *after = np.split(found.probabilities, len(rows))
+    return {name: float(np.abs(each - before).sum(1).mean() / 2) for name, each in zip(names, after, strict=True)}
+
+
+def _sample(domains: Sequence[Domain], size: int) -> tuple[np.ndarray, sparse.csr_matrix | None]:
+    """About ``size`` dense rows, evenly from the domains, and their word counts if they have any."""
+    chosen = [(domain, sample_indices(len(domain), -(-size // len(domains)), seed=0)) for domain in domains]
+    rows = np.vstack([take(domain.rows, indices).numpy() for domain, indices in chosen])
+    words = [domain.words[indices] for domain, indices in chosen if domain.words is not None]
+    return rows, sparse.vstack(words, "csr") if words else None
+
+
+def _positions(target: Domain) -> dict[str, slice]:
+    """Where each column of a table of plain numbers is among the features."""
+    return {column.name: slice(index, index + 1) for index, column in enumerate(target.typed_columns())}
