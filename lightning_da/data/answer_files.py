@@ -1,53 +1,84 @@
 """to_label.csv: the rows that a run asks about, and that file as it comes back."""
 
 import dataclasses
-from collections import defaultdict
+import hashlib
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from torch.utils.data import Dataset
 
 from lightning_da.core.csv_files import write_csv
 from lightning_da.core.errors import InputError
-from lightning_da.data.answers import Answers, as_known, class_key, is_blank, mistaken_for
+from lightning_da.core.outcome import UNKNOWN_CLASS
+from lightning_da.data.answer_rows import LONGEST_CELL, POSITION, RowFinder
+from lightning_da.data.answers import Answers, as_known, is_blank, mistaken_for, without_wild
 from lightning_da.data.domain import Domain
-from lightning_da.inputs.columns import ColumnIndex, listed, name_key, number_in
+from lightning_da.inputs.columns import ColumnIndex, listed, name_key
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.label_values import as_values
 from lightning_da.inputs.readers.formats import read_whole
+from lightning_da.inputs.rows import take
 from lightning_da.inputs.tables.table import Table, as_strings
 from lightning_da.inputs.tables.typed import Column
 
-TO_LABEL, IMAGE, _POSITION = "to_label.csv", "image", "target row"
+TO_LABEL, IMAGE, _CHECKSUM = "to_label.csv", "image", "row checksum"
 _MOST_NAMED, _MOST_NAMELESS = 200, 20
-_LONGEST_CELL = 30_000
-"""A spreadsheet holds little more."""
-_CHECKED_COLUMNS = 5
+_CHUNK_ROWS = 256
+
+
+def question_columns(target: Domain, asked: np.ndarray, answers: Answers) -> dict[str, list[Any]]:
+    """The table of to_label.csv by column: ``id``, ``label``, and the cells by which a person knows each row.
+
+    Its rows are the ``asked`` ones, with empty text for a label, and then the answered ones. So one file holds every
+    round.
+    """
+    rows = np.concatenate([asked, answers.rows]).astype(np.int64)
+    columns = {"id": target.ids[rows].tolist(), "label": [""] * len(asked) + answers.labels.tolist()}
+    if len(set(target.ids.tolist())) < len(target):
+        columns[POSITION] = (rows + 1).tolist()
+    if target.paths is not None:
+        columns[IMAGE] = target.paths[rows].tolist()
+    columns |= {column.name: _cells(column, rows) for column in _shown_columns(target)}
+    if _needs_checksum(target):
+        columns[_CHECKSUM] = _checksums(target, rows)
+    return columns
 
 
 def write_questions(path: Path, target: Domain, asked: np.ndarray, answers: Answers) -> None:
-    """The ``asked`` rows with no label, and then those that have been answered, so that one file holds every round."""
-    rows = np.concatenate([asked, answers.rows])
-    columns = {"id": target.ids[rows].tolist(), "label": [""] * len(asked) + answers.labels.tolist()}
-    if len(np.unique(target.ids) if target.ids.dtype != object else set(target.ids)) < len(target):
-        columns[_POSITION] = (rows + 1).tolist()
-    if target.paths is not None:
-        columns[IMAGE] = target.paths[rows].tolist()
-    for column in _shown_columns(target):
-        taken = name_key(column.name) in ("id", "label", IMAGE, _POSITION)
-        columns[f"{column.name} (column)" if taken else column.name] = _cells(column, rows)
+    columns = question_columns(target, asked, answers)
     write_csv(path, list(columns), zip(*columns.values(), strict=True))
 
 
+def _shows_columns(target: Domain) -> bool:
+    return len(target.row_shape) == 1 and (target.columns is not None or target.row_shape[0] <= _MOST_NAMELESS)
+
+
 def _shown_columns(target: Domain) -> Iterator[Column]:
-    if target.columns is not None or np.prod(target.row_shape) <= _MOST_NAMELESS:
-        yield from (column for _, column in zip(range(_MOST_NAMED), target.typed_columns(), strict=False))
+    for column in itertools.islice(target.typed_columns(), _MOST_NAMED) if _shows_columns(target) else ():
+        is_taken = name_key(column.name) in ("id", "label", IMAGE, POSITION, _CHECKSUM)
+        yield column._replace(name=f"{column.name} (column)") if is_taken else column
+
+
+def _needs_checksum(target: Domain) -> bool:
+    """Whether nothing else in the file would show that the rows have moved."""
+    is_named = target.paths is not None or not np.array_equal(target.ids, np.arange(len(target)))
+    return not (is_named or _shows_columns(target) or isinstance(target.rows, Dataset))
+
+
+def _checksums(target: Domain, rows: np.ndarray) -> list[str]:
+    """Each starts with a letter, so that a spreadsheet keeps it as text."""
+    chunks = (rows[start : start + _CHUNK_ROWS] for start in range(0, len(rows), _CHUNK_ROWS))
+    values = (row for chunk in chunks for row in take(target.rows, chunk).float().nan_to_num().numpy())
+    return [f"x{hashlib.blake2b(row.tobytes(), digest_size=5).hexdigest()}" for row in values]
 
 
 def _cells(column: Column, rows: np.ndarray) -> list[Any]:
     if not isinstance(column.values, np.ndarray):
-        return [(text or "")[:_LONGEST_CELL] for text in column.values.take(rows).to_pylist()]
+        return [(text or "")[:LONGEST_CELL] for text in column.values.take(rows).to_pylist()]
     values = column.values[rows]
     if column.kind == "date":
         dates = np.datetime_as_string(np.nan_to_num(values).astype("datetime64[s]"))
@@ -59,73 +90,81 @@ def _cells(column: Column, rows: np.ndarray) -> list[Any]:
 
 @dataclasses.dataclass
 class AnswerReader:
-    """``classes`` are those that an answer may name without being doubted, or ``None`` if answers are values."""
+    """Reads filled files for one target.
+
+    Args:
+        classes: Those that an answer may name without being doubted, or ``None`` if answers are values.
+        source_values: If given, a value far from these and from the other answers is left out, with a note.
+
+    Attributes:
+        notes: After reading, what the user should know about the answers.
+    """
 
     target: Domain
     classes: Sequence[Any] | None
     request: Request
+    source_values: np.ndarray | None = None
     notes: list[str] = dataclasses.field(default_factory=list)
 
     def read(self, paths: Sequence[Path]) -> Answers:
         """Where files disagree, the later one counts."""
-        found: dict[int, Any] = {}
+        labels: dict[int, Any] = {}
+        cells: dict[int, str] = {}
         for path in paths:
-            found |= self._read_file(path)
-        if not found:
+            for row, (label, cell) in self._read_file(path).items():
+                labels[row], cells[row] = label, cell
+        if not labels:
             raise InputError(f"{listed(paths)}: the column label is empty. Fill in some rows, and save the file.")
-        rows = sorted(found)
-        labels = [found[row] for row in rows]
         if self.classes is not None:
-            labels = as_known(labels, self.classes)
-            if new := [label for label in dict.fromkeys(labels) if label not in self.classes]:
+            labels = dict(zip(labels, as_known(list(labels.values()), self.classes), strict=True))
+            if new := [label for label in dict.fromkeys(labels.values()) if label not in self.classes]:
                 self.notes.append(f"The answers add classes that the source lacks: {listed(new)}.")
+        answers = Answers.of(labels)
+        if self.classes is None and self.source_values is not None:
+            answers, notes = without_wild(answers, self.source_values, cells.__getitem__)
+            self.notes += notes
         self.notes.append(
-            f"{len(rows)} rows of {self.target.name} are answered. The baseline learns from them too; they keep their "
-            "answers in the predictions, and are left out of every score."
+            f"{len(answers.rows)} rows of {self.target.name} are answered. The baseline learns from them too; they "
+            "keep their answers in the predictions, and are left out of every score."
         )
-        return Answers(np.array(rows), np.array(labels))
+        return answers
 
-    def _read_file(self, path: Path) -> dict[int, Any]:
+    def _read_file(self, path: Path) -> dict[int, tuple[Any, str]]:
+        """By target row, the answer and the cell that holds it."""
         table = read_whole(path, self.request)
         index = ColumnIndex(table.names, path) if isinstance(table, Table) else None
         if not isinstance(table, Table) or index is None or index.find("id") is None or index.find("label") is None:
             raise InputError(f'{path} needs the columns "id" and "label", as {TO_LABEL} has them.')
         identifier, label = index.find_all(["id", "label"], TO_LABEL)
-        cells = as_strings(table.columns[label])
-        filled = table.take(np.flatnonzero([not is_blank(text) for text in cells]))
+        filled = self._filled(table, label)
         if not len(filled):
             return {}
-        rows, labels = self._rows(filled, index, identifier), self._labels(filled, label)
-        self._check_same_rows(filled, index, rows)
-        found: dict[int, Any] = {}
-        for line, (row, answer) in enumerate(zip(rows, labels, strict=True)):
-            if found.setdefault(row, answer) != answer:
-                raise InputError(
-                    f'{filled.cell(line, label)}: this id already has the answer "{found[row]}". Keep one.'
-                )
+        shown = list(_shown_columns(self.target))
+        if index.find(_CHECKSUM) is not None and _needs_checksum(self.target):
+            shown.append(Column(_CHECKSUM, "text", pa.array(_checksums(self.target, np.arange(len(self.target))))))
+        rows, moved = RowFinder(filled, identifier, self.target, shown).rows()
+        if moved:
+            self.notes.append(
+                f"{path}: the rows of {self.target.name} have moved, so {moved} answers were placed by their cells."
+            )
+        found: dict[int, tuple[Any, str]] = {}
+        for line, (row, answer) in enumerate(zip(rows, self._labels(filled, label), strict=True)):
+            earlier, _ = found.setdefault(row, (answer, filled.cell(line, label)))
+            if earlier != answer:
+                raise InputError(f'{filled.cell(line, label)}: this id already has the answer "{earlier}". Keep one.')
         return found
 
-    def _rows(self, table: Table, index: ColumnIndex, identifier: int) -> list[int]:
-        exact, close = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
-        for row, name in enumerate(map(str, self.target.ids.tolist())):
-            exact[name].append(row)
-        ids, position = as_strings(table.columns[identifier]), index.find(_POSITION)
-        if not all(name in exact for name in ids):
-            for name, own in exact.items():
-                close[class_key(name)] += own
-        positions, rows = None if position is None else as_strings(table.columns[position]), list[int]()
-        for line, name in enumerate(ids):
-            found = exact.get(name) or close.get(class_key(name), [])
-            if len(found) > 1 and positions:
-                found = [row for row in found if class_key(row + 1) == class_key(positions[line])]
-            if len(found) != 1:
-                fault = f"{len(found)} rows have" if found else "no row has"
-                raise InputError(
-                    f'{table.cell(line, identifier)}: in {self.target.name}, {fault} the id "{name}". '
-                    f"Keep the ids as {TO_LABEL} gave them, and use the target that it was written for."
-                )
-            rows += found
-        return rows
+    def _filled(self, table: Table, label: int) -> Table:
+        """The lines that have an answer."""
+        texts = as_strings(table.columns[label])
+        is_filled = [not is_blank(text, self.classes) for text in texts]
+        if skipped := [text for text, filled in zip(texts, is_filled, strict=True) if text and not filled]:
+            advice = "" if self.classes is None else " If that is a class, name it in data.classes."
+            self.notes.append(
+                f"{table.cell(texts.index(skipped[0]), label)}: {listed(dict.fromkeys(skipped))} counts as no answer "
+                f"({len(skipped)} in all).{advice}"
+            )
+        return table.take(np.flatnonzero(is_filled))
 
     def _labels(self, table: Table, label: int) -> list[Any]:
         cells = as_strings(table.columns[label])
@@ -133,7 +172,7 @@ class AnswerReader:
             return as_values(cells, lambda line: table.cell(line, label), self.request, table.separator).tolist()
         labels = as_known(cells, self.classes)
         numbered = all(isinstance(name, int) for name in self.classes)
-        for answer in (each for each in dict.fromkeys(labels) if each not in self.classes):
+        for answer in (each for each in dict.fromkeys(labels) if each not in (*self.classes, UNKNOWN_CLASS)):
             meant = mistaken_for(answer, self.classes)
             if meant is not None or str(answer).startswith("#") or (numbered and not isinstance(answer, int)):
                 doubt = f"is none of {listed(self.classes)}" if meant is None else f'looks like a typo of "{meant}"'
@@ -142,22 +181,3 @@ class AnswerReader:
                     f"or if it is a new class, name it in data.classes."
                 )
         return labels
-
-    def _check_same_rows(self, table: Table, index: ColumnIndex, rows: list[int]) -> None:
-        """Ids that only count the rows fit any file, so the numbers beside them must fit too."""
-        shared = (
-            (column, position)
-            for column in _shown_columns(self.target)
-            if column.kind == "number" and (position := index.find(column.name)) is not None
-        )
-        agreements = [
-            np.isclose(number[0], value, rtol=0.01, atol=number[1])
-            for _, (column, position) in zip(range(_CHECKED_COLUMNS), shared, strict=False)
-            for text, value in zip(as_strings(table.columns[position]), column.values[rows], strict=True)
-            if (number := number_in(text))
-        ]
-        if len(agreements) >= _CHECKED_COLUMNS and np.mean(agreements) < 0.6:
-            raise InputError(
-                f"{table.place} shows other values than {self.target.name} has under those ids. "
-                "Use the target that it was written for, in the same order; or keep only the columns id and label."
-            )
