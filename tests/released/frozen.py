@@ -1,10 +1,11 @@
-"""What a release wrote. tests/fixtures/README.md says how to treat a failure in this folder."""
+"""What the releases wrote. tests/fixtures/README.md says how to treat a failure in this folder."""
 
 import json
 from pathlib import Path
 
-FROZEN = Path(__file__).parents[1] / "fixtures" / "e718b1f"
+RELEASES = {name: Path(__file__).parents[1] / "fixtures" / name for name in ("e718b1f", "eefdb7a")}
+FROZEN = RELEASES["e718b1f"]
 
 
-def stored(name):
-    return json.loads((FROZEN / f"{name}.json").read_text())
+def stored(name, release="e718b1f"):
+    return json.loads((RELEASES[release] / f"{name}.json").read_text())

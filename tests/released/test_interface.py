@@ -8,17 +8,20 @@ from omegaconf import OmegaConf
 
 import lightning_da as da
 from lightning_da.experiment.settings import OPERATIONAL_KEYS, settings_in, without
-from tests.released.frozen import stored
+from tests.released.frozen import RELEASES, stored
 from tests.support import compose, fit, shifted_blobs
 
-NAMES, CONFIGS = stored("names"), stored("configs")
+NAMES, CONFIGS = (
+    {(release, key): value for release in RELEASES for key, value in stored(kind, release).items()}
+    for kind in ("names", "configs")
+)
 WIDENED = {("lightning_da.Files", "missing"): "'auto'"}
 """Defaults that now accept input which they refused."""
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_a_name_keeps_its_arguments_and_members(name):
-    value, then = pkgutil.resolve_name(name), NAMES[name]
+@pytest.mark.parametrize(("release", "name"), NAMES)
+def test_a_name_keeps_its_arguments_and_members(release, name):
+    value, then = pkgutil.resolve_name(name), NAMES[release, name]
     assert [member for member in then.get("members", []) if not hasattr(value, member)] == []
     if "arguments" not in then:
         return
@@ -31,10 +34,13 @@ def test_a_name_keeps_its_arguments_and_members(name):
     assert all(now[argument].default is not inspect.Parameter.empty for argument in added)
 
 
-@pytest.mark.parametrize("choice", CONFIGS)
-def test_a_config_means_what_it_did(choice):
+@pytest.mark.parametrize(("release", "choice"), CONFIGS)
+def test_a_config_means_what_it_did(release, choice):
     """A new option fails here until experiment/settings.py gives the value under which older runs ran."""
-    then, now = settings_in(CONFIGS[choice]), settings_in(OmegaConf.to_container(compose(choice), resolve=True))
+    then, now = (
+        settings_in(CONFIGS[release, choice]),
+        settings_in(OmegaConf.to_container(compose(choice), resolve=True)),
+    )
     assert {key: now[key] for key in then} == then
     assert without(now, OPERATIONAL_KEYS).keys() == without(then, OPERATIONAL_KEYS).keys()
 
