@@ -16,6 +16,9 @@ _PUBLIC = (
     *(f"models.{name}" for name in ("dann", "dsf", "finetuning", "hidden_matching", "nearest_neighbour", "rtn")),
     *(f"models.{name}" for name in ("capls", "gfk", "jda", "spl", "tca")),
 )
+_LABELLED_ROWS = {
+    name: f"lightning_da.methods.self_training.labelled_rows:{name}" for name in ("LabelledRows", "Sphere")
+}
 _PARTS = {
     "data.preprocessing": {
         "Preprocessor": "torch.nn:Module",  # only its state is read
@@ -24,9 +27,8 @@ _PARTS = {
     },
     "data.schema": {"Schema": "lightning_da.core.schema:Schema"},
     "estimator": {"_AdaptationPipeline": "lightning_da.estimators.pipeline:_AdaptationPipeline"},
-    "models.auto.labelled_rows": {
-        name: f"lightning_da.methods.auto.adapters.labelled_rows:{name}" for name in ("LabelledRows", "Sphere")
-    },
+    "models.auto.labelled_rows": _LABELLED_ROWS,
+    "methods.auto.adapters.labelled_rows": _LABELLED_ROWS,
     "models.auto.source_classifier": {"SourceClassifier": "lightning_da.methods.auto.learners.blend:Blend"},
     "models.coral": {"_CovariancePower": "lightning_da.methods.subspace.coral:_CovariancePower"},
     "models.label_shift": {"TargetShares": "lightning_da.methods.terms.shares:TargetShares"},

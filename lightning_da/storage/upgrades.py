@@ -40,6 +40,28 @@ def _from_format_1(state: State) -> State:
     return state | {_EXTRA: ({"networks": []} if is_network else {}) | state[_EXTRA]}
 
 
+def _auto_in_stages(state: State) -> State:
+    """``auto`` kept three predictors side by side, of which it used one. Now its stages hold only that one."""
+    if (learned := (extra := state[_EXTRA]).get("learned")) is None:
+        return state
+    if learned == "words":
+        used, kind = "linear", learned
+    elif "self_training" in extra["adapters"]:
+        used, kind = "labelled_rows", "labelled_rows"
+    elif "classifier.names" in state:
+        used, kind = "classifier", "names"
+    else:
+        used, kind = "classifier", learned if extra["schema"].get("quantity") is None else "values"
+    moved = {_EXTRA: {key: value for key, value in extra.items() if key != "learned"} | {"predictor": kind}}
+    for key, value in state.items():
+        part, dot, rest = key.partition(".")
+        if part in ("scale", "gain", "offset", "other", "calibration", "corrections", used):
+            moved[f"stages.{'predictor' if part == used else part}{dot}{rest}"] = value
+        elif part not in ("classifier", "labelled_rows", "linear", _EXTRA):
+            moved[key] = value
+    return moved
+
+
 _STEPS: dict[int, Callable[[State], State]] = {1: _from_format_1}
 """Each takes the state of that format to the next."""
 
@@ -52,4 +74,5 @@ def upgraded(state: State) -> State:
         raise InputError(f"This model has format {found}, and this version reads up to {FORMAT}. Upgrade lightning_da.")
     for number in range(found, FORMAT):
         state = _STEPS[number](state)
+    state = _auto_in_stages(state)
     return state | {_EXTRA: state[_EXTRA] | {"format": FORMAT}}

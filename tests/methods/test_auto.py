@@ -87,7 +87,7 @@ def test_a_sample_bounds_the_model_keeps_rare_classes_and_predicts_the_other_row
     source, labels, target, truth = clusters(3000, 3000, drift=0.42)
     source[0], labels[0] = 9, 4
     model = solved(source, labels, target, max_rows=200)
-    assert len(model.labelled_rows.rows) <= 410
+    assert len(model.stages.predictor.rows) <= 410
     assert score(model, target, truth) >= 98
     assert model.predict(source[:1], "source").labels == [4]
     assert "a sample of 200 target rows" in " ".join(model.reasons)
@@ -148,4 +148,4 @@ def test_office31_with_ten_of_its_classes(real_data):
 
 def test_a_unit_that_all_columns_share_does_not_rescale_them_apart():
     source, labels, target, _ = PROBLEMS["no_adaptation"]
-    assert (solved(50 * source, labels, 50 * target, adapt=False).scale == 1).all()
+    assert (solved(50 * source, labels, 50 * target, adapt=False).stages.scale == 1).all()

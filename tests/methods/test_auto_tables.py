@@ -8,7 +8,7 @@ from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifie
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from lightning_da import AutoModule, PairedDataModule, export_onnx, load_model
-from lightning_da.methods.auto.adapters.weights import Resemblance
+from lightning_da.methods.auto.adapters.weights import DensityRatio
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.criteria import row_errors
 from lightning_da.methods.auto.folds import folds, without_copies
@@ -131,7 +131,7 @@ def test_data_shift_settles_what_the_rows_cannot():
 
 def test_importance_weights_move_the_source_toward_the_target():
     source, target = torch.randn(2, 3000, 2, generator=torch.Generator().manual_seed(0))
-    weights = Resemblance(source, target + torch.tensor([0.5, 0])).weights(source)
+    weights = DensityRatio(source, target + torch.tensor([0.5, 0])).weights(source)
     np.testing.assert_allclose(weights @ source / len(source), [0.4, 0], atol=0.08)
 
 

@@ -1,1 +1,1 @@
-"""``model=auto``: learners, adapters, and the one policy that chooses among them without target labels."""
+"""``model=auto``: learners, adapters, and one chooser that goes through them without target labels."""

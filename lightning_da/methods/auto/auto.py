@@ -1,5 +1,6 @@
 """One setting for all data."""
 
+import dataclasses
 from typing import Any
 
 import torch
@@ -10,29 +11,34 @@ from lightning_da.core.schema import SHIFT_KEY, SHIFTS, TARGET, UNKNOWN, Schema
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.encoding.encoding import Chunk
 from lightning_da.inputs.encoding.words import Counts
-from lightning_da.methods.auto import text
-from lightning_da.methods.auto.adapters.correction import Corrections, widened
-from lightning_da.methods.auto.base_policy import ADAPTERS, ANSWERS, NO_ADAPTATION, SELF_TRAINING, BasePolicy
+from lightning_da.methods.auto import recipes
 from lightning_da.methods.auto.calibration import Calibration
+from lightning_da.methods.auto.candidate import Candidate
+from lightning_da.methods.auto.chooser import choose
 from lightning_da.methods.auto.criteria import ACCURACY, CRITERIA
-from lightning_da.methods.auto.learners.base import CrossValidation, Learner, Outside
+from lightning_da.methods.auto.learners import text
+from lightning_da.methods.auto.learners.base import Learner, Outside
 from lightning_da.methods.auto.learners.blend import Blend
-from lightning_da.methods.auto.learners.ensemble import Ensemble, best_learner
-from lightning_da.methods.auto.learners.linear import Linear, Sample
+from lightning_da.methods.auto.learners.classes import BEST
+from lightning_da.methods.auto.learners.classes import LEARNERS as LEARNERS
+from lightning_da.methods.auto.learners.linear import Linear
 from lightning_da.methods.auto.learners.nearest_name import NearestName
-from lightning_da.methods.auto.names_policy import NamesPolicy
-from lightning_da.methods.auto.policy import Policy
 from lightning_da.methods.auto.problem import Problem
-from lightning_da.methods.auto.source_free import Following
-from lightning_da.methods.auto.values.learner import MEMBERS, OutsideValues, ValueEnsemble
-from lightning_da.methods.auto.values.policy import ValuePolicy
+from lightning_da.methods.auto.rows import Rows
+from lightning_da.methods.auto.stages import Stages
+from lightning_da.methods.auto.values.learner import MEMBERS, ValueEnsemble
 from lightning_da.methods.base import Method
 from lightning_da.methods.companions.spread import Spread
 from lightning_da.methods.self_training.labelled_rows import LabelledRows
 
-LEARNERS: dict[str, type[Learner]] = {"blend": Blend, "ensemble": Ensemble}
-"""The built-in learners, which checkpoints and ONNX can hold."""
-_BEST, _WORDS = "auto", "words"
+NO_ADAPTATION = "no_adaptation"
+_PREDICTORS: dict[str, type[Learner | LabelledRows | Linear]] = {
+    "values": ValueEnsemble,
+    "words": Linear,
+    "names": NearestName,
+    "labelled_rows": LabelledRows,
+}
+"""Beside the ``LEARNERS``, by the names that checkpoints give them."""
 
 
 class Auto(Method):
@@ -60,17 +66,12 @@ class Auto(Method):
     """
 
     regresses = takes_answers = takes_names = follows = True
-    scale: Tensor
-    gain: Tensor
-    offset: Tensor
-    other: Tensor
-    """Leads from the aligned rows to another reading of the shift, if the answers give that any weight."""
 
     def __init__(
         self,
         max_rows: int = 5000,
         adapt: bool = True,
-        learner: Any = _BEST,
+        learner: Any = BEST,
         choose_by: str = ACCURACY,
         shift: str | None = None,
         unknown: bool = False,
@@ -89,7 +90,7 @@ class Auto(Method):
         self.max_rows, self.adapt, self.learner, self.choose_by, self.shift = max_rows, adapt, learner, choose_by, shift
         check_flag("unknown", unknown)
         check_flag("class_names", class_names)
-        self.unknown, self.class_names, self._learned = unknown, class_names, "blend"
+        self.unknown, self.class_names = unknown, class_names
         self.adapters: list[str] = []
         self.reasons: list[str] = []
         self.warnings: list[str] = []
@@ -113,109 +114,71 @@ class Auto(Method):
         super().check_task(schema)
         named = isinstance(self.learner, str)
         for_values = self.learner in MEMBERS if named else _is_regressor(self.learner)
-        if self.learner != _BEST and for_values != schema.is_regression:
-            kind, names = ("values", MEMBERS) if schema.is_regression else ("classes", [_BEST, *LEARNERS])
+        if self.learner != BEST and for_values != schema.is_regression:
+            kind, names = ("values", MEMBERS) if schema.is_regression else ("classes", [BEST, *LEARNERS])
             raise InputError(f"The learner {self.learner} does not predict {kind}. Choose from {', '.join(names)}.")
         if schema.is_regression and self.choose_by != ACCURACY:
             raise InputError("choose_by is for classes. For a regression, leave it out.")
 
     def build(self) -> None:
-        for name in ("scale", "gain", "offset", "other"):
-            self.register_buffer(name, torch.zeros(0))
-        kind = ValueEnsemble if self.schema.is_regression else LEARNERS.get(self._learned, Blend)
-        self.classifier: Learner = NearestName() if self.schema.from_names else kind()
-        self.labelled_rows, self.calibration, self.corrections = LabelledRows(), Calibration(), Corrections()
-        self.linear = Linear() if self._learned == _WORDS else None
+        self.stages = Stages(Blend(), torch.zeros(0))
 
     def solve(self, data: TrainingData) -> None:
-        is_text = self.learner == _BEST and not data.schema.is_regression and text.takes(data)
-        self._learned = _WORDS if is_text else "blend"
-        self.build()
-        if self.linear is not None:
-            used, self.reasons = text.fit(
-                self.linear, self.calibration, data, self.max_rows, self.adapt, self.choose_by
-            )
-            self.adapters, self.warnings = [SELF_TRAINING] * used + [ANSWERS] * bool(data.answers), []
-            self.to(self.device)
-            return
-        problem = Problem.read(data, self.max_rows, self.adapt, self.device)
-        policy = self._policy(problem, self.shift or data.schema.origin.get(SHIFT_KEY, UNKNOWN))
-        policy.run()
-        self.scale, self.gain, self.offset = policy.problem.scale, policy.gain, policy.offset
-        self.labelled_rows, self.calibration = policy.labelled_rows, policy.calibration
-        self.adapters = [name for name in ADAPTERS if name in policy.used]
-        self.reasons, self.warnings = [policy.reasons[0], *problem.notes, *policy.reasons[1:]], policy.warnings
-        if policy.correction is not None:
-            self.corrections.append(policy.correction)
-            self.other = policy.other if policy.correction.share_of(1) else self.other
-        if SELF_TRAINING not in self.adapters:
-            self.classifier = policy.classifier
-            self._learned = next((name for name, kind in LEARNERS.items() if type(self.classifier) is kind), "blend")
-        self.to(self.device, self.dtype)
+        problem, schema = self._problem(data), data.schema
+        if self.learner == BEST and not schema.is_regression and text.takes(data):
+            start, steps = Candidate(Stages(Linear(), torch.zeros(0)), Rows.none()), recipes.TEXT
+        elif schema.from_names:
+            start, steps = first_candidate(problem, standardises=False), recipes.NAMES
+        else:
+            start, steps = first_candidate(problem), recipes.VALUES if schema.is_regression else recipes.CLASSES
+        if not self.adapt:
+            start = start.noting("Adaptation is switched off (model.adapt).")
+        self.adapters = []
+        self._adopt(choose(problem, start, steps))
 
     def fit_intervals(self, data: TrainingData) -> None:
-        """The policy has, from held-out errors."""
+        """Nothing is left to do: ``solve`` has fitted the interval to held-out errors."""
 
+    @torch.no_grad()
     def follow(self, data: TrainingData) -> list[str]:
-        with torch.no_grad():
-            self.reasons, self.warnings = Following(self, data).run(), []
+        assert self.records is not None
+        problem = dataclasses.replace(self._problem(data), adapt=True, summary=self.records.source)
+        rows = Rows.read(problem, with_target=True)
+        rows = dataclasses.replace(
+            rows, source=self.stages.aligned(rows.source, 0), target=self.stages.aligned(rows.target)
+        )
+        start = Candidate(self.stages, rows, interval=self.doubt if isinstance(self.doubt, Spread) else None)
+        self._adopt(choose(problem, start, recipes.SOURCE_FREE))
         return self.reasons
 
-    def take_labelled_rows(self, rows: LabelledRows, calibration: Calibration) -> None:
-        """In place of all that came after the alignment."""
-        self._learned, self.classifier, self.other = "blend", Blend().to(self.scale), self.scale.new_zeros(0)
-        self.labelled_rows, self.calibration, self.corrections = rows, calibration, Corrections()
+    def _problem(self, data: TrainingData) -> Problem:
+        shift = self.shift or data.schema.origin.get(SHIFT_KEY, UNKNOWN)
+        return Problem(
+            data, self.device, self.max_rows, self.adapt, self.learner, self.choose_by, shift, self.class_names
+        )
 
-    def _policy(self, problem: Problem, shift: str) -> BasePolicy:
-        named = isinstance(self.learner, str)
-        if self.schema.from_names:
-            return NamesPolicy(problem, shift)
-        if isinstance(self.doubt, Spread):
-            return ValuePolicy(problem, (ValueEnsemble if named else OutsideValues)(self.learner), shift, self.doubt)
-        return Policy(problem, self._learn, shift, self.choose_by, named, self.class_names)
-
-    def _learn(self, problem: Problem) -> tuple[Learner, CrossValidation]:
-        given = problem.source, problem.labels, problem.seed, self.choose_by
-        if self.learner == _BEST:
-            return best_learner(*given, problem.is_table, problem.has_categories)
-        learner = LEARNERS[self.learner]() if isinstance(self.learner, str) else Outside(self.learner)
-        return learner, learner.fit(*given)
-
-    @property
-    def _head(self) -> Learner | LabelledRows:
-        return self.labelled_rows if SELF_TRAINING in self.adapters else self.classifier
+    def _adopt(self, chosen: Candidate) -> None:
+        self.stages, self.doubt = chosen.stages, chosen.interval or self.doubt
+        self.adapters = [*(name for name in self.adapters if name not in chosen.adapters), *chosen.adapters]
+        self.reasons, self.warnings = [each.sentence for each in chosen.evidence], list(chosen.warnings)
+        self.to(self.device, self.dtype)
 
     def aligned(self, rows: Tensor, domain: int) -> Tensor:
-        rows = rows.flatten(1) * self.scale
-        return rows * self.gain + self.offset if domain == TARGET else rows
+        """Rows that have passed the pipeline, with their columns scaled and, for the target, moved."""
+        return self.stages.aligned(rows, domain)
+
+    def take_labelled_rows(self, rows: LabelledRows, calibration: Calibration) -> None:
+        """Predict from ``rows``, in place of every stage after the columns' map."""
+        self.stages = self.stages.predicting_with(rows, calibration)
 
     def embed(self, rows: Tensor, domain: int) -> Tensor:
-        if self.linear is not None:
-            return rows
-        return self.aligned(rows, domain) if self.corrections else self._head.embed(self.aligned(rows, domain))
+        return self.stages.embed(rows, domain)
 
     def classify(self, features: Tensor, words: "Counts | None" = None) -> Tensor:
         return self.classify_in(features, TARGET, words)
 
     def classify_in(self, features: Tensor, domain: int, words: "Counts | None" = None) -> Tensor:
-        """The answers correct only the target's rows."""
-        views = [features, *(features * gain + offset for gain, offset in self.other)]
-        found = [
-            self.calibration(self._uncorrected(view, words)) for view in (views if domain == TARGET else views[:1])
-        ]
-        outputs = widened(torch.stack(found), self.schema.n_classes)
-        for correction in self.corrections if domain == TARGET else ():
-            outputs = widened(correction(outputs, features)[None], self.schema.n_classes)
-        return outputs[0]
-
-    def _uncorrected(self, features: Tensor, words: "Counts | None") -> Tensor:
-        if self.linear is None:
-            return self._head.classify(self._head.embed(features) if self.corrections else features)
-        if not text.has_text(self.pipeline):
-            return self.linear.counted(features)
-        if words is None and len(self.linear.idf):
-            raise InputError("auto classifies a text by its words, which a tensor of rows lacks. Call model.predict.")
-        return self.linear.logits(self.linear.inputs(Sample(features.cpu().numpy(), words))).to(features)
+        return self.stages.outputs(features, self.schema.outcome.width, domain, words)
 
     def outputs(self, chunk: Chunk, domain: str = "target") -> Tensor:
         return self.classify_in(self.features(chunk.rows, domain), self.schema.domain_index(domain), chunk.words)
@@ -228,7 +191,13 @@ class Auto(Method):
         )
 
     def get_extra_state(self) -> dict[str, Any]:
-        own = {"learned": self._learned, "adapters": self.adapters, "reasons": self.reasons, "warnings": self.warnings}
+        kinds = {kind: name for name, kind in (LEARNERS | _PREDICTORS).items()}
+        own = {
+            "predictor": kinds.get(type(self.stages.predictor)),
+            "adapters": self.adapters,
+            "reasons": self.reasons,
+            "warnings": self.warnings,
+        }
         return super().get_extra_state() | own
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
@@ -236,12 +205,44 @@ class Auto(Method):
         self.adapters, self.reasons, self.warnings = (list(state[key]) for key in ("adapters", "reasons", "warnings"))
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
-        learned = state_dict.get(f"{prefix}_extra_state", {}).get("learned", self._learned)
-        if learned != self._learned:
-            self._learned = learned
-            if self._schema is not None:
-                self._build(self.schema)
+        extra = state_dict.get(f"{prefix}_extra_state", {})
+        if self._schema is None:
+            self._build_saved(extra)
+        if (kind := (LEARNERS | _PREDICTORS).get(extra.get("predictor"))) is not None:
+            self.stages.predictor = kind().to(self.device, self.dtype)
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A model that was pickled with its parts side by side gets them as ``stages``."""
+        super().__setstate__(state)
+        if "classifier" not in self._modules:
+            return
+        parts, self.stages = dict(self._modules), Stages(Blend(), self._buffers["scale"])
+        in_use = (
+            "linear" if "linear" in parts else "labelled_rows" if "self_training" in self.adapters else "classifier"
+        )
+        self.stages = self.stages.replace(
+            predictor=parts[in_use],
+            **{name: parts[name] for name in ("calibration", "corrections")},
+            **{name: self._buffers.pop(name) for name in ("scale", "gain", "offset", "other")},
+        )
+        for name in ("classifier", "labelled_rows", "linear", "calibration", "corrections"):
+            self._modules.pop(name, None)
+
+
+def first_candidate(problem: Problem, standardises: bool = True) -> Candidate:
+    """The samples of both domains, and stages that do nothing but even out the columns' scales."""
+    data, rows = problem.data, Rows.read(problem, with_target=problem.adapt or bool(problem.data.answers))
+    current = Candidate(Stages(Blend(), torch.ones_like(rows.gaps)), rows)
+    if copies := rows.n_read - len(rows.source):
+        current = current.noting("{copies:,} source rows are exact copies of others, and count once.", copies=copies)
+    if standardises and (factors := rows.standardising()) is not None:
+        current = current.scaled(factors).noting("Each column is scaled to a deviation of 1.")
+    if problem.adapt and len(rows.target) < len(data.target):
+        current = current.noting(
+            "It adapted to a sample of {size:,} target rows (model.max_rows).", size=len(rows.target)
+        )
+    return current
 
 
 def _is_regressor(learner: Any) -> bool:

@@ -1,5 +1,7 @@
 """The constants by which the policy decides. docs/auto.md names the data that shaped them."""
 
+from lightning_da.methods.self_training.clusters import are_clusters as are_clusters
+
 FEWEST_ROWS = 10
 FEWEST_TEXTS = 50
 NARROW = 64
@@ -47,14 +49,6 @@ BADLY_HURT, DSF_ROWS_PER_FEATURE, DSF_VOTE = 0.1, 3, 0.2
 """DSF learns a weight for each feature and component, and helps only where the rows outnumber the features."""
 LEAST_PULL, NO_PULL_AT = 0.25, 0.25
 
-# Answers
-SELF_TRAINING_CREDIT = 0.5
-"""In nats an answer. The rows that were asked about are those on which it is weakest, and it gains most from them."""
-
-# Without the source
-SURE_CLUSTERS, OLD_VOTE = 0.6, 0.6
-"""Nothing can be rehearsed. So unless the clusters are sure, only rows that the old model doubts may change."""
-
 # Class names
 RIGHT_NAME = 0.5
 """The F1 score on the source at which a name is trusted."""
@@ -64,7 +58,3 @@ NAMES_VOTE, NAMES_LAG = 0.5, 0.1
 # Values
 INSTRUMENT = 10.0
 """The mean's shift, as a squared Mahalanobis length over a held-out source row's, that no population makes."""
-
-
-def are_clusters(clustering: float, width: int) -> bool:
-    return clustering >= (CLUSTERS_IN_A_TABLE if width < NARROW else CLUSTERS_IN_FEATURES)

@@ -7,9 +7,9 @@ from torch.nn.functional import normalize
 from lightning_da.core.errors import InputError
 from lightning_da.data.subsets import read_rows, sample_indices
 from lightning_da.data.training_data import TrainingData
-from lightning_da.methods.auto.adapters.labelled_rows import Sphere
-from lightning_da.methods.auto.adapters.self_training import COMMITTEE, neighbour_graph, smooth, vote
 from lightning_da.methods.companions.pooling import pooled
+from lightning_da.methods.self_training.committee import COMMITTEE, neighbour_graph, smooth, vote
+from lightning_da.methods.self_training.labelled_rows import Sphere
 from lightning_da.methods.subspace.pseudo_labels import class_sums
 
 _ROWS, _CELLS, _WIDTH = 3000, 2**25, 128

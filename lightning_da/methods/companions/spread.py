@@ -12,7 +12,7 @@ from lightning_da.core.schema import TARGET
 from lightning_da.core.values import COVERAGE
 from lightning_da.data.subsets import sample_indices, source_indices
 from lightning_da.data.training_data import TrainingData
-from lightning_da.methods.auto.shift import measure_shift
+from lightning_da.methods.shift import measure_shift
 
 _ROWS = 2000
 _AXES, _FLOOR = 32, 0.01

@@ -8,7 +8,7 @@ from torch import Tensor
 from lightning_da.core.linalg import leading_axes
 from lightning_da.core.values import strata
 from lightning_da.data.training_data import TrainingData
-from lightning_da.methods.auto.adapters.self_training import clustering_of
+from lightning_da.methods.self_training.clusters import clustering_of
 from lightning_da.methods.subspace.pseudo_labels import class_sums
 
 _ROWS, _CELLS = 5000, 2**24

@@ -14,14 +14,14 @@ from lightning_da.core.schema import MEASUREMENT, SHIFT_KEY, TARGET, Schema
 from lightning_da.data.loaders import PairedBatch
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.training_data import TrainingData
-from lightning_da.methods.auto.problem import target_sample
-from lightning_da.methods.auto.teacher import self_training
 from lightning_da.methods.base import Method
 from lightning_da.methods.dsf import sparse_filtering
 from lightning_da.methods.dsf.readout import Readout
 from lightning_da.methods.nearest_neighbour import NearestNeighbour, source_bank
 from lightning_da.methods.neighbours import NeighbourBank
+from lightning_da.methods.self_training.teacher import self_training
 from lightning_da.methods.stepped import Stepped
+from lightning_da.methods.target_sample import target_sample
 from lightning_da.methods.terms.matching import Matching, MetricLike
 from lightning_da.methods.terms.shares import TargetShares
 from lightning_da.methods.terms.step import by_source

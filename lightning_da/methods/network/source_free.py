@@ -9,8 +9,8 @@ from torch.nn.functional import cross_entropy, mse_loss
 from lightning_da.core.errors import InputError
 from lightning_da.core.schema import TARGET
 from lightning_da.data.training_data import TrainingData
-from lightning_da.methods.auto.problem import target_sample
-from lightning_da.methods.auto.teacher import self_training
+from lightning_da.methods.self_training.teacher import self_training
+from lightning_da.methods.target_sample import target_sample
 
 if TYPE_CHECKING:
     from lightning_da.methods.network.network import Network

@@ -1,15 +1,47 @@
 """Self-training of a linear model: the target rows that it is surest of join the source, more in each round."""
 
+import copy
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from lightning_da.inputs.encoding.words import inverse_frequencies
+from lightning_da.methods.auto import limits
+from lightning_da.methods.auto.adapters.self_training import SELF_TRAINING
+from lightning_da.methods.auto.candidate import Candidate
+from lightning_da.methods.auto.learners import text
 from lightning_da.methods.auto.learners.linear import Linear
+from lightning_da.methods.auto.problem import Problem
 
 _ROUNDS = 6
 _LAST_SHARE = 0.8
+
+
+def self_train_on_words(problem: Problem, current: Candidate) -> Candidate:
+    """The classes of texts are seldom clusters, so the linear model is refitted with its own surest predictions.
+
+    A new vocabulary biases the predicted class shares a little, so rows are taken in shares drawn toward the
+    source's. A large change is more likely to be real.
+    """
+    if len(problem.data.target) < limits.FEWEST_TEXTS:
+        return current.noting("There are too few target rows to learn from.")
+    (source, labels), target = text.labelled_sample(problem), text.unlabelled_sample(problem)
+    model = copy.deepcopy(current.stages.predictor)
+    logits = model.logits(model.inputs(target))
+    moved = (predicted_shares(logits) - labels.bincount() / len(labels)).abs().sum().item() / 2
+    pull = max(limits.LEAST_PULL, 1 - moved / limits.NO_PULL_AT)
+    if source.words is not None:
+        model.idf = torch.from_numpy(inverse_frequencies(text.joined([source, target]).words))
+    self_train(model, model.inputs(source), labels.numpy(), model.inputs(target), logits, pull)
+    return current.with_stages(predictor=model).noting(
+        "It is refitted with the target rows that it is surest of. Its class shares differ from the source's by "
+        "{moved:.0%} of the rows, and those rows are taken in shares drawn {pull:.0%} of the way back.",
+        SELF_TRAINING,
+        moved=moved,
+        pull=pull,
+    )
 
 
 def predicted_shares(logits: Tensor) -> Tensor:

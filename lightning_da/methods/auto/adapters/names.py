@@ -1,6 +1,8 @@
 """The classes' names as evidence, where the backbone embeds text and images in one space."""
 
+import copy
 import re
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -10,8 +12,14 @@ from torch.nn.functional import normalize
 from lightning_da.backbones.class_names import embed_class_names
 from lightning_da.core.schema import Schema
 from lightning_da.methods.auto import limits
+from lightning_da.methods.auto.adapters.self_training import SELF_TRAINING
+from lightning_da.methods.auto.candidate import Candidate
+from lightning_da.methods.auto.learners.nearest_name import NearestName
+from lightning_da.methods.auto.problem import Problem
+from lightning_da.methods.self_training.labelled_rows import LabelledRows
 from lightning_da.methods.target_sample import Answered
 
+CLASS_NAMES = "class_names"
 _ROUNDS = 10
 _MEAN_WEIGHT, _NAME_WEIGHT = 20, 50
 
@@ -72,3 +80,40 @@ class NameEvidence(NamedTuple):
         own, opinion = mass[:, 0] > 0.5, votes[:, trusted].clone()
         opinion[own] = mass[own] * refined(target[own], self.names[trusted])
         return votes.index_copy(1, trusted, votes[:, trusted].lerp(opinion, self.share))
+
+
+def ask_class_names(problem: Problem, current: Candidate) -> Candidate | None:
+    """Let the names vote beside self-training, as far as they prove right on the source."""
+    if not problem.class_names or not problem.adapt:
+        return None
+    if current.self_training is None:
+        return current.noting("The classes' names vote only beside self-training, so they are not used.")
+    rows, stages = current.rows, current.stages
+    unit = torch.where(stages.scale != 0, 1 / stages.scale, 0)
+    evidence = NameEvidence.of(problem.data.schema, rows.source * unit, rows.labels, current.held_out)
+    if not evidence.share:
+        return current.noting("{reason}", reason=evidence.reason)
+    trained = copy.copy(current.self_training)
+    trained.last_word = partial(evidence.revise, (rows.target - stages.offset) / stages.gain * unit)
+    return current.replace(self_training=trained).noting("{reason}", CLASS_NAMES, reason=evidence.reason)
+
+
+def fit(problem: Problem, current: Candidate) -> Candidate:
+    """Without a source, the source's rows are the embeddings of the names."""
+    learner = NearestName()
+    learner.learn(current.rows.source, current.rows.labels, problem.seed)
+    finding = "There is no source, so each row starts with the class whose name is nearest."
+    return current.with_stages(predictor=learner).headed_by(finding)
+
+
+def refine_on_the_target(problem: Problem, current: Candidate) -> Candidate:
+    """Without a source, estimate the classes' means in the target, and let them vote beside the names."""
+    rows, predictor = current.rows, LabelledRows()
+    if len(rows.target) < limits.FEWEST_TEXTS:
+        return current.noting("There are too few target rows to learn from.")
+    votes = refined(rows.target, current.stages.predictor.names, rows.answered)
+    unit_rows = predictor.sphere.fit(rows.target, rows.target, problem.seed)(rows.target)
+    predictor.fill(unit_rows[:0], rows.labels[:0], unit_rows, votes, problem.seed)
+    current = current.with_stages(predictor=predictor)
+    current = current.noting("The classes' means in the target are then estimated.", SELF_TRAINING)
+    return current.noting("They vote beside the names.", CLASS_NAMES)

@@ -6,12 +6,17 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from lightning_da.core.schema import MEASUREMENT
 from lightning_da.methods.auto import limits
 from lightning_da.methods.auto.calibration import Calibration
-from lightning_da.methods.auto.criteria import Gap
+from lightning_da.methods.auto.candidate import Candidate
+from lightning_da.methods.auto.criteria import ACCURACY, Gap
 from lightning_da.methods.auto.learners.base import CrossValidation
+from lightning_da.methods.auto.problem import Problem
+from lightning_da.methods.auto.rows import evenly
 from lightning_da.methods.shift import measure_shift
 
+CLASS_SHARES = "class_shares"
 _ROUNDS = 100
 _PRIOR_ROWS = 2
 """For each class. They keep a share from reaching zero."""
@@ -52,3 +57,31 @@ class Shares(NamedTuple):
             return False  # it is less sure of the target than of those rows
         pairs = (source[kept], target), (validation.held_out[kept], outputs)
         return not any(measure_shift(*pair, seed).found for pair in pairs)
+
+
+def correct_class_shares(problem: Problem, current: Candidate) -> Candidate | None:
+    """Only if the classes' shares have changed, and that is all that has."""
+    if problem.shift == MEASUREMENT and not current.is_aligned:
+        return None
+    rows, validation, target = current.rows, current.validation, evenly(current.rows.target)
+    shares = Shares.estimate(validation, rows.labels, target)
+    if shares.significance < limits.SURE or not shares.explain(
+        validation, rows.source, rows.labels, target, problem.seed
+    ):
+        return None
+    most = int((shares.target - shares.source).abs().argmax())
+    finding = 'A change of class shares accounts for the shift: "{name}" goes from {before:.0%} to about {after:.0%}. '
+    figures = {
+        "name": problem.data.schema.classes[most],
+        "before": shares.source[most].item(),
+        "after": shares.target[most].item(),
+    }
+    current = current.replace(is_settled=True)
+    if problem.criterion != ACCURACY:
+        return current.noting(finding + "That leaves the criterion as it is.", **figures)
+    current = current.with_stages(calibration=shares.calibration)
+    return current.noting(finding + "The probabilities are corrected.", CLASS_SHARES, **figures)
+
+
+def correct_after_alignment(problem: Problem, current: Candidate) -> Candidate | None:
+    return correct_class_shares(problem, current) if current.is_aligned else None

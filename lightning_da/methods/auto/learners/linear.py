@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from lightning_da.core.errors import InputError
 from lightning_da.inputs.encoding.words import Counts, tf_idf
 from lightning_da.methods.auto.criteria import brier
 from lightning_da.methods.auto.folds import folds
@@ -62,8 +63,18 @@ class Linear(nn.Module):
     def logits(self, inputs: Any) -> Tensor:
         return torch.from_numpy(inputs @ self.weight.cpu().numpy()) + self.bias.cpu()
 
-    def counted(self, rows: Tensor) -> Tensor:
-        """The logits of dense rows of counts, as ``damped`` and ``inputs`` would lead to them."""
+    def embed(self, rows: Tensor) -> Tensor:
+        return rows
+
+    def classify(self, rows: Tensor, words: "Counts | None") -> Tensor:
+        """The logits of dense rows and, for a table with text, of their counts of words."""
+        if len(self.scales):
+            if words is None and len(self.idf):
+                raise InputError(
+                    "auto classifies a text by its words, which a tensor of rows lacks. Call model.predict."
+                )
+            return self.logits(self.inputs(Sample(rows.cpu().numpy(), words))).to(rows)
+        # The rows are the counts themselves. This is what ``damped`` and ``inputs`` would lead to.
         return normalize(rows.sign() * rows.abs().log1p() * self.idf.to(rows)) @ self.weight.to(rows) + self.bias.to(
             rows
         )

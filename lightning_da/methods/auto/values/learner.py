@@ -36,7 +36,7 @@ class ValueEnsemble(Learner):
         self.members = list(MEMBERS[learner])
         self.register_buffer("shares", torch.zeros(0))
 
-    def rehearse(self, rows: Tensor, values: Tensor, by_column: bool, seed: int) -> Tensor:
+    def cross_validate(self, rows: Tensor, values: Tensor, by_column: bool, seed: int) -> Tensor:
         """Fit the linear members, and give every member's held-out predictions."""
         if rows.shape[1] > max(_MOST_TREE_COLUMNS, len(rows)) and "ridge" in self.members:
             self.members = [name for name in self.members if name in _PATHS]
@@ -91,7 +91,7 @@ class OutsideValues(ValueEnsemble):
         super().__init__()
         self.estimator, self.members = estimator, ["outside"]
 
-    def rehearse(self, rows: Tensor, values: Tensor, by_column: bool, seed: int) -> Tensor:
+    def cross_validate(self, rows: Tensor, values: Tensor, by_column: bool, seed: int) -> Tensor:
         held_out = torch.empty_like(rows[:, 0])
         for held in value_folds(rows, seed, 3):
             self.finish(rows[~held], values[~held], seed)

@@ -1,0 +1,55 @@
+"""The steps that fit the source's regressor and its interval."""
+
+import copy
+
+import torch
+
+from lightning_da.methods.auto.candidate import Candidate
+from lightning_da.methods.auto.learners.base import CrossValidation
+from lightning_da.methods.auto.problem import Problem
+from lightning_da.methods.auto.values.learner import OutsideValues, ValueEnsemble
+from lightning_da.methods.companions.spread import Errors, Spread
+from lightning_da.methods.shift import measure_shift
+from lightning_da.methods.target_sample import target_sample
+
+_TARGET_ROWS = 2000
+
+
+def cross_validate(problem: Problem, current: Candidate) -> Candidate:
+    rows = current.rows
+    learner = (ValueEnsemble if isinstance(problem.learner, str) else OutsideValues)(problem.learner)
+    members = learner.cross_validate(rows.source, rows.labels, rows.is_table, problem.seed)
+    return current.with_stages(predictor=learner).replace(validation=CrossValidation(members.mean(0), [], members))
+
+
+def fit(problem: Problem, current: Candidate) -> Candidate:
+    """Weigh the members by their held-out errors, and grow the trees on the whole source."""
+    rows, learner = current.rows, copy.deepcopy(current.stages.predictor)
+    weights = torch.ones_like(rows.labels) if current.reweight is None else current.reweight(rows.source)
+    held_out = learner.weigh(current.validation.members, rows.labels, weights)
+    source, labels = rows.whole_source(problem, current.stages.scale)
+    learner.finish(source, labels, problem.seed)
+    if rows.is_sampled(problem):
+        current = current.headed_by(
+            "It was fitted on a sample of {sampled:,} source rows (model.max_rows), and the trees on {fitted:,}.",
+            sampled=len(rows.source),
+            fitted=len(source),
+        )
+    current = current.with_stages(predictor=learner).replace(validation=current.validation._replace(held_out=held_out))
+    return current.headed_by(
+        "The source's model is {learner}. Its R2 on held-out source rows is {score:.2f}.",
+        learner=learner.describe(),
+        score=1 - (held_out - rows.labels).square().mean().item(),
+    )
+
+
+def fit_interval(problem: Problem, current: Candidate) -> Candidate:
+    """The interval looks at the target even if the model does not."""
+    rows, target, interval = current.rows, current.rows.target, Spread()
+    if len(target) == 0:
+        target = current.stages.aligned(target_sample(problem.data, _TARGET_ROWS, problem.device)[1].to(target))
+    # Centring takes the two samples' mean values to be equal, and they differ by chance.
+    chance = (1 / len(rows.source) + 1 / len(target)) ** 0.5 if current.is_aligned else 0.0
+    separation = measure_shift(rows.source, target, problem.seed).separation
+    interval.fit(Errors(rows.source, current.held_out, rows.labels), separation, problem.seed, chance)
+    return current.replace(interval=interval)
