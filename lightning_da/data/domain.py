@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import Dataset
 
 from lightning_da.backbones.class_names import embed_class_names
 from lightning_da.core.errors import InputError, check_choice
@@ -18,7 +18,7 @@ from lightning_da.core.schema import CLASSIFICATION, REGRESSION, TASKS
 from lightning_da.core.values import are_values
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Request
-from lightning_da.inputs.datasets import RowsOnly, as_dataset, rows_at
+from lightning_da.inputs.datasets import RowsOnly, as_dataset, needs_dataset, rows_at
 from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.encoding.words import Counts, Running
 from lightning_da.inputs.images.reading import load_images
@@ -27,11 +27,13 @@ from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.rows import chunk_indices, shape_of_a_row, take
 from lightning_da.inputs.selection import picked, select_rows
 from lightning_da.inputs.tables.matrix import Matrix
-from lightning_da.inputs.tables.memory import Frame, as_table
+from lightning_da.inputs.tables.memory import Frame, as_frame, as_table
 from lightning_da.inputs.tables.numbers import as_numbers
 from lightning_da.inputs.tables.sparse import SparseRows
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Column, digest_of
+
+_BY_ROW = ("labels", "ids", "index", "words", "paths", "_row_numbers")
 
 
 @dataclass(eq=False)
@@ -40,8 +42,8 @@ class Domain:
 
     Args:
         name: Used in messages, results and folder names.
-        rows: A matrix (array, memory map, tensor or sparse matrix), a DataFrame with columns of any type, or a
-            ``Dataset`` or ``DataLoader`` of ``x``, ``(x, label)`` or dict items.
+        rows: An array, memory map, tensor or sparse matrix with the rows along its first axis; a pandas or Polars
+            DataFrame with columns of any type; or a ``Dataset`` or ``DataLoader`` of ``x``, ``(x, label)`` or dicts.
         labels: A class or a value for each row; for your own module, any numbers. By default, those in the Dataset's
             items, if any.
         ids: What the predictions call each row; by default its position, from 0.
@@ -54,6 +56,8 @@ class Domain:
     ids: Any = None
     columns: list[str] | None = None
 
+    index: Any = field(default=None, init=False, repr=False)
+    """That of the DataFrame that the rows came in."""
     labels_in_items = False
     """Whether the Dataset's items hold the labels. Only single labels are also copied to ``labels``."""
     words: "Counts | None" = field(default=None, init=False, repr=False)
@@ -67,7 +71,9 @@ class Domain:
     _row_numbers = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.rows, Dataset | DataLoader):
+        self.rows = as_frame(self.rows)
+        self.index = self.rows.index if hasattr(self.rows, "iloc") else None
+        if needs_dataset(self.rows):
             self.rows = as_dataset(self.rows, self.name)
         else:
             table = as_table(self.rows, self.name, self.columns)
@@ -80,7 +86,7 @@ class Domain:
             self.labels_in_items, self.labels = _labels_of_dataset(self.rows)
         if self.labels is not None:
             given = np.asarray(self.labels.detach().cpu() if isinstance(self.labels, Tensor) else self.labels)
-            self.labels = _as_labels(given, self.name)
+            self.labels = as_label_array(given, self.name)
             self._label_form = (given.dtype, given.shape[1:] if len(given) == len(self) else ())
         self.ids = np.arange(len(self)) if self.ids is None else np.asarray(self.ids)
         if self.columns is not None and self.row_shape != (len(self.columns),):
@@ -148,17 +154,23 @@ class Domain:
         """This domain with the columns that ``owner`` has, matched by name if both have names."""
         request = Request(allow_missing=allow_missing, in_python=True, source_name=owner)
         rows = select_rows(self.rows, self.name, columns, row_shape, request, self.columns)
-        return self if rows is self.rows else self._with(rows=rows, columns=list(columns or []))
+        return self if rows is self.rows else self._with(rows=rows, columns=columns and list(columns))
 
     def part(self, indices: np.ndarray) -> "Domain":
         """The chosen rows. A matrix's are copied."""
         rows = rows_at(self.rows, indices)
-        wholes = (self.labels, self.words, self._row_numbers, self.paths)
-        labels, words, numbers, paths = (None if whole is None else whole[indices] for whole in wholes)
+        parts = {name: whole[indices] for name in _BY_ROW if (whole := getattr(self, name)) is not None}
         raw = self._raw and [column._replace(values=column.values.take(indices)) for column in self._raw]
-        return self._with(
-            rows=rows, labels=labels, ids=self.ids[indices], words=words, _raw=raw, _row_numbers=numbers, paths=paths
-        )
+        return self._with(rows=rows, _raw=raw, **parts)
+
+    def with_rows(self, rows: np.ndarray) -> "Domain":
+        return self._with(rows=rows)
+
+    def labelled_as(self, given: "Domain") -> "Domain":
+        """The reverse of :meth:`unlabelled`. ``given`` has the same rows, perhaps not yet encoded."""
+        rows = given.rows if isinstance(given.rows, Dataset) else self.rows
+        kept = {name: getattr(given, name) for name in ("labels", "labels_in_items", "ids", "paths")}
+        return self._with(rows=rows, **kept)
 
     def with_values(self) -> "Domain":
         """With its labels as the values of a regression, even if they are whole."""
@@ -237,8 +249,9 @@ def _labels_of_dataset(dataset: Any) -> tuple[bool, list[Any] | None]:
     return True, [label.item() if isinstance(label, Tensor) else label for label in labels]
 
 
-def _as_labels(array: np.ndarray, name: str) -> np.ndarray:
-    """Text, integers if all labels are whole, or else the numbers as they are."""
+def as_label_array(labels: Any, name: str) -> np.ndarray:
+    """Text, integers if all labels are whole, or else the numbers as they are. Among numbers, "1" is 1."""
+    array = np.asarray(labels)
     if array.ndim == 2 and 1 in array.shape:
         array = array.ravel()
     if array.ndim == 0:
@@ -247,7 +260,11 @@ def _as_labels(array: np.ndarray, name: str) -> np.ndarray:
         for row, label in enumerate(array):
             if not isinstance(label, str | int | float | np.generic) or label != label:
                 raise InputError(f"{name}, row {row + 1}: the label is missing ({label!r}). Fill it in.")
-        array = np.asarray(array.tolist())
+        cells = array.tolist()
+        if any(isinstance(label, str) for label in cells) and not all(isinstance(label, str) for label in cells):
+            with suppress(ValueError):
+                cells = [float(label) if isinstance(label, str) else label for label in cells]
+        array = np.asarray(cells)
     if array.dtype.kind != "f":
         return array if array.dtype.kind in "biu" else array.astype(str)
     if len(bad := np.argwhere(~np.isfinite(array))):

@@ -17,7 +17,11 @@ def names_of_files(paths: list[Path], n_sources: int) -> list[str]:
         names = list(map(_short, names))
         if _distinct(names) and "target" not in names[:n_sources] and "source" not in names[n_sources:]:
             return names
-    sides = {"source": n_sources, "target": len(paths) - n_sources}
+    return names_of_roles(n_sources, len(paths) - n_sources)
+
+
+def names_of_roles(n_sources: int, n_targets: int) -> list[str]:
+    sides = {"source": n_sources, "target": n_targets}
     return [f"{side}{number + 1 if size > 1 else ''}" for side, size in sides.items() for number in range(size)]
 
 

@@ -12,6 +12,7 @@ from lightning_da.inputs.columns import ColumnIndex, listed
 from lightning_da.inputs.contents import Contents, Request
 from lightning_da.inputs.encoding.encoders import category_key
 from lightning_da.inputs.readers.formats import read_whole
+from lightning_da.inputs.readers.in_memory import InMemory
 from lightning_da.inputs.tables.roles import assign_roles
 from lightning_da.inputs.tables.table import Table
 
@@ -21,7 +22,7 @@ _MOST_DOMAINS = 100
 class SplitTable:
     """The rows of ``path`` by their value in ``column``. By default a row's id is its position in the file."""
 
-    def __init__(self, path: Path, column: str, request: Request) -> None:
+    def __init__(self, path: Path | InMemory, column: str, request: Request) -> None:
         table = read_whole(path, request)
         if not isinstance(table, Table):
             raise InputError(f"data.domain names a table's column, and {path} is no table. Give two files.")
@@ -68,8 +69,12 @@ class SplitTable:
                 )
         return list(dict.fromkeys(self._names[category_key(name)] for name in wanted))
 
+    def positions(self, name: str) -> np.ndarray:
+        """Of the rows that have this value."""
+        return np.flatnonzero(self._codes == self.names.index(name))
+
     def read(self, name: str, request: Request) -> Contents:
-        rows = np.flatnonzero(self._codes == self.names.index(name))
+        rows = self.positions(name)
         contents = assign_roles(self.table.take(rows), dataclasses.replace(request, exclude=self.request.exclude))
         contents.ids = rows if contents.ids is None else contents.ids
         return contents

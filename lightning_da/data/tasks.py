@@ -1,6 +1,7 @@
 """What a ``data=`` option builds: transfer tasks, and a DataModule for each."""
 
 import hashlib
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import torch
 from lightning_da.core.errors import InputError
 from lightning_da.core.values import are_values
 from lightning_da.data.answer_files import TO_LABEL, AnswerReader
-from lightning_da.data.answers import Answers
+from lightning_da.data.answers import Answers, as_answers
 from lightning_da.data.domain import Domain
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.scaling import as_steps, step_words
@@ -51,6 +52,7 @@ class TaskSet:
 
     Args:
         answers: to_label.csv as it was filled in, or several rounds of it. A run's folder stands for each task's.
+            In Python, also what :class:`PairedDataModule` takes.
         classes: New classes that the answers may name, even if they look like typos of the sources'.
 
     The other arguments are those of :class:`PairedDataModule`.
@@ -62,10 +64,12 @@ class TaskSet:
         balanced: bool,
         preprocess: str | list[str] | None,
         num_workers: int,
-        answers: Paths = None,
+        answers: Paths | Answers = None,
         classes: Sequence[Any] | None = None,
     ) -> None:
-        self.answer_paths, self.classes = [Path(str(each)).expanduser() for each in as_list(answers)], as_list(classes)
+        are_paths = all(isinstance(each, str | os.PathLike) and each != "" for each in as_list(answers))
+        self.answer_paths = [Path(str(each)).expanduser() for each in as_list(answers)] if are_paths else []
+        self._given_answers, self.classes = None if are_paths else answers, as_list(classes)
         self._answers: dict[Task, tuple[Answers, list[str]]] = {}
         self.batch_size, self.balanced, self.num_workers = batch_size, balanced, num_workers
         self.preprocess = as_steps(preprocess)
@@ -86,7 +90,7 @@ class TaskSet:
         """What a reader of the results should know about the data."""
         steps = ", then ".join(map(step_words, self.preprocess))
         answered = [note for _, notes in self._answers.values() for note in notes]
-        return [f"Preprocessing, for the baseline too: {steps}."] * bool(steps) + answered
+        return [f"Preprocessing, for the baseline too: {steps}.", *answered] if steps else answered
 
     def warnings(self) -> list[str]:
         """What may make the results wrong, such as a column that gives the label away."""
@@ -125,16 +129,29 @@ class TaskSet:
         }
 
     def answers(self, task: Task) -> Answers:
-        if not self.answer_paths:
+        if not self.answer_paths and self._given_answers is None:
             return Answers()
         if task not in self._answers:
-            if len({each.target for each in self.tasks()}) > 1 and not all(map(Path.is_dir, self.answer_paths)):
-                raise InputError("With several targets, data.answers must be the folder of the run that asked.")
-            paths = [path / task.name / TO_LABEL if path.is_dir() else path for path in self.answer_paths]
-            known = self.known_classes(task)
-            reader = AnswerReader(self.inputs(task)[0][-1], known and [*known, *self.classes], self.answers_request())
-            self._answers[task] = reader.read(paths), reader.notes
+            self._answers[task] = self._read_answers(task)
         return self._answers[task][0]
+
+    def _read_answers(self, task: Task) -> tuple[Answers, list[str]]:
+        are_folders = bool(self.answer_paths) and all(map(Path.is_dir, self.answer_paths))
+        if len({each.target for each in self.tasks()}) > 1 and not are_folders:
+            raise InputError("With several targets, data.answers must be the folder of the run that asked.")
+        target, known = self.inputs(task)[0][-1], self.known_classes(task)
+        classes, values = known and [*known, *self.classes], None if known else self.usual_values(task)
+        if self._given_answers is not None:
+            given = self._given_answers
+            return as_answers(given, len(target), classes, index=target.index, ids=target.ids, source_values=values), []
+        reader = AnswerReader(target, classes, self.answers_request(), values)
+        paths = [path / task.name / TO_LABEL if path.is_dir() else path for path in self.answer_paths]
+        return reader.read(paths), reader.notes
+
+    def usual_values(self, task: Task) -> np.ndarray | None:
+        """For a regression, the values far from which an answer is taken for a slip, or ``None`` to take every one."""
+        labels = [source.labels for source in self.inputs(task)[0][:-1]]
+        return np.concatenate(labels) if labels else None
 
     def known_classes(self, task: Task) -> list[Any] | None:
         """``None`` for a regression."""

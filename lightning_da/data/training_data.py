@@ -1,5 +1,6 @@
 """All that a method is given. Of the target's labels, only the answers have a place in it."""
 
+import copy
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -10,21 +11,16 @@ import torch
 from torch import Tensor
 
 from lightning_da.core.distributed import Group
-from lightning_da.core.errors import InputError
 from lightning_da.core.memory import check_memory
-from lightning_da.core.outcome import Classes
-from lightning_da.core.schema import TARGET, Schema
-from lightning_da.core.values import Values, are_values, strata
-from lightning_da.data.answers import Answers, as_answers
+from lightning_da.core.schema import Schema
+from lightning_da.core.values import strata
+from lightning_da.data.answers import Answers
 from lightning_da.data.domain import Domain
 from lightning_da.data.loaders import Labelled, PairedBatches, with_indices
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.sampling import PairedSampler
 from lightning_da.data.subsets import read_rows, source_indices
-from lightning_da.data.tabular import prepare_matrices
-from lightning_da.inputs.filling import ORIGIN_KEY, fills_gaps, fit_filling
 from lightning_da.inputs.pipeline import Pipeline
-from lightning_da.inputs.scaling import as_steps
 
 
 class SourceSample(NamedTuple):
@@ -65,66 +61,21 @@ class TrainingData:
     """Whether the groups were found in the rows, rather than named by the user."""
     source_weights: list[Tensor] | None = None
     """How much each row counts, with a mean of 1 over all the sources."""
+    source_domains: list[Domain] = dataclasses.field(default_factory=list)
+    target_domain: Domain | None = None
+    """The domains that these rows were prepared from, which know the user's columns. The target's has no labels."""
+    notes: list[str] = dataclasses.field(default_factory=list)
+    """What was done to the columns, and why."""
+    warnings: list[str] = dataclasses.field(default_factory=list)
+    """What may make the results wrong, such as a column that gives the label away."""
+    columns: dict[str, dict[str, str]] = dataclasses.field(default_factory=dict)
+    """The ``kind`` and ``treatment`` of each column of a table that was offered as a feature."""
 
-    @classmethod
-    def prepare(
-        cls,
-        sources: Sequence[Domain],
-        target: Domain,
-        preprocess: str | Sequence[str] | None = None,
-        missing: str = "refuse",
-        seed: int = 0,
-        dtype: torch.dtype = torch.float32,
-        origin: dict[str, Any] | None = None,
-        wild: bool = True,
-        answers: Any = None,
-    ) -> Self:
-        """Fit the pipeline to domains that have the same columns."""
-        first, domains, origin = sources[0], [*sources, target.unlabelled()], dict(origin or {})
-        for domain in sources:
-            if domain.labels is None and not domain.labels_in_items:
-                raise InputError(f"{domain.name} has no labels. A source needs one for each row.")
-        names, rows = [domain.name for domain in domains], [domain.rows for domain in domains]
-        unfit = next(filter(None, (Classes.why_not(domain.labels, domain.name) for domain in sources)), None)
-        kind = Values if are_values(first.labels) else Classes
-        outcome = Classes([]) if unfit else kind.of([domain.labels for domain in sources], " and ".join(names[:-1]))
-        answers = as_answers(answers, len(target), None if kind is Values else outcome.names)
-        if missing == "auto" and ORIGIN_KEY not in origin:
-            ready = prepare_matrices(domains, len(sources), missing, wild, in_python=True)
-            ready.warn()
-            origin |= ready.origin
-        elif fills_gaps("missing", missing) and ORIGIN_KEY not in origin:
-            origin[ORIGIN_KEY] = fit_filling(names, rows, len(sources), first.columns, missing)
-        schema = Schema(
-            row_shape=list(first.row_shape),
-            columns=first.columns,
-            classes=with_new_classes(outcome.names, answers) if kind is Classes else [],
-            source_names=names[:-1],
-            source_sizes=[len(domain) for domain in sources],
-            target_name=target.name,
-            target_size=len(target),
-            preprocess=as_steps(preprocess),
-            signed=len(first.row_shape) != 1,
-            seed=int(seed),
-            origin=origin,
-            quantity=[outcome.centre, outcome.scale] if isinstance(outcome, Values) else None,
-        )
-        pipeline = Pipeline(schema).fit(rows)
-        prepared = [PreparedRows(part.rows, pipeline, index, dtype, part.words) for index, part in enumerate(sources)]
-        signed = schema.signed or any(part.has_negatives() for part in prepared)
-        pipeline.schema = dataclasses.replace(schema, signed=signed)
-        labels = [
-            torch.zeros(len(part), dtype=torch.int64) if unfit else outcome.encode(part.labels) for part in sources
-        ]
-        return cls(
-            pipeline.schema,
-            pipeline,
-            prepared,
-            labels,
-            PreparedRows(rows[-1], pipeline, TARGET, dtype, target.words),
-            unfit=unfit,
-            answers=answers,
-        )
+    @staticmethod
+    def prepare(sources: Sequence[Domain], target: Domain, seed: int = 0) -> "TrainingData":  # STOPGAP for auto
+        from lightning_da.data.preparation import DataOptions, prepare
+
+        return prepare(sources, target, DataOptions(seed=seed))
 
     @property
     def strata(self) -> list[Tensor]:
@@ -184,6 +135,15 @@ class TrainingData:
             source_weights=weights,
             answers=Answers(),
         )
+
+    def with_answers(self, answers: Answers) -> Self:
+        """With these in place of its own. The classes are the sources', and then any that only the answers have."""
+        if self.schema.is_regression:
+            return dataclasses.replace(self, answers=answers)
+        classes = self.schema.classes[: int(torch.cat(self.source_labels).max()) + 1]
+        pipeline = copy.copy(self.pipeline)
+        pipeline.schema = dataclasses.replace(self.schema, classes=with_new_classes(classes, answers))
+        return dataclasses.replace(self, schema=pipeline.schema, pipeline=pipeline, answers=answers)
 
     def with_target_rows(self, kept: np.ndarray) -> Self:
         """With only those, and the answered ones."""

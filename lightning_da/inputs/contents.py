@@ -1,7 +1,7 @@
 """What a reader is asked for, and what it returns."""
 
 import codecs
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -72,8 +72,6 @@ class Request:
     """Whether the rows come from a Python call rather than a file, so that advice names arguments."""
     source_name: str = "the source"
     task: str = "auto"
-    spill: "Callable[[Table], None] | None" = None
-    """Takes all pieces of a long text table but the last, which is returned. The pieces may start over."""
 
     def __post_init__(self) -> None:
         check_choice(self.option("task"), self.task, TASKS)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 from torch.utils.data import (
     DataLoader,
     Dataset,
@@ -21,6 +23,7 @@ from lightning_da.core.errors import InputError
 from lightning_da.core.memory import check_memory
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.rows import Rows, row_of
+from lightning_da.inputs.tables.memory import as_numpy
 from lightning_da.inputs.tables.sparse import SparseRows
 
 _ROW_KEYS = ("x", "input", "inputs", "image", "images", "img", "features", "data", "pixel_values", "input_ids")
@@ -91,8 +94,34 @@ class _Stored(Dataset[Any]):
         return self.items[index]
 
 
-def as_dataset(given: Dataset[Any] | DataLoader[Any], name: str, keys: Sequence[str] | None = None) -> Dataset[Any]:
-    """``given`` itself if it is of that kind already."""
+class _Slices(Dataset[Any]):
+    """An array whose rows are no vectors, such as windows of shape (channels, steps). It is not copied."""
+
+    def __init__(self, array: np.ndarray | Tensor, name: str) -> None:
+        self.array = as_numpy(array) if isinstance(array, Tensor) else array
+        if self.array.dtype.kind not in "biuf":
+            raise InputError(f"{name} must hold real numbers; got {self.array.dtype}.")
+        if (
+            row := next((row for row, values in enumerate(self.array) if not np.isfinite(values).all()), None)
+        ) is not None:
+            raise InputError(f"{name}, row {row + 1}: a value is missing or infinite. Fix it, or delete the row.")
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, index: int) -> tuple[Tensor]:
+        return (torch.tensor(self.array[index]),)
+
+
+def needs_dataset(rows: Any) -> bool:
+    """Whether ``rows`` are read item by item, rather than as a table."""
+    return isinstance(rows, Dataset | DataLoader) or (isinstance(rows, np.ndarray | Tensor) and rows.ndim > 2)
+
+
+def as_dataset(given: Any, name: str, keys: Sequence[str] | None = None) -> Dataset[Any]:
+    """Of what :func:`needs_dataset`. That is ``given`` itself if it is of that kind already."""
+    if isinstance(given, np.ndarray | Tensor):
+        return _Slices(given, name)
     dataset: Any
     dataset, collate = _unwrapped(given, name) if isinstance(given, DataLoader) else (given, None)
     if not hasattr(dataset, "__len__"):

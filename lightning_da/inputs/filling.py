@@ -1,8 +1,9 @@
 """Values that stand in for missing ones. Each domain has its own, since its scale may be its own."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from lightning_da.inputs.tables.sparse import SparseRows
 from lightning_da.inputs.wild import Limits
 
 ORIGIN_KEY = "imputation"
-"""Where a schema's ``origin`` keeps what :func:`fit_filling` gave."""
+"""Where a schema's ``origin`` keeps :class:`FillValues`."""
 
 _STRATEGIES: dict[str, Callable[..., np.ndarray]] = {"median": np.nanmedian, "mean": np.nanmean}
 _BLOCK_VALUES = 2**24
@@ -25,47 +26,65 @@ def fills_gaps(option: str, missing: str) -> bool:
     return missing != "refuse"
 
 
-def fit_filling(
-    names: Sequence[str],
-    domains: Sequence[Rows],
-    n_sources: int,
-    columns: Sequence[str] | None,
-    strategy: str,
-    limits: Sequence[Limits] | None = None,
-) -> dict[str, Any]:
-    """Plain data for :class:`Filling`. A column that one domain lacks altogether takes the sources' value.
+@dataclass
+class FillValues:
+    """What stands in for a gap in each feature, by the domain's name."""
 
-    ``auto`` is the median of a sample, and takes the sources' wherever over half of a domain's column is empty.
-    It also takes a value beyond its domain's ``limits`` for a gap.
-    """
-    values: list[np.ndarray] = []
-    for index, (name, rows) in enumerate(zip(names, domains, strict=True)):
-        if not is_matrix(rows):
-            raise InputError(f"Gaps are filled in tables, and {name} is a Dataset. Fill them in its items.")
-        own = None if limits is None else limits[index]
-        values.append(
-            _sampled_median(rows, index < n_sources, own) if strategy == "auto" else _statistic(rows, strategy)
-        )
-    automatic, strategy = strategy == "auto", strategy.replace("auto", "median")
-    fallback = _statistic(np.stack(values[:n_sources]), strategy)
-    if len(empty := np.flatnonzero(np.isnan(fallback))):
-        column = f'"{columns[empty[0]]}"' if columns else empty[0] + 1
-        raise InputError(f"{names[0]}, column {column} has no values to impute from. Leave it out with data.exclude.")
-    filled = {name: np.where(np.isnan(own), fallback, own).tolist() for name, own in zip(names, values, strict=True)}
-    fitted = {"strategy": strategy, "values": filled} | ({"takes_strays": True} if automatic else {})
-    if limits is not None:
-        fitted["limits"] = {name: own.tolist() for name, own in zip(names, limits, strict=True)}
-    return fitted
+    strategy: str
+    values: dict[str, list[float]]
+    takes_strays: bool = False
+    """Whether a stray word among numbers counts as a gap."""
+    limits: dict[str, list[list[float]]] | None = None
+    """The lowest and the highest value of each feature that is no gap."""
+    held: list[int] | None = None
+    """The features that always get their value."""
 
+    @classmethod
+    def fit(
+        cls,
+        names: Sequence[str],
+        domains: Sequence[Rows],
+        n_sources: int,
+        columns: Sequence[str] | None,
+        strategy: str,
+        limits: Sequence[Limits] | None = None,
+    ) -> Self:
+        """A column that one domain lacks altogether takes the sources' value.
 
-def hold_constants(fitted: dict[str, Any], sources: Sequence[np.ndarray], limits: Sequence[Limits] | None) -> list[int]:
-    """Have the columns that never vary in the sources keep that value. What another one means was never shown."""
-    low, high = extremes(sources, limits)
-    fitted["held"] = held = np.flatnonzero(low == high).tolist()
-    for values in fitted["values"].values():
-        for column in held:
-            values[column] = float(low[column])
-    return held
+        ``auto`` is the median of a sample, and takes the sources' wherever over half of a domain's column is empty.
+        It also takes a value beyond its domain's ``limits`` for a gap.
+        """
+        automatic, values = strategy == "auto", []
+        for index, (name, rows) in enumerate(zip(names, domains, strict=True)):
+            if not is_matrix(rows):
+                raise InputError(f"Gaps are filled in tables, and {name} is a Dataset. Fill them in its items.")
+            own = None if limits is None else limits[index]
+            values.append(_sampled_median(rows, index < n_sources, own) if automatic else _statistic(rows, strategy))
+        strategy = "median" if automatic else strategy
+        fallback = _statistic(np.stack(values[:n_sources]), strategy)
+        if len(empty := np.flatnonzero(np.isnan(fallback))):
+            column = f'"{columns[empty[0]]}"' if columns else empty[0] + 1
+            raise InputError(
+                f"{names[0]}, column {column} has no values to impute from. Leave it out with data.exclude."
+            )
+        filled = [np.where(np.isnan(own), fallback, own).tolist() for own in values]
+        bounds = None if limits is None else {name: own.tolist() for name, own in zip(names, limits, strict=True)}
+        return cls(strategy, dict(zip(names, filled, strict=True)), automatic, bounds)
+
+    def plain(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value not in (None, False)}
+
+    def domain_limits(self) -> list[Limits] | None:
+        """In the order in which the domains were fitted."""
+        return None if self.limits is None else [np.array(own) for own in self.limits.values()]
+
+    def hold_constants(self, sources: Sequence[Any]) -> None:
+        """Have the features that never vary in the sources keep that value. What another one means was never shown."""
+        low, high = extremes(sources, self.domain_limits())
+        self.held = np.flatnonzero(low == high).tolist()
+        for values in self.values.values():
+            for column in self.held:
+                values[column] = float(low[column])
 
 
 def _sampled_median(rows: np.ndarray, is_source: bool, limits: Limits | None) -> np.ndarray:
@@ -97,18 +116,16 @@ class Filling(nn.Module):
     held: Tensor
     limits: Tensor | None
 
-    def __init__(self, fitted: Mapping[str, Any], names: Sequence[str]) -> None:
+    def __init__(self, fitted: FillValues, names: Sequence[str]) -> None:
         super().__init__()
-        self.strategy, first = fitted["strategy"], next(iter(fitted["values"]))
-        self.names = [name if name in fitted["values"] else first for name in names]
-        values = torch.tensor([fitted["values"][name] for name in self.names], dtype=torch.float64)
+        self.strategy, self.takes_strays = fitted.strategy, fitted.takes_strays
+        self.names = [name if name in fitted.values else next(iter(fitted.values)) for name in names]
+        values = torch.tensor([fitted.values[name] for name in self.names], dtype=torch.float64)
         self.register_buffer("values", values, persistent=False)
-        self.takes_strays: bool = fitted.get("takes_strays", False)
-        """Whether a stray word among numbers counts as a gap."""
         held = torch.zeros(values.shape[1], dtype=torch.bool)
-        held[fitted.get("held", [])] = True
+        held[fitted.held or []] = True
         self.register_buffer("held", held, persistent=False)
-        limits = [fitted["limits"][name] for name in self.names] if "limits" in fitted else None
+        limits = fitted.limits and [fitted.limits[name] for name in self.names]
         self.register_buffer("limits", torch.tensor(limits, dtype=torch.float64) if limits else None, persistent=False)
 
     def forward(self, rows: Tensor, domain: int) -> Tensor:

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from torch.utils.data import DataLoader, Dataset
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.columns import ColumnIndex
 from lightning_da.inputs.contents import Contents, Request
-from lightning_da.inputs.datasets import as_dataset
+from lightning_da.inputs.datasets import as_dataset, needs_dataset
 from lightning_da.inputs.rows import Rows, chunk_indices, shape_of_a_row
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame, as_table
@@ -56,7 +55,7 @@ def select_rows(
     strays: list[str] | None = None,
 ) -> Rows:
     """:func:`select` for what Python callers have. A Dataset's values are not read for this."""
-    if not isinstance(raw, Dataset | DataLoader):
+    if not needs_dataset(raw):
         return select(as_table(raw, place, names), columns, row_shape, request, strays)
     dataset = as_dataset(raw, place)
     if len(dataset) == 0:  # type: ignore[arg-type]

@@ -6,7 +6,6 @@ import re
 import sys
 import time
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -19,7 +18,7 @@ from lightning_da.core.errors import InputError, check_choice, check_flag
 from lightning_da.core.schema import TARGET
 from lightning_da.inputs.drift import drift_warning
 from lightning_da.inputs.encoding.date_cells import DATE_ORDERS
-from lightning_da.inputs.pipeline import NewRows
+from lightning_da.inputs.later_files import LaterFile, NewRows
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.methods.base import Method
 from lightning_da.storage.loading import load_method
@@ -123,31 +122,29 @@ class PredictionJob:
             if self.output:
                 partial_path = stack.enter_context(atomic_path(self.output))
                 file = stack.enter_context(partial_path.open("w", newline="", encoding="utf-8"))
-            take = partial(self._take, file=file, keep=keep)
-            each = None if self.features else partial(take, is_last=False)
-            take(new := model.pipeline.read(self.path, index, model.device, each=each, **self.reading), is_last=True)
+            later = LaterFile(model.pipeline, self.path, index, str(model.device), **self.reading)
+            for new in [later.whole()] if self.features else later.pieces():
+                self._take(new, file, keep)
             for note in self.notes:
                 logger.warning(note)
             if self.features is not None:
                 write_features(self.features, new.ids, model.transform(new.rows, self.domain))
         return self._parts
 
-    def _take(self, new: NewRows, file: IO[str] | None, keep: bool, is_last: bool) -> None:
-        if new.first == 0:
-            self.count, self._notes, self._parts = 0, {}, []
-            if file is not None:
-                file.truncate(file.seek(0))
-        self._note(new, is_whole=is_last and new.first == 0)
+    def _take(self, new: NewRows, file: IO[str] | None, keep: bool) -> None:
+        self._note(new, is_whole=new.is_last and new.first == 0)
         for predictions in self.model.predict_in_chunks(new.rows, self.domain):
             columns, start = self.model.outcome.columns(predictions, self.probabilities), self.count - new.first
             ids = new.ids[start : start + len(predictions[0])]
             if file is not None:
-                write_rows(file, itertools.chain([["id", *columns]] * (self.count == 0), prediction_rows(ids, columns)))
-            self._parts += [{"id": ids} | columns] * keep
+                header = [["id", *columns]] if self.count == 0 else []
+                write_rows(file, itertools.chain(header, prediction_rows(ids, columns)))
+            if keep:
+                self._parts.append({"id": ids} | columns)
             self.count += len(ids)
             total = new.first + len(new.ids)
-            if time.monotonic() - self._spoke >= _QUIET_SECONDS and not (is_last and self.count == total):
-                print(f"Predicted {self.count:,}{f' of {total:,}' * is_last} rows", file=sys.stderr)
+            if time.monotonic() - self._spoke >= _QUIET_SECONDS and not (new.is_last and self.count == total):
+                print(f"Predicted {self.count:,}{f' of {total:,}' if new.is_last else ''} rows", file=sys.stderr)
                 self._spoke = time.monotonic()
 
     def _note(self, new: NewRows, is_whole: bool) -> None:

@@ -2,10 +2,11 @@
 
 import copy
 import dataclasses
+import logging
 import math
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,22 +18,19 @@ from torch.utils.data import DataLoader, Dataset
 from lightning_da.core.distributed import Group, world_group
 from lightning_da.core.errors import InputError, check_flag, check_integer, check_number
 from lightning_da.core.schema import Schema
+from lightning_da.data.answers import Answers
 from lightning_da.data.domain import Domain, for_task
 from lightning_da.data.loaders import Chunks, Loader, PairedBatch
+from lightning_da.data.preparation import prepare
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.subsets import held_out
-from lightning_da.data.tabular import prepare_tables
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.columns import listed
-from lightning_da.inputs.contents import Request
 from lightning_da.inputs.datasets import as_dataset
 from lightning_da.inputs.encoding.encoding import Encoded
-from lightning_da.inputs.encoding.guess import Hints
-from lightning_da.inputs.filling import ORIGIN_KEY, fills_gaps
+from lightning_da.inputs.options import DataOptions, Names
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.rows import chunk_indices
-from lightning_da.inputs.selection import select_rows
-from lightning_da.inputs.wild import fills_wild
 from lightning_da.training.own_batches import OwnBatches
 
 _AUTOMATIC_SHARE = 0.1
@@ -49,7 +47,7 @@ class PairedData:
     """Yields a :class:`PairedBatch` for each training step. Under DDP each rank gets its part of it.
 
     Args:
-        source: The labelled rows: a matrix, a DataFrame, a ``Dataset``, a ``DataLoader``, a :class:`Domain`, or a
+        source: The labelled rows: an array, a DataFrame, a ``Dataset``, a ``DataLoader``, a :class:`Domain`, or a
             list of Domains. A DataFrame's categories, dates and text are encoded as :class:`Files` would.
         labels: The source's labels, unless its Domain or its items hold them.
         target: The rows to adapt to, in any of those forms but the list.
@@ -58,7 +56,7 @@ class PairedData:
             DataLoader as the source brings its own, and its ``num_workers`` too.
         balanced: Draw the source's classes equally often. A full batch ignores it, and so do values.
         preprocess: Any of ``l2``, ``row_sum``, ``zscore`` (per domain), ``standardize`` (by the source's
-            statistics) and ``rescale`` (all columns by one factor), applied in the order given.
+            statistics) and ``rescale`` (all columns by one factor), applied in the order given; or ``auto``.
         steps_per_epoch: By default, enough for one pass over the larger side.
         num_workers: Processes that load batches; worthwhile for Datasets that decode files.
         seed: Decides the batches, and the models' initial weights and dropout. By default the one given
@@ -76,6 +74,8 @@ class PairedData:
         task: As for :class:`Files`.
         answers: Labels that you have for some target rows, to learn from: a label or a gap (``None`` or NaN) for each
             row, or a dict by row number. ``Trainer.test`` leaves those rows out.
+        guess_types: Also look for ids and codes in a DataFrame that holds numbers only, as :class:`Files` does.
+        numeric: This and the remaining arguments are those of :class:`Files`.
     """
 
     if TYPE_CHECKING:  # LightningDataModule's
@@ -103,6 +103,14 @@ class PairedData:
         wild: str = "fill",
         task: str = "auto",
         answers: Any = None,
+        guess_types: bool = False,
+        numeric: Names = None,
+        categorical: Names = None,
+        dates: Names = None,
+        text: Names = None,
+        date_order: str | None = None,
+        backbone: str | Mapping[str, Any] = "none",
+        shift: str = "unknown",
     ) -> None:
         super().__init__()
         seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
@@ -110,9 +118,6 @@ class PairedData:
             batch_size = source.batch_size if isinstance(source, DataLoader) else int(_BATCH_SIZE)
         if num_workers is _NUM_WORKERS:
             num_workers = source.num_workers if isinstance(source, DataLoader) else int(_NUM_WORKERS)
-        check_integer("seed", seed, at_least=0)
-        if seed >= 2**32:
-            raise InputError(f"seed must be below 2**32; got {seed}.")
         check_integer("num_workers", num_workers, at_least=0)
         check_flag("balanced", balanced)
         if own_labels is not None:
@@ -128,51 +133,76 @@ class PairedData:
         self.steps_per_epoch, self.own_labels = steps_per_epoch, own_labels
         self._supervised = False
 
-        first = _as_domain("source", source[0] if several else source, labels, keys)
-        given = for_task(task, [first, *(source[1:] if several else [])])
-        missing = missing or ("auto" if first.columns is not None and origin is None else "refuse")
-        gaps, tames = fills_gaps("missing", missing) or ORIGIN_KEY in (origin or {}), fills_wild("wild", wild)
-        if any(domain.awaits_encoding for domain in given):
-            tables = [*given, _as_domain("target", target, target_labels, keys)]
-            request = Request(allow_missing=gaps, in_python=True, source_name=first.name)
-            ready = prepare_tables(tables, len(given), first.columns or [], missing, request, Hints(), wild=tames)
-            ready.warn()
-            (*given, target), target_labels, origin = ready.domains, None, (origin or {}) | ready.origin
-        like = partial(_like, given[0], gaps, keys)
-        self._whole_sources = [like("source", part, None) for part in given]
-        self.target_domain = for_task(task, given, [like("target", target, target_labels)])[-1]
-        self._options = {"preprocess": preprocess, "missing": missing, "seed": seed, "dtype": dtype, "origin": origin}
-        self._options |= {"wild": tames, "answers": answers}
-        self._holds_out_if_monitored = validation is None
-        self._prepare(self._whole_sources, [])
+        sources = [
+            _as_domain("source", source[0] if several else source, labels, keys),
+            *(source[1:] if several else []),
+        ]
+        *sources, target = for_task(task, sources, [_as_domain("target", target, target_labels, keys)])
+        options = DataOptions(
+            task=task,
+            missing=missing or ("auto" if sources[0].columns is not None and origin is None else "refuse"),
+            wild=wild,
+            preprocess=preprocess,
+            numeric=numeric,
+            categorical=categorical,
+            dates=dates,
+            text=text,
+            date_order=date_order,
+            guess_types=guess_types,
+            backbone=backbone,
+            shift=shift,
+            seed=seed,
+            dtype=dtype,
+            origin=origin or {},
+        )
+        self._training = prepare(sources, target, options, answers)
+        assert self._training.target_domain is not None
+        self.target_domain = self._training.target_domain.labelled_as(target)
+        self.source_domains = self._training.source_domains
+        self.validation_domains: list[Domain] = []
+        self._options, self._holds_out_if_monitored = options, validation is None
+        for note in self._training.notes:
+            logging.getLogger("lightning_da.data").info(note)
+        for warning in self._training.warnings:
+            warnings.warn(warning.replace("set data.wild=keep", 'pass wild="keep"'), stacklevel=2)
         if isinstance(validation, int | float):
             check_number("validation", validation, at_least=0, below=1)
             self._hold_out(validation)
         elif validation is not None:
             rows, own = validation if isinstance(validation, tuple) and len(validation) == 2 else (validation, None)
-            if self.preprocessor.encoding is not None:
-                rows, own = _as_domain("validation", rows, own, keys), None
-                rows = rows.encoded(rows.features_for(self.preprocessor), self.schema.columns, [], None)
-            self.validation_domains = [like("validation", rows, own)]
-            if self.validation_domains[0].labels is None and not self.validation_domains[0].labels_in_items:
-                raise InputError("The validation rows have no labels. Pass validation=(rows, labels).")
+            self.validation_domains = [self._like_the_source(_as_domain("validation", rows, own, keys))]
 
-    def _prepare(self, sources: list[Domain], held: list[Domain]) -> None:
-        self._training = TrainingData.prepare(sources, self.target_domain, **self._options)  # type: ignore[arg-type]
-        self.source_domains, self.validation_domains = sources, held
+    def _like_the_source(self, given: Domain) -> Domain:
+        if given.labels is None and not given.labels_in_items:
+            raise InputError("The validation rows have no labels. Pass validation=(rows, labels).")
+        schema, pipeline = self.schema, self.preprocessor
+        if pipeline.encoding is not None:
+            given = given.encoded(given.features_for(pipeline), schema.columns, [], None)
+        return given.with_columns(
+            schema.columns, schema.row_shape, schema.source_names[0], pipeline.filling is not None
+        )
 
     def _hold_out(self, share: float) -> None:
-        """Each source gives its share, and the pipeline is fitted again without those rows."""
+        """Each source gives its share. The scaling is fitted again without those rows, and the features stay."""
         if share == 0:
             return
-        masks = [held_out(labels.numpy(), share, self.schema.seed) for labels in self._training.strata]
+        whole = self._training
+        masks = [held_out(labels.numpy(), share, self.schema.seed) for labels in whole.strata]
         if not any(mask.any() for mask in masks):
             raise InputError(
                 f"validation={share} leaves no row to validate on. Raise it, or pass validation=(rows, labels)."
             )
-        pairs = list(zip(self._whole_sources, masks, strict=True))
-        held = [source.part(np.flatnonzero(mask)) for source, mask in pairs if mask.any()]
-        self._prepare([source.part(np.flatnonzero(~mask)) for source, mask in pairs], held)
+        pairs = list(zip(whole.source_domains, masks, strict=True))
+        self.validation_domains = [source.part(np.flatnonzero(mask)) for source, mask in pairs if mask.any()]
+        options = (
+            self._options.settled(whole.schema.origin, whole.schema.preprocess) if whole.columns else self._options
+        )
+        kept = [source.part(np.flatnonzero(~mask)) for source, mask in pairs]
+        training = prepare(kept, self.target_domain, options, whole.answers)
+        self._training = dataclasses.replace(
+            training, notes=whole.notes, warnings=whole.warnings, columns=whole.columns
+        )
+        self.source_domains = training.source_domains
 
     @property
     def training(self) -> TrainingData:
@@ -198,6 +228,12 @@ class PairedData:
     @property
     def target(self) -> PreparedRows:
         return self._training.target
+
+    def with_answers(self, answers: Answers) -> Self:
+        """A cheap copy with these answers in place of its own."""
+        other = copy.copy(self)
+        other._training = self._training.with_answers(answers)
+        return other
 
     def without_target_labels(self) -> Self:
         """For a Trainer whose callbacks must not be able to reach them."""
@@ -350,13 +386,3 @@ def _as_domain(role: str, rows: Any, labels: Any, keys: Sequence[str] | None) ->
     if labels is not None:
         raise InputError(f"The {role} is a Domain, so give its labels there: Domain(name, rows, labels).")
     return rows
-
-
-def _like(first: Domain, gaps: bool, keys: Sequence[str] | None, role: str, rows: Any, labels: Any) -> Domain:
-    """A domain with the first source's columns. A DataFrame's other columns may hold anything."""
-    if first.columns is not None and hasattr(rows, "iloc"):
-        request = Request(allow_missing=gaps, in_python=True, source_name=first.name)
-        return Domain(
-            role, select_rows(rows, role, first.columns, first.row_shape, request), labels, columns=first.columns
-        )
-    return _as_domain(role, rows, labels, keys).with_columns(first.columns, first.row_shape, first.name, gaps)

@@ -8,8 +8,9 @@ from sklearn.preprocessing import normalize
 
 from lightning_da import DomainAdaptationClassifier, Files, InputError
 from lightning_da.data.domain import Domain
+from lightning_da.data.preparation import prepare
 from lightning_da.data.subsets import read_sparse
-from lightning_da.data.training_data import TrainingData
+from lightning_da.inputs.options import DataOptions
 from lightning_da.inputs.rows import extremes
 
 COUNTS = np.random.default_rng(0).poisson(0.2, (60, 40)).astype(np.float32)
@@ -19,7 +20,7 @@ MEASURED = np.column_stack([COUNTS > 0, np.arange(60) * 500 + 20_000])
 
 
 def prepared(rows, preprocess=None):
-    return TrainingData.prepare([Domain("s", rows, LABELS)], Domain("t", rows), preprocess).sources[0]
+    return prepare([Domain("s", rows, LABELS)], Domain("t", rows), DataOptions(preprocess=preprocess)).sources[0]
 
 
 @pytest.mark.parametrize(
@@ -99,7 +100,11 @@ def test_the_short_cuts_for_a_sparse_matrix_change_nothing(first, preprocess):
     rows, chosen = COUNTS.copy(), np.array([5, 0, 0])
     rows[0, 0] = first
     dense, kept = (
-        TrainingData.prepare([Domain("s", given, LABELS)], Domain("t", given), preprocess, "auto", wild=False)
+        prepare(
+            [Domain("s", given, LABELS)],
+            Domain("t", given),
+            DataOptions(preprocess=preprocess, missing="auto", wild="keep"),
+        )
         for given in (rows, sparse.csr_array(rows))
     )
     assert kept.schema == dense.schema

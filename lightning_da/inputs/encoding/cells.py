@@ -91,7 +91,7 @@ def read_columns(
     if numbers is None:
         part = table.pick(numeric)
         if isinstance(part, Table):
-            part = _without_units(part, [readings[names[position]].unit for position in numeric])
+            part = without_units(part, [readings[names[position]].unit for position in numeric])
         numbers = select(part, None, None, request, strays) if numeric else np.zeros((len(table), 0))
     values: dict[int, np.ndarray | pa.Array] = dict(zip(numeric, numbers.T, strict=True))
     found = None
@@ -140,7 +140,7 @@ def _texts(table: Table, position: int) -> pa.Array:
     return pc.utf8_normalize(pc.replace_substring(text_of(table, position), "\r\n", "\n"), "NFKC")
 
 
-def _without_units(table: Table, units: Sequence[str]) -> Table:
+def without_units(table: Table, units: Sequence[str]) -> Table:
     columns = list(table.columns)
     for position, unit in enumerate(units):
         if unit:

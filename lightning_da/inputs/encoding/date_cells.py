@@ -31,7 +31,7 @@ def read_dates(
     """Every column's seconds, and the order of day and month that was used, if any cell needed one."""
     columns = [_plain_seconds(column) for column in table.columns]
     coded = {i: table.text(i).dictionary_encode() for i, seconds in enumerate(columns) if seconds is None}
-    order = _order(table, coded, fallback, request)
+    order = _order(_evidence(table, coded), fallback, request)
     for position, cells in coded.items():
         text, rows = pc.utf8_lower(cells.dictionary), cells.indices.to_numpy()
         gaps = np.isin(text.to_numpy(zero_copy_only=False), sorted(MISSING))
@@ -60,9 +60,17 @@ def _plain_seconds(column: pa.ChunkedArray) -> np.ndarray | None:
     return None
 
 
-def _order(table: Table, coded: dict[int, pa.DictionaryArray], fallback: str | None, request: Request) -> str | None:
-    """A day above 12 in any column tells."""
-    shown: dict[str | None, str] = {}
+def shown_order(table: Table) -> str | None:
+    """The order of day and month that a table of dates shows, if any cell does."""
+    coded = {
+        i: table.text(i).dictionary_encode() for i, each in enumerate(table.columns) if _plain_seconds(each) is None
+    }
+    return next(filter(None, _evidence(table, coded)), None)
+
+
+def _evidence(table: Table, coded: dict[int, pa.DictionaryArray]) -> dict[str | None, str]:
+    """A cell that shows each order, by a day above 12; and under ``None`` one that could have either."""
+    shown: dict[str | None, str] = {table.date_order: f"Another date in {table.place}"} if table.date_order else {}
     for position, cells in coded.items():
         parts = pc.extract_regex(pc.utf8_lower(cells.dictionary), _TWO_WAYS).flatten()
         first, second = (part.cast(pa.float64()).to_numpy(zero_copy_only=False) for part in parts[:2])
@@ -71,6 +79,10 @@ def _order(table: Table, coded: dict[int, pa.DictionaryArray], fallback: str | N
             if found.any() and order not in shown:
                 row = int(found[cells.indices.to_numpy()].argmax())
                 shown[order] = f'{table.cell(row, position)}: "{cells[row].as_py()}"'
+    return shown
+
+
+def _order(shown: dict[str | None, str], fallback: str | None, request: Request) -> str | None:
     told = [order for order in DATE_ORDERS if order in shown]
     if len(told) == 2:
         raise InputError(

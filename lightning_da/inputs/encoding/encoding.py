@@ -21,9 +21,6 @@ from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Column
 from lightning_da.inputs.wild import UNLIMITED, Limits
 
-ENCODING_KEY = "encoding"
-"""Where a schema's ``origin`` keeps :meth:`Encoding.plain`."""
-
 _ENCODERS = {kind.__name__: kind for kind in (Numbers, Categories, Dates, Length, Words, Sentences)}
 
 

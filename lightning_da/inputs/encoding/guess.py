@@ -4,21 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lightning_da.core.errors import InputError, check_choice, suggestion
-from lightning_da.inputs.columns import ColumnIndex, listed
 from lightning_da.inputs.encoding.cells import Reading, text_of
-from lightning_da.inputs.encoding.date_cells import DATE, DATE_ORDERS
+from lightning_da.inputs.encoding.date_cells import DATE
 from lightning_da.inputs.encoding.words import UNSPACED
 from lightning_da.inputs.tables.numbers import NUMBER, matches, plain_digits
 from lightning_da.inputs.tables.table import Table
-from lightning_da.inputs.tables.typed import Kind
 
 Names: TypeAlias = str | int | Iterable[str | int] | None
 
@@ -28,56 +24,17 @@ _SAMPLE = 2000
 _FEW_VALUES = 20
 _STRAY_SHARE = 0.02
 _MOSTLY = 0.9
-_OPTIONS: dict[str, Kind] = {"numeric": "number", "categorical": "category", "dates": "date", "text": "text"}
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid)$|^id[\W_])|[a-z]I[Dd]$")
 _SERIAL_NAME = re.compile(r"(?i)(?:^|[\W_])(?:no|nr|num|number|index|idx|key|serial|row)\.?$|#")
 _UNIT = re.compile(r"-?([$€£¥₹]) ?-?[\d.,]+|[-+]?[\d.,' ]*\d ?([$€£¥₹%]|(?:°|[^\W\d])(?:[^\W\d]|[/°]){0,6})")
 
 
-def as_names(given: Names) -> tuple[str, ...]:
-    if given is None:
-        return ()
-    return tuple(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else (str(given),)
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user says of the columns. The options are those of :class:`lightning_da.Files`."""
-
-    numeric: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    dates: tuple[str, ...] = ()
-    text: tuple[str, ...] = ()
-    date_order: str | None = None
-    prefix: str = ""
-    """What stands before an option's name in messages."""
-
-    def __post_init__(self) -> None:
-        if self.date_order is not None:
-            check_choice(f"{self.prefix}date_order", self.date_order, DATE_ORDERS)
+class Hints(dict[str, Any]):  # STOPGAP for the estimators
+    names_columns = property(lambda self: any(self[key] is not None for key in list(self)[:4]))
 
     @classmethod
-    def of(
-        cls, numeric: Names, categorical: Names, dates: Names, text: Names, date_order: str | None, prefix: str = ""
-    ) -> "Hints":
-        return cls(as_names(numeric), as_names(categorical), as_names(dates), as_names(text), date_order, prefix)
-
-    @property
-    def names_columns(self) -> bool:
-        return any(getattr(self, option) for option in _OPTIONS)
-
-    def kinds(self, names: Sequence[str], place: object) -> dict[str, Kind]:
-        index, kinds = ColumnIndex(names, place), {}  # type: ignore[var-annotated]
-        for option, kind in _OPTIONS.items():
-            for name in getattr(self, option):
-                if (position := index.find(name)) is None:
-                    raise InputError(
-                        f'{place} has no feature "{name}" for {self.prefix}{option}.{suggestion(name, names)} '
-                        f"Its features are {listed(names, 20)}."
-                    )
-                if kinds.setdefault(names[position], kind) != kind:
-                    raise InputError(f'"{name}" is given two types. Name it in one of {listed(_OPTIONS)} only.')
-        return kinds
+    def of(cls, *given: Any) -> "Hints":
+        return cls(zip(("numeric", "categorical", "dates", "text", "date_order"), given, strict=True))
 
 
 def guess_reading(sources: Sequence[Table], position: int) -> Reading | str:

@@ -1,18 +1,23 @@
 """CSV, TSV and their relatives."""
 
-import dataclasses
 import functools
+import itertools
 import re
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 
+from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
 from lightning_da.inputs.columns import name_key
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.readers.splitting import QuoteError, Splitter, long_cells
-from lightning_da.inputs.readers.text import Text
+from lightning_da.inputs.readers.text import Text, open_text
 from lightning_da.inputs.tables.grid import HEAD_ROWS, gather
 from lightning_da.inputs.tables.header import NUMBER
 from lightning_da.inputs.tables.table import Table
@@ -21,37 +26,59 @@ _SEPARATORS = ("\t", ";", "|", ",")  # a tie goes to the first, since commas als
 _QUOTED = re.compile(r'(?:^|(?<=[,;\t|])) *"[^"]*(?:""[^"]*)*(?:"|\Z)|"[^"\n]*"', re.MULTILINE)
 
 
-def read_delimited(text: Text, request: Request) -> Table:
+class Dialect(NamedTuple):
+    separator: str
+    skipped: int = 0
+    """The number of lines above the table that only declare the separator."""
+    quotes: bool = True
+    """Without them, as in corpora, each line is a row and a quote is a character like any other."""
+
+
+def read_delimited(text: Text, request: Request, in_pieces: bool) -> Iterator[Table]:
+    """The whole table, or with ``in_pieces`` a long one in runs of rows."""
     head = text.peek(HEAD_ROWS)
     lines = [line for line in _QUOTED.sub("_", "".join(head)).split("\n") if line.strip()]
-    if head and (declared := re.fullmatch(r'"?sep=(.)"?\n', head[0], re.IGNORECASE)):  # Excel's hint
-        next(text)
-        splitter = Splitter(text, declared[1], skipped=1)
-    else:
-        splitter = Splitter(text, _separator(lines, text.suffix, request))
-    separator = splitter.separator
-    if (spill := request.spill) is not None:
-        request = dataclasses.replace(request, spill=lambda piece: spill(_checked(piece, splitter)))
-    elif len(head) == HEAD_ROWS:
-        cells = sum(len(line.split()) if separator == " " else line.count(separator) for line in lines)
+    declared = re.fullmatch(r'"?sep=(.)"?\n', head[0], re.IGNORECASE) if head else None  # Excel's hint
+    dialect = Dialect(declared[1], skipped=1) if declared else Dialect(_separator(lines, text.suffix, request))
+    if not in_pieces and len(head) == HEAD_ROWS:
+        cells = sum(len(line.split()) if dialect.separator == " " else line.count(dialect.separator) for line in lines)
         limits.check_values(text.path, [text.path.stat().st_size * cells // len("".join(head).encode())])
+    if dialect.separator == "\t":
+        dialect = _with_or_without_quotes(text.path, dialect, request)
+    yield from _tables(text, dialect, request, in_pieces)
+
+
+def _with_or_without_quotes(path: Path, dialect: Dialect, request: Request) -> Dialect:
+    """Tab-separated files come both ways, and only the whole file tells which."""
+
+    def check(tried: Dialect) -> Dialect:
+        with open_text(path, request) as text:
+            deque(_tables(text, tried, request, in_pieces=True), maxlen=0)
+        return tried
+
+    with open_text(path, request) as text:
+        if not any('"' in block for block in text.blocks()):
+            return dialect
+    try:
+        return check(dialect)
+    except QuoteError:
+        with suppress(InputError):
+            return check(dialect._replace(quotes=False))
+        raise
+
+
+def _tables(text: Text, dialect: Dialect, request: Request, in_pieces: bool) -> Iterator[Table]:
+    deque(itertools.islice(text, dialect.skipped), maxlen=0)
+    splitter = Splitter(text, *dialect)
     with long_cells():
-        return _checked(gather(text.path, splitter.records(), request, separator, splitter.rest), splitter)
-
-
-def _checked(table: Table, splitter: Splitter) -> Table:
-    if splitter.saw_line_breaks:
-        _refuse_swallowed_rows(table, splitter.separator)
-    return table
-
-
-def read_unquoted(text: Text, request: Request) -> Table:
-    """Tab-separated text as corpora have it: one line a row, and a quote is a character like any other."""
-    splitter = Splitter(text, "\t", quotes=False)
-    with long_cells():
-        table = gather(text.path, splitter.records(), request, "\t", splitter.rest)
-    table.notes.append(f"{text.path.name}: its quotes do not enclose cells, so they are read as part of the text.")
-    return table
+        for table in gather(text.path, splitter.records(), request, dialect.separator, splitter.rest, in_pieces):
+            if splitter.saw_line_breaks:
+                _refuse_swallowed_rows(table, dialect.separator)
+            if not dialect.quotes:
+                table.notes.append(
+                    f"{text.path.name}: its quotes do not enclose cells, so they are read as part of the text."
+                )
+            yield table
 
 
 def _separator(lines: list[str], suffix: str, request: Request) -> str:
@@ -94,6 +121,5 @@ def _refuse_swallowed_rows(table: Table, separator: str) -> None:
             if fitting and 2 * sum(fitting) >= len(fitting):
                 raise QuoteError(
                     f"{table.place}, row {table.row_numbers[row]}: a quote runs on over the next rows. "
-                    "Close or remove it.",
-                    separator,
+                    "Close or remove it."
                 )

@@ -3,7 +3,7 @@
 import itertools
 import pkgutil
 import zipfile
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,12 @@ from lightning_da.core.errors import InputError, suggestion
 from lightning_da.inputs import limits
 from lightning_da.inputs.contents import Contents, Request, parsing
 from lightning_da.inputs.readers.arff import read_arff
-from lightning_da.inputs.readers.delimited import read_delimited, read_unquoted
+from lightning_da.inputs.readers.delimited import read_delimited
+from lightning_da.inputs.readers.in_memory import InMemory, read_in_memory
 from lightning_da.inputs.readers.json_lines import read_json_lines
-from lightning_da.inputs.readers.numpy_files import map_array, read_npy, read_npz
-from lightning_da.inputs.readers.splitting import QuoteError
+from lightning_da.inputs.readers.numpy_files import map_array
 from lightning_da.inputs.readers.svmlight import looks_like_svmlight, read_svmlight
-from lightning_da.inputs.readers.text import COMPRESSED, Text, inner_suffix, read_text
+from lightning_da.inputs.readers.text import COMPRESSED, inner_suffix, open_text
 from lightning_da.inputs.readers.variables import array_labels
 from lightning_da.inputs.tables.roles import assign_roles
 from lightning_da.inputs.tables.table import Table
@@ -30,6 +30,11 @@ TABLES = {
 }
 """For each extension, the function that takes a path and a ``Request``, and returns a ``Table``."""
 
+_ARRAYS = {
+    ".npy": "lightning_da.inputs.readers.numpy_files:read_npy",
+    ".npz": "lightning_da.inputs.readers.numpy_files:read_npz",
+    ".mat": "lightning_da.inputs.readers.matlab:read_matlab",
+}
 _SVMLIGHT = (".svm", ".svmlight", ".libsvm")
 _UNREADABLE = {
     (".pkl", ".pickle", ".joblib", ".pt", ".pth"): "is a pickle, which is never loaded because it can run code",
@@ -53,19 +58,34 @@ def check_exists(path: Path) -> None:
         raise InputError(f"There is no file or folder {path}. Check the path; it is relative to {Path.cwd()}.{close}")
 
 
-def read_file(path: Path, request: Request) -> Contents:
+def read_file(path: Path | InMemory, request: Request) -> Contents:
     """One domain, with its labels and ids taken out. Its cells are as the file has them."""
-    found = read_whole(path, request)
+    return _with_roles(read_whole(path, request), request)
+
+
+def read_pieces(path: Path, request: Request) -> Iterator[Contents]:
+    """The same, but a long delimited file comes in runs of rows, so that the whole is never held."""
+    return (_with_roles(found, request) for found in _read(path, request, in_pieces=True))
+
+
+def read_whole(path: Path | InMemory, request: Request) -> Table | Contents:
+    """A table with all its columns, or the contents of an array file."""
+    if isinstance(path, InMemory):
+        return read_in_memory(path, request)
+    [found] = _read(path, request, in_pieces=False)
+    return found
+
+
+def _with_roles(found: Table | Contents, request: Request) -> Contents:
     contents = assign_roles(found, request) if isinstance(found, Table) else found
-    count = len(contents.table) if isinstance(contents.table, Table) else len(contents.table.values)
-    if contents.ids is not None and len(contents.ids) != count:
+    path = contents.table.place
+    if contents.ids is not None and len(contents.ids) != (count := len(contents.table)):
         raise InputError(f"{path} has {count} rows but {len(contents.ids)} ids. Give one for each row.")
     limits.check_columns(path, contents.layout.width)
     return contents
 
 
-def read_whole(path: Path, request: Request) -> Table | Contents:
-    """A table with all its columns, or the contents of an array file."""
+def _read(path: Path, request: Request, in_pieces: bool) -> Iterator[Table | Contents]:
     check_exists(path)
     if not path.is_file():
         raise InputError(f"{path} is neither a file nor a folder of images. Give the path of a table or array file.")
@@ -78,37 +98,22 @@ def read_whole(path: Path, request: Request) -> Table | Contents:
                 f"{path} {fault}. Give CSV, TSV, Excel, Parquet, Feather, ARFF, JSON Lines (.jsonl), "
                 ".npy, .npz, .mat or svmlight."
             )
-    if path.suffix.lower() in COMPRESSED and suffix in (".npy", ".npz", ".mat", *TABLES, *COMPRESSED):
+    if path.suffix.lower() in COMPRESSED and suffix in (*_ARRAYS, *TABLES, *COMPRESSED):
         raise InputError(f"{path} holds a {suffix} file, and only text is read while compressed. Unpack it first.")
-    if suffix == ".npy":
-        return read_npy(path, request)
-    if suffix == ".npz":
-        return read_npz(path, request)
-    if suffix == ".mat":
-        from lightning_da.inputs.readers.matlab import read_matlab
-
-        return read_matlab(path, request)
-    if suffix in TABLES:
-        return pkgutil.resolve_name(TABLES[suffix])(path, request)
+    if suffix in _ARRAYS or suffix in TABLES:
+        yield pkgutil.resolve_name((_ARRAYS | TABLES)[suffix])(path, request)
+        return
     if path.suffix.lower() not in COMPRESSED:
         _refuse_misnamed(path)
-    try:
-        return read_text(path, request, lambda text: _from_text(text, request))
-    except QuoteError as error:
-        if error.separator == "\t":
-            with suppress(InputError):
-                return read_text(path, request, lambda text: read_unquoted(text, request))
-        raise
-
-
-def _from_text(text: Text, request: Request) -> Table | Contents:
-    if text.suffix == ".arff":
-        return read_arff(text, request)
-    if text.suffix in (".jsonl", ".ndjson"):
-        return read_json_lines(text, request)
-    if text.suffix in _SVMLIGHT or (text.suffix not in (".csv", ".tsv") and looks_like_svmlight(text.peek(20))):
-        return read_svmlight(text.path, text, request)
-    return read_delimited(text, request)
+    with open_text(path, request) as text:
+        if suffix == ".arff":
+            yield read_arff(text, request)
+        elif suffix in (".jsonl", ".ndjson"):
+            yield read_json_lines(text, request)
+        elif suffix in _SVMLIGHT or (suffix not in (".csv", ".tsv") and looks_like_svmlight(text.peek(20))):
+            yield read_svmlight(path, text, request)
+        else:
+            yield from read_delimited(text, request, in_pieces)
 
 
 def _refuse_misnamed(path: Path) -> None:
@@ -131,7 +136,8 @@ def read_labels(path: Path, count: int, request: Request, notes: list[str]) -> n
         array = map_array(path)
         limits.check_values(path, array.shape)
     else:
-        lines = read_text(path, request, lambda text: list(itertools.islice(filter(str.strip, text), count + 2)))
+        with open_text(path, request) as text:
+            lines = list(itertools.islice(filter(str.strip, text), count + 2))
         cells = [line.strip().strip('"') for line in lines]
         if len(cells) == count + 1 and cells[0] not in cells[1:] and request.header is not False:
             notes.append(f'{path.name}: the first line, "{cells.pop(0)}", is taken as a header.')

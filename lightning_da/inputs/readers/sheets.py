@@ -51,7 +51,7 @@ def read_sheet(path: Path, sheet: Sheet, request: Request, is_one_of_several: bo
                     displayed[position][number] = _as_code(value, parts)
             yield number, [_text(value, form) for value, form in cells]
 
-    table = gather(path, records(), request, None)
+    [table] = gather(path, records(), request, None)
     table.displayed = dict(displayed)
     if is_one_of_several:
         table.notes.append(f'{path.name}: only the sheet "{sheet.title}" is read.')

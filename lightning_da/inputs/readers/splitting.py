@@ -22,10 +22,6 @@ _LINES_TO_CLOSE_A_QUOTE = 1000
 class QuoteError(InputError):
     """Quotes that do not enclose cells."""
 
-    def __init__(self, message: str, separator: str = "") -> None:
-        super().__init__(message)
-        self.separator = separator
-
 
 class Splitter:
     """Rows are numbered as a spreadsheet would number them."""
@@ -53,8 +49,7 @@ class Splitter:
         except csv.Error as error:
             raise QuoteError(
                 f"{self.text.path}, row {self.count + 1} cannot be split into cells ({error}). "
-                "Look for a stray or unclosed quote.",
-                self.separator,
+                "Look for a stray or unclosed quote."
             ) from None
 
     def rest(self, width: int) -> Iterator[Block | Iterator[Record]]:

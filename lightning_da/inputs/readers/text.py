@@ -11,14 +11,12 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from typing import Any
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Request, parsing
-
-T = TypeVar("T")
 
 _STREAMS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 COMPRESSED = (*_STREAMS, ".zip")
@@ -52,6 +50,10 @@ class Text:
         self._ahead.clear()
         return block
 
+    def blocks(self) -> Iterator[str]:
+        """All that is left."""
+        return iter(lambda: self.block(2**20), "")
+
     def _rest_of_line(self, begun: int = 0) -> str:
         line = self._file.readline(limits.MAX_LINE_LENGTH + 1)
         if begun + len(line) > limits.MAX_LINE_LENGTH:
@@ -84,22 +86,36 @@ def inner_suffix(path: Path) -> str:
         return PurePosixPath(_only_member(path, archive)).suffix.lower() or plain_name(path).suffix.lower()
 
 
-def read_text(path: Path, request: Request, consume: Callable[[Text], T]) -> T:
-    """``consume(text)``. Unicode is recognised; an older encoding cannot be, so ``request`` must name it."""
+@contextmanager
+def open_text(path: Path, request: Request) -> Iterator[Text]:
+    """Unicode is recognised; an older encoding cannot be, so ``request`` must name it."""
     limits.check_bytes(path, path.stat().st_size, limits.MAX_TEXT_BYTES)
+    encoding = _encoding(path, request.encoding)
+    with _opened(path) as file, io.TextIOWrapper(file, encoding) as decoded:
+        try:
+            yield Text(path, decoded, inner_suffix(path))
+        except UnicodeError as error:
+            start = getattr(error, "start", 0)
+            near = getattr(error, "object", b"")[max(0, start - 15) : start + 15]
+            name, option = request.encoding or encoding.removesuffix("-sig").upper(), request.option("encoding")
+            raise InputError(
+                f"{path} is not {name} text, near {str(near)[1:]}. "
+                f"Save it as UTF-8, or name its encoding, such as {option}=cp1252 for Western Windows."
+            ) from None
+
+
+def _encoding(path: Path, named: str | None) -> str:
+    """One job may have files of both kinds, so ``named`` is only for a file that is not Unicode throughout."""
     with _opened(path) as file:
         unicode = json.detect_encoding(file.read(4))
-    for encoding in filter(None, (unicode, request.encoding)):
-        with _opened(path) as file, io.TextIOWrapper(file, encoding) as decoded:
-            try:
-                return consume(Text(path, decoded, inner_suffix(path)))
-            except UnicodeError as error:
-                start = getattr(error, "start", 0)
-                near = getattr(error, "object", b"")[max(0, start - 15) : start + 15]
-    raise InputError(
-        f"{path} is not {request.encoding or unicode.removesuffix('-sig').upper()} text, near {str(near)[1:]}. "
-        f"Save it as UTF-8, or name its encoding, such as {request.option('encoding')}=cp1252 for Western Windows."
-    )
+    if named is None:
+        return unicode
+    with _opened(path) as file, io.TextIOWrapper(file, unicode) as decoded:
+        try:
+            deque(Text(path, decoded, "").blocks(), maxlen=0)
+        except UnicodeError:
+            return named
+    return unicode
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from lightning_da.inputs.tables.table import Table, as_strings, plain_column
 _NAMELESS_LEVEL = re.compile(r"__index_level_\d+__")
 
 
-def from_arrow(path: Path, stored: pa.Table, row_numbers: np.ndarray | None = None) -> Table:
+def from_arrow(path: Path | str, stored: pa.Table, row_numbers: np.ndarray | None = None) -> Table:
     """A column of equally long lists, such as embeddings, becomes one column for each position."""
     if stored.num_rows == 0:
         raise InputError(f"{path} has no rows. Give a table with one row for each sample.")

@@ -36,11 +36,13 @@ def gather(
     request: Request,
     separator: str | None,
     rest: Callable[[int], Iterable[Block | Iterator[Record]]] | None = None,
-) -> Table:
+    in_pieces: bool = False,
+) -> Iterator[Table]:
     """The table in ``records``. Blank rows and rows above the header are skipped, and the notes say so.
 
     Args:
         rest: Given the table's width, a quicker way to the rows that have not been taken from ``records``.
+        in_pieces: Give a long table as several, so that the whole is never held.
     """
     head = list(itertools.islice(_filled(records), HEAD_ROWS))
     if not head:
@@ -75,23 +77,25 @@ def gather(
         notes.append(f"{path.name}: the table starts at row {head[start][0]}; what is above it was skipped.")
     names = (header + [""] * width)[:width] if has_header else [str(number + 1) for number in range(width)]
 
-    def table_of(blocks: list[Block]) -> Table:
+    def table_of(blocks: list[Block], is_last: bool) -> Table:
         numbers = np.concatenate([block.numbers for block in blocks])
         blank = numbers[-1] - numbers[0] + 1 - len(numbers)
         own = notes + [f"{path.name}: blank rows were skipped ({blank})."] * bool(blank)
         columns = [pa.chunked_array(parts) for parts in zip(*(block.columns for block in blocks), strict=True)]
-        return Table(path, names, columns, numbers, has_header, separator, own, usual_label=only_word(header))
+        table = Table(path, names, columns, numbers, has_header, separator, own, usual_label=only_word(header))
+        table.has_first_row, table.has_last_row = numbers[0] == body[0][0], is_last
+        return table
 
     blocks, count = list[Block](), 0
     for part in itertools.chain([body], rest(width) if rest else [records]):
         for block in [_without_blank_rows(part)] if isinstance(part, Block) else blocks_of(part):
-            if request.spill and rest and count * width > _PIECE_CELLS and len(block.numbers) > HEAD_ROWS:
-                request.spill(table_of(blocks))
+            if in_pieces and count * width > _PIECE_CELLS and len(block.numbers) > HEAD_ROWS:
+                yield table_of(blocks, is_last=False)
                 blocks, count = [], 0
             count += len(block.numbers)
             limits.check_values(path, (count, width))
             blocks.append(block)
-    return table_of(blocks)
+    yield table_of(blocks, is_last=True)
 
 
 def _filled(records: Iterable[Record]) -> Iterator[Record]:

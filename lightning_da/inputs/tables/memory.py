@@ -1,6 +1,6 @@
 """Arrays, tensors and DataFrames as the typed tables that readers return."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,17 +25,41 @@ class Frame:
     def __len__(self) -> int:
         return len(self.frame)
 
+    @property
+    def declared(self) -> frozenset[str]:
+        """The names of its categorical columns."""
+        return frozenset(name for name, kind in zip(self.names, self.frame.dtypes, strict=True) if kind == "category")
+
     def pick(self, positions: Sequence[int]) -> Matrix | Table:
         part, names = self.frame.iloc[:, list(positions)], [self.names[i] for i in positions]
         if len(part) == 0 or _is_numeric(part):
             return Matrix(self.place, _as_array(part, self.place), names)
         table = Table(self.place, names, [as_column(column) for _, column in part.items()], np.arange(len(part)) + 1)
-        table.declared = frozenset(name for name, kind in zip(names, part.dtypes, strict=True) if kind == "category")
+        table.declared = self.declared.intersection(names)
         return table
 
 
 def _is_numeric(frame: Any) -> bool:
     return all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes)
+
+
+def as_frame(rows: Any) -> Any:
+    """A pandas DataFrame of a Polars or Arrow table, a dict of columns, one record or a list of them; else ``rows``."""
+    if hasattr(rows, "collect_schema"):  # Polars, eager or lazy
+        return rows.lazy().collect().to_pandas()
+    if isinstance(rows, pa.Table | pa.RecordBatch):
+        return rows.to_pandas()
+    is_records = isinstance(rows, list | tuple) and len(rows) > 0 and all(isinstance(row, Mapping) for row in rows)
+    if not is_records and not isinstance(rows, Mapping):
+        return rows
+    import pandas as pd
+
+    if is_records:
+        return pd.DataFrame(list(map(dict, rows)))
+    try:
+        return pd.DataFrame(dict(rows) if any(map(pd.api.types.is_list_like, rows.values())) else [dict(rows)])
+    except ValueError as error:
+        raise InputError(f"A dict must hold one value for each column, or equally many for each ({error}).") from None
 
 
 def as_table(
@@ -44,6 +68,7 @@ def as_table(
     """``names`` replace those that ``rows`` has. With ``any_cells``, an array or list may hold more than numbers."""
     if isinstance(rows, Table | Frame | Matrix):
         return rows
+    rows = as_frame(rows)
     is_array = isinstance(rows, list | tuple | np.ndarray)
     if any_cells and is_array and np.ndim(rows) == 2 and np.asarray(rows).dtype.kind in "OUS":
         return Matrix(place, np.asarray(rows, object), names)
@@ -64,9 +89,13 @@ def as_column(series: Any) -> pa.ChunkedArray:
     return plain_column(column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column]))
 
 
+def as_numpy(tensor: torch.Tensor) -> np.ndarray:
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).detach().cpu().numpy()
+
+
 def _as_array(rows: Any, place: object) -> np.ndarray:
     if isinstance(rows, torch.Tensor):
-        rows = (rows.float() if rows.dtype == torch.bfloat16 else rows).detach().cpu().numpy()
+        rows = as_numpy(rows)
     elif hasattr(rows, "toarray"):
         rows = from_sparse(rows, place)
     try:

@@ -23,9 +23,11 @@ def refuse_nonsamples(table: Table, identifier: int | None) -> None:
     """Each would pass for a sample that has stray words in its numeric columns."""
     texts = [position for position, column in enumerate(table.columns) if is_text(column)]
     if table.has_header and texts:
-        _refuse_units(table, texts)
+        if table.has_first_row:
+            _refuse_units(table, texts)
         _refuse_repeated_header(table, texts)
-    _refuse_summaries(table, identifier)
+    if table.has_last_row:
+        _refuse_summaries(table, identifier)
 
 
 def _refuse_units(table: Table, texts: list[int]) -> None:

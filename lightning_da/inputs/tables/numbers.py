@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.contents import Request
-from lightning_da.inputs.tables.table import MISSING, Table
+from lightning_da.inputs.tables.table import MISSING, Table, is_text
 
 _GROUP_MARKS = " '\u00a0\u202f\u2009\u2019"
 _BLOCK_CELLS = 2**20
@@ -39,8 +39,8 @@ def as_numbers(table: Table, request: Request, strays: list[str] | None = None) 
     positions = range(len(table.names))
     rows = np.empty((len(table.row_numbers), len(positions)), order="F")
     # Where semicolons separate fields, 1.234 may well mean a thousand.
-    plain = table.separator is None or (table.separator != ";" and request.decimal != "comma")
-    style = None
+    plain = table.separator is None or (table.separator != ";" and "comma" not in (request.decimal, table.decimal))
+    style = table.decimal
     for position in positions:
         values = _cast(table, position, request) if plain else None
         if values is None or (np.isinf(values) if request.allow_missing else ~np.isfinite(values)).any():
@@ -122,8 +122,15 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
 
 
-def _decimal_style(table: Table, positions: Sequence[int], request: Request) -> str:
-    """The style that most of the cells which fit only one style have. The others are then bad cells."""
+def shown_decimal(table: Table) -> str | None:
+    """The decimal mark that a table of text shows, if any cell does."""
+    marked = [at for at, column in enumerate(table.columns) if is_text(column) and matches(column, "[.,]").any()]
+    votes = _decimal_votes(table, marked)[0]
+    return None if votes["point"] == votes["comma"] else max(votes, key=votes.__getitem__)
+
+
+def _decimal_votes(table: Table, positions: Sequence[int]) -> tuple[dict[str, int], str | None]:
+    """How many cells fit only each style, and the first that fits both with different values."""
     votes, unclear = dict.fromkeys(_MARKS, 0), None
     step = max(1, _BLOCK_CELLS // len(table.row_numbers))  # a pattern is compiled anew for each call
     for start in range(0, len(positions), step):
@@ -135,6 +142,12 @@ def _decimal_style(table: Table, positions: Sequence[int], request: Request) -> 
         if unclear is None and len(either):
             column, row = divmod(int(either[0]), len(table.row_numbers))
             unclear = f'{table.cell(row, positions[start + column])}: "{text[either[0]]}"'
+    return votes, unclear
+
+
+def _decimal_style(table: Table, positions: Sequence[int], request: Request) -> str:
+    """The style that most of the cells which fit only one style have. The others are then bad cells."""
+    votes, unclear = _decimal_votes(table, positions)
     if request.decimal is not None and votes["point"] == votes["comma"]:
         return request.decimal
     if unclear is not None and not any(votes.values()):

@@ -43,6 +43,12 @@ class Table:
     """By position and row number, the cells that a spreadsheet shows as codes: 0001 for 1."""
     uncovered: frozenset[str] = frozenset()
     """Of a spectrum that was moved to another grid: that grid's wavelengths which lie outside its range."""
+    has_first_row: bool = True
+    has_last_row: bool = True
+    """False for some pieces of a long file."""
+    decimal: str | None = None
+    date_order: str | None = None
+    """For a piece, the decimal mark and the order of day and month that its file has shown elsewhere."""
 
     @property
     def file_name(self) -> str:

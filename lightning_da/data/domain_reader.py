@@ -1,0 +1,115 @@
+"""A job's files and DataFrames as domains, each read to match the first."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from lightning_da.core.errors import InputError
+from lightning_da.core.schema import CLASSIFICATION, REGRESSION
+from lightning_da.core.values import are_values
+from lightning_da.data.domain import Domain, read_images
+from lightning_da.inputs.column_steps import Selection
+from lightning_da.inputs.contents import Contents, Request
+from lightning_da.inputs.labels import merged_spellings
+from lightning_da.inputs.options import DataOptions
+from lightning_da.inputs.readers.formats import read_labels
+from lightning_da.inputs.readers.in_memory import labels_in_memory
+from lightning_da.inputs.selection import numbers_of, select
+from lightning_da.inputs.tables.table import Table
+
+_KEPT_OPTIONS = ("label", "id", "exclude", "variable", "sheet", "encoding", "decimal", "samples_in")
+
+
+class DomainReader:
+    """Reads the sources and then the targets. A table's cells are left as they are, for the pipeline to type.
+
+    Args:
+        has_images: Whether any of the job's inputs holds images. Its tables then hold the features of images.
+
+    Attributes:
+        selection: The columns of the first table or array, and how it was read.
+        notes: What was skipped or assumed.
+    """
+
+    def __init__(self, request: Request, options: DataOptions, has_images: bool) -> None:
+        self.request, self.options, self.has_images = request, options, has_images
+        self.selection: Selection | None = None
+        self.notes: list[str] = []
+        self._domains: dict[str, Domain] = {}
+        self._regresses, self._keeps_cells = options.task == REGRESSION, False
+
+    def read(
+        self,
+        name: str,
+        side: Literal["source", "target"],
+        read: Callable[[Request], Contents],
+        labels: Any = None,
+        index: Any = None,
+    ) -> Contents:
+        """Add a table or an array.
+
+        Args:
+            labels: A file of them, or one for each row, if it does not hold them.
+            index: That of a DataFrame.
+        """
+        request = dataclasses.replace(self.request, side=side, like=self.selection and self.selection.layout)
+        if side == "target":
+            task = REGRESSION if self._regresses else CLASSIFICATION
+            request = dataclasses.replace(request, labels="optional", task=task)
+        contents = read(request if labels is None else dataclasses.replace(request, labels="ignored"))
+        if isinstance(labels, Path):
+            contents.labels = read_labels(labels, len(contents.table), request, contents.notes)
+        elif labels is not None:
+            contents.labels = labels_in_memory(labels, len(contents.table), name, request, contents.notes)
+        self._regresses |= are_values(contents.labels)
+        if self.selection is None:
+            self._select(contents)
+        domain = Domain(name, self._rows(contents, request), contents.labels, contents.ids)
+        domain.index = index
+        self.add(domain)
+        self.notes += contents.notes
+        return contents
+
+    def _select(self, first: Contents) -> None:
+        if self.request.exclude and first.layout.order is None:
+            raise InputError(
+                f"data.exclude is for tables, and {first.table.place} is none. Remove the columns from the file."
+            )
+        kept = {name: getattr(self.request, name) for name in _KEPT_OPTIONS} | {"exclude": list(self.request.exclude)}
+        self.selection = Selection(first.layout, kept)
+        self._keeps_cells = not self.has_images and (isinstance(first.table, Table) or self.options.names_types)
+
+    def _rows(self, contents: Contents, request: Request) -> Any:
+        if not self._keeps_cells:
+            return numbers_of(contents, request, contents.notes if self.options.missing == "auto" else None).matrix
+        if isinstance(contents.table, Table):
+            return contents.table
+        return dataclasses.replace(contents.matrix, values=select(contents.table, None, None, request))
+
+    def add(self, domain: Domain) -> None:
+        self._domains[domain.name] = domain
+
+    def read_images(
+        self, name: str, path: Path, sources: Sequence[str], backbone: str | Mapping[str, Any], root: Path | None
+    ) -> None:
+        """Add a source, or a target of these ``sources``."""
+        domain = read_images(path, backbone, name, not sources, root)
+        if sources and domain.labels is not None:
+            classes = np.concatenate([self._domains[source].labels.astype(str) for source in sources])
+            if not np.isin(domain.labels.astype(str), classes).any():
+                domain.labels = None  # its folders are dates or cameras
+                self.notes.append(f"{name} is not scored, as none of its labels is a class of the source.")
+        self.add(domain)
+
+    def domains(self) -> dict[str, Domain]:
+        """All that were read, with their labels in one form."""
+        if self._regresses:
+            return {name: domain.with_values() for name, domain in self._domains.items()}
+        spellings, notes = merged_spellings([domain.labels for domain in self._domains.values()])
+        for domain, labels in zip(self._domains.values(), spellings, strict=True):
+            domain.labels = labels
+        self.notes += notes
+        return self._domains

@@ -1,0 +1,142 @@
+"""New files for a fitted pipeline, read as the training files were."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from lightning_da.core.errors import InputError
+from lightning_da.core.schema import CLASSIFICATION, REGRESSION, TARGET
+from lightning_da.inputs.contents import Contents, Layout, Request
+from lightning_da.inputs.encoding.cells import Reading, without_units
+from lightning_da.inputs.encoding.date_cells import shown_order
+from lightning_da.inputs.encoding.encoding import Encoded
+from lightning_da.inputs.encoding.words import Running
+from lightning_da.inputs.images.reading import is_image_input, load_images
+from lightning_da.inputs.readers.formats import read_file, read_pieces
+from lightning_da.inputs.selection import numbers_of, picked
+from lightning_da.inputs.tables.numbers import shown_decimal
+from lightning_da.inputs.tables.table import Table
+from lightning_da.inputs.tables.typed import Column
+
+if TYPE_CHECKING:
+    from lightning_da.inputs.pipeline import Pipeline
+
+
+class NewRows(NamedTuple):
+    rows: Encoded
+    ids: np.ndarray
+    notes: list[str]
+    """What was skipped, assumed or will be filled in."""
+    labels: np.ndarray | list[str] | None = None
+    columns: list[Column] | None = None
+    """As the user has them, if they needed encoding."""
+    paths: list[Path] | None = None
+    first: int = 0
+    """The number of rows before these in their file."""
+    is_last: bool = True
+
+
+class LaterFile:
+    """A table, an array file or images.
+
+    Args:
+        domain: The index of the domain whose gaps and wild cells the notes go by.
+        device: Where a backbone runs.
+        adapting: Also read any labels, and leave gaps and wild cells to be judged anew.
+        date_order: This and the remaining options are those of :class:`Files`. By default they are as in training.
+    """
+
+    def __init__(
+        self,
+        pipeline: "Pipeline",
+        path: Path,
+        domain: int,
+        device: str,
+        adapting: bool = False,
+        date_order: str | None = None,
+        image_root: str | Path | None = None,
+        **options: Any,
+    ) -> None:
+        self.pipeline, self.path, self.domain, self.device, self.adapting = pipeline, path, domain, device, adapting
+        self.date_order, self.image_root = date_order, None if image_root is None else Path(image_root).expanduser()
+        schema, encoding = pipeline.schema, pipeline.encoding
+        self.holds_images = is_image_input(path)
+        if self.holds_images and pipeline.backbone is None:
+            raise InputError(f"{path} holds images, but this model was trained on features. Give it a file of those.")
+        if not self.holds_images and len(schema.row_shape) != 1:
+            raise InputError(
+                f"This model takes images, and {path} holds none. Give an image, or a folder or list of them."
+            )
+        names = encoding.given if encoding else schema.columns
+        layout, kept = pipeline.selection or (Layout(len(names) if names else schema.row_shape[0], names), {})
+        self.request = Request(
+            **kept | {"id": None} | options,
+            like=layout,
+            allow_missing=pipeline.filling is not None,
+            labels="optional" if adapting else "ignored",
+            task=REGRESSION if schema.is_regression else CLASSIFICATION,
+            side="target" if domain == TARGET else "source",
+            predicting=True,
+        )
+        self._readings = encoding.readings if encoding else dict.fromkeys(layout.features, Reading("number"))
+
+    def whole(self) -> NewRows:
+        if not self.holds_images:
+            return self._encoded(read_file(self.path, self.request), 0)
+        backbone = {**(self.pipeline.backbone or {}), "device": self.device}
+        rows, listing = load_images(self.path, backbone, str(self.path), False, self.image_root)
+        return NewRows(Encoded(rows), np.asarray(listing.ids), [], listing.labels, None, listing.paths)
+
+    def pieces(self) -> Iterator[NewRows]:
+        """The same rows as :meth:`whole`, but those of a long delimited file some thousands at a time."""
+        if self.holds_images:
+            yield self.whole()
+            return
+        first, conventions = 0, (None, None)
+        for contents in read_pieces(self.path, self.request):
+            if isinstance(table := contents.table, Table):
+                if table.has_first_row and not table.has_last_row:
+                    conventions = self._conventions()
+                table.decimal, table.date_order = conventions
+            yield (new := self._encoded(contents, first))
+            first += len(new.ids)
+
+    def _conventions(self) -> tuple[str | None, str | None]:
+        """The decimal mark and the order of day and month, from as much of the file as it takes to show them."""
+        numbers = {name: reading.unit for name, reading in self._readings.items() if reading.kind == "number"}
+        dates = [name for name, reading in self._readings.items() if reading.kind == "date"]
+        decimal = order = None
+        for contents in read_pieces(self.path, self.request):
+            if numbers and decimal is None:
+                decimal = shown_decimal(without_units(self._columns(contents, list(numbers)), list(numbers.values())))
+            if dates and order is None:
+                order = shown_order(self._columns(contents, dates))
+            if (decimal or not numbers) and (order or not dates):
+                break
+        return decimal, order
+
+    def _columns(self, contents: Contents, names: list[str]) -> Table:
+        table = picked(contents.table, names, self.request)
+        assert isinstance(table, Table)
+        return table
+
+    def _encoded(self, contents: Contents, first: int) -> NewRows:
+        pipeline, name, columns = self.pipeline, self.path.name, None
+        is_last = not isinstance(contents.table, Table) or contents.table.has_last_row
+        strays: list[str] | None = [] if pipeline.takes_strays else None
+        if pipeline.encoding is None:
+            numbers = numbers_of(contents, self.request, strays).matrix
+            encoded = Encoded(numbers.values)
+        else:
+            typed = pipeline.encoding.read(contents.table, self.request, strays, self.date_order)
+            numbers, columns = typed.matrix, typed.columns
+            encoded = pipeline.encoding(columns, self.path, Running(self.device))
+            contents.notes += pipeline.encoding.notes(columns, name)
+        notes = contents.notes + (strays or [])
+        if pipeline.filling is not None and not self.adapting:
+            notes += pipeline.filling.notes(numbers.values, name, self.domain)
+            notes += pipeline.wild_notes(numbers, self.domain, "train with data.wild=keep")
+        ids = first + np.arange(len(numbers)) if contents.ids is None else contents.ids
+        return NewRows(encoded, ids, notes, contents.labels, columns, None, first, is_last)
