@@ -11,6 +11,8 @@ data:
   label: null          # the label's column or variable
   id: null             # the column that names each row in the predictions
   exclude: []          # columns that are not features
+  groups: null         # the column that says what a row is of, such as a patient; by default inferred; or none
+  weights: null        # the column that says how much a source row counts
   task: auto           # labels with fractions are a quantity; or classification, regression
   answers: null        # to_label.csv, filled in
   classes: []          # new classes that the answers may name; or with no source, all names

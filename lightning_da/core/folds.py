@@ -21,7 +21,9 @@ def fold_numbers(
         strata: A class or a range of values for each row. Each is spread evenly over the folds.
         groups: A code for each row. Rows with the same code are in the same fold.
     """
-    from sklearn.model_selection import StratifiedGroupKFold  # predicting must not import scikit-learn
+    if strata is None and groups is None:
+        return np.random.default_rng(seed).permutation(n_rows) % n_folds
+    from sklearn.model_selection import StratifiedGroupKFold  # slow to import, and reading a table may not need it
 
     classes = np.zeros(n_rows, int) if strata is None else _codes(strata)
     if groups is None:

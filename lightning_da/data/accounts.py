@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lightning_da.data.domain import Domain
+from lightning_da.data.domain import Domain, Grouping
 from lightning_da.inputs.column_steps import ColumnSteps
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.encoding.encoding import Encoding
@@ -49,6 +49,17 @@ def encoding_notes(typed: TypedTables, encoding: Encoding | None, names: Sequenc
             "except that auto's baseline uses only the source's words."
         )
     return notes
+
+
+def group_note(sources: Sequence[Domain], grouping: Grouping) -> str:
+    count = len(np.unique(np.concatenate([source.groups for source in sources])))
+    kept = f"grouped by {grouping.by}, and each of the {count:,} groups stays whole when rows are held out"
+    if not grouping.inferred:
+        return f"The source's rows are {kept}."
+    return (
+        f"The source's rows do not look independent, so they are {kept}. "
+        "Name the right column with data.groups, or set data.groups=none."
+    )
 
 
 def gap_notes(domain: Domain, index: int, filling: Filling, is_encoded: bool) -> list[str]:

@@ -2,28 +2,30 @@
 
 import copy
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
 from torch.utils.data import Dataset
 
 from lightning_da.backbones.class_names import embed_class_names
-from lightning_da.core.errors import InputError, check_choice
+from lightning_da.core.errors import InputError, check_choice, suggestion
 from lightning_da.core.schema import CLASSIFICATION, REGRESSION, TASKS
 from lightning_da.core.values import are_values
-from lightning_da.inputs.columns import listed
+from lightning_da.inputs.columns import ColumnIndex, listed
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.datasets import RowsOnly, as_dataset, needs_dataset, rows_at
+from lightning_da.inputs.encoding.cells import as_typed_table
 from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.encoding.words import Counts, Running
 from lightning_da.inputs.images.reading import load_images
 from lightning_da.inputs.label_values import as_values
 from lightning_da.inputs.pipeline import Pipeline
+from lightning_da.inputs.row_roles import as_groups, as_weights, one_a_row
 from lightning_da.inputs.rows import chunk_indices, shape_of_a_row, take
 from lightning_da.inputs.selection import picked, select_rows
 from lightning_da.inputs.tables.matrix import Matrix
@@ -33,7 +35,15 @@ from lightning_da.inputs.tables.sparse import SparseRows
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Column, digest_of
 
-_BY_ROW = ("labels", "ids", "index", "words", "paths", "_row_numbers")
+_BY_ROW = ("labels", "ids", "groups", "weights", "index", "words", "paths", "_row_numbers")
+
+
+class Grouping(NamedTuple):
+    """How a task's rows are grouped."""
+
+    by: str | None = None
+    """In words that complete "Rows are grouped by ...", or ``None`` if every row stands alone."""
+    inferred: bool = False
 
 
 @dataclass(eq=False)
@@ -48,6 +58,9 @@ class Domain:
             items, if any.
         ids: What the predictions call each row; by default its position, from 0.
         columns: The features' names; by default those of a DataFrame.
+        groups: What each row is of, such as a patient, so that no fold parts such rows: a value for each row, or the
+            name of a column, which is then no feature.
+        weights: How much each row of a source counts, given in the same ways.
     """
 
     name: str
@@ -55,7 +68,12 @@ class Domain:
     labels: Any = None
     ids: Any = None
     columns: list[str] | None = None
+    groups: Any = None
+    weights: Any = None
 
+    group_column: str | None = field(default=None, init=False, repr=False)
+    grouping: "Grouping | None" = field(default=None, init=False, repr=False)
+    """Once a task has settled its groups. They are then integer codes, or ``None`` if every row stands alone."""
     index: Any = field(default=None, init=False, repr=False)
     """That of the DataFrame that the rows came in."""
     labels_in_items = False
@@ -73,11 +91,13 @@ class Domain:
     def __post_init__(self) -> None:
         self.rows = as_frame(self.rows)
         self.index = self.rows.index if hasattr(self.rows, "iloc") else None
+        groups, weights, self.groups, self.weights = self.groups, self.weights, None, None
         if needs_dataset(self.rows):
             self.rows = as_dataset(self.rows, self.name)
         else:
             table = as_table(self.rows, self.name, self.columns)
-            self.rows, self.columns = _numbers_if_plain(table), table.names
+            is_whole = isinstance(table, Frame) and _names(groups, weights)  # a long id would be rounded as a float
+            self.rows, self.columns = table if is_whole else _numbers_if_plain(table), table.names
             if isinstance(table, Matrix):
                 self._place, self._row_numbers = table.place, table.row_numbers
         if len(self.rows) == 0:
@@ -94,6 +114,43 @@ class Domain:
         for what, values in (("labels", self.labels), ("ids", self.ids)):
             if values is not None and len(values) != len(self):
                 raise InputError(f"{self.name} has {len(self)} rows but {len(values)} {what}. Give one for each row.")
+        vars(self).update(vars(self.with_roles(groups, weights)))
+
+    def with_roles(self, groups: Any, weights: Any, is_target: bool = False) -> "Domain":
+        """With these groups and weights, where they are not ``None``. A target may lack their columns."""
+        domain, request = self._without(_names(groups, weights)), Request(in_python=True)
+        if (column := self._role("groups", groups, is_target)) is not None:
+            name = column.names[0] if isinstance(groups, str) else None
+            required = not is_target and self.labels is not None
+            domain = domain._with(groups=as_groups(column, required), group_column=name, grouping=None)
+        if not is_target and (column := self._role("weights", weights, is_target)) is not None:
+            domain = domain._with(weights=as_weights(column, request))
+        return domain
+
+    def _role(self, role: str, given: Any, is_target: bool) -> Table | None:
+        if not isinstance(given, str):
+            return None if given is None else one_a_row(given, len(self), self.name, role)
+        if (position := ColumnIndex(self.columns or [], self.name).find(given)) is not None:
+            return as_typed_table(self.table.pick([position]))
+        if is_target:
+            return None
+        has = f"Its columns are {listed(self.columns, 20)}." if self.columns else "Give one value for each row."
+        raise InputError(
+            f'{self.name} has no column "{given}" for data.{role}.{suggestion(given, self.columns or [])} {has}'
+        )
+
+    def _without(self, names: Sequence[str]) -> "Domain":
+        index = ColumnIndex(self.columns or [], self.name) if names else None
+        if index is None or not (dropped := {index.find(name) for name in names} - {None}):
+            return self
+        if not (kept := [position for position in range(len(index.names)) if position not in dropped]):
+            raise InputError(f"{self.name} has no feature columns, only {listed(names)}. Give it some.")
+        table, columns = self.table, [index.names[position] for position in kept]
+        rest = Frame(table.place, table.frame.iloc[:, kept], columns) if isinstance(table, Frame) else table.pick(kept)
+        return self._with(rows=_numbers_if_plain(rest), columns=columns)
+
+    def grouped(self, codes: np.ndarray | None, grouping: "Grouping") -> "Domain":
+        return self._with(groups=codes, grouping=grouping)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -111,6 +168,11 @@ class Domain:
     def matrix(self) -> Matrix:
         """``rows``, able to name its cells as they were given."""
         return Matrix(self._place or self.name, self.rows, self.columns, self._row_numbers)
+
+    @property
+    def table(self) -> Table | Frame | Matrix:
+        """``rows``, unless they are a Dataset, with their columns' names."""
+        return self.rows if self.awaits_encoding else self.matrix
 
     def encoded(self, encoded: Encoded, columns: list[str] | None, raw: list[Column], digest: str | None) -> "Domain":
         """With its table's features as rows. ``digest`` is that of the encoding, if they needed one."""
@@ -198,7 +260,10 @@ class Domain:
         return changed
 
     def fingerprint(self) -> str:
-        """A digest of the rows, labels, ids and column names. A Dataset may supply its own for the rows."""
+        """A digest of the rows, labels, ids, column names, and any groups and weights given.
+
+        A Dataset may supply its own for the rows.
+        """
         digest = hashlib.sha256()
         if self._encoded_by is not None:  # the cells, since encoding text rounds differently on other machines
             digest.update(digest_of(self._raw or []).encode())
@@ -209,7 +274,13 @@ class Domain:
                 digest.update(take(self.rows, indices, seeds=indices).contiguous().numpy().data)
         labels = None if self.labels is None else self.labels.tolist()
         digest.update(repr((self.row_shape, labels, self.ids.tolist(), self.columns)).encode())
+        for values in (None if self.grouping and self.grouping.inferred else self.groups, self.weights):
+            digest.update(b"" if values is None else repr(values.tolist()).encode())
         return digest.hexdigest()[:32]
+
+
+def _names(*roles: Any) -> list[str]:
+    return [role for role in roles if isinstance(role, str)]
 
 
 def _numbers_if_plain(table: Table | Frame | Matrix) -> np.ndarray | Table | Frame:
@@ -271,6 +342,17 @@ def as_label_array(labels: Any, name: str) -> np.ndarray:
         raise InputError(f"{name}, row {bad[0, 0] + 1}: the label {array[tuple(bad[0])]} is not a number. Fill it in.")
     whole = array.ndim == 1 and (array == np.round(array)).all() and np.abs(array).max(initial=0) < 2.0**63
     return array.astype(np.int64) if whole else array
+
+
+def by_domain(role: Any, domains: Sequence[Sized]) -> list[Any]:
+    """Groups or weights for each domain, from a column's name, a list with an entry for each, or one for all rows."""
+    if role is None or isinstance(role, str):
+        return [role] * len(domains)
+    if isinstance(role, list | tuple) and len(role) == len(domains) and all(np.ndim(each) for each in role):
+        return list(role)
+    if len(domains) == 1 or np.ndim(role) == 0:
+        return [role] * len(domains)
+    return np.split(np.asarray(role), np.cumsum([len(domain) for domain in domains[:-1]]))
 
 
 def for_task(task: str, sources: Sequence[Domain], others: Sequence[Domain] = ()) -> list[Domain]:

@@ -10,13 +10,14 @@ import numpy as np
 from lightning_da.core.errors import InputError
 from lightning_da.core.schema import CLASSIFICATION, REGRESSION
 from lightning_da.core.values import are_values
-from lightning_da.data.domain import Domain, read_images
+from lightning_da.data.domain import Domain, by_domain, read_images
 from lightning_da.inputs.column_steps import Selection
 from lightning_da.inputs.contents import Contents, Request
 from lightning_da.inputs.labels import merged_spellings
 from lightning_da.inputs.options import DataOptions
 from lightning_da.inputs.readers.formats import read_labels
 from lightning_da.inputs.readers.in_memory import labels_in_memory
+from lightning_da.inputs.row_roles import as_groups, as_weights
 from lightning_da.inputs.selection import numbers_of, select
 from lightning_da.inputs.tables.table import Table
 
@@ -69,6 +70,16 @@ class DomainReader:
             self._select(contents)
         domain = Domain(name, self._rows(contents, request), contents.labels, contents.ids)
         domain.index = index
+        if contents.groups is not None:
+            domain.groups, domain.group_column = as_groups(contents.groups, side == "source"), contents.groups.names[0]
+        if contents.weights is not None and side == "source":
+            domain.weights = as_weights(contents.weights, request)
+        lacks_role = (request.groups and domain.groups is None) or (request.weights and domain.weights is None)
+        if side == "source" and lacks_role:
+            raise InputError(
+                f"data.groups and data.weights name a column or a variable, and {contents.table.place} has no names. "
+                "Save it as a table, or as .npz with a variable for each."
+            )
         self.add(domain)
         self.notes += contents.notes
         return contents
@@ -88,6 +99,12 @@ class DomainReader:
         if isinstance(contents.table, Table):
             return contents.table
         return dataclasses.replace(contents.matrix, values=select(contents.table, None, None, request))
+
+    def give_roles(self, names: Sequence[str], groups: Any, weights: Any) -> None:
+        """Give these sources groups and weights that are no columns, in any form that :func:`by_domain` takes."""
+        sources = [self._domains[name] for name in names]
+        for source, *own in zip(sources, by_domain(groups, sources), by_domain(weights, sources), strict=True):
+            self.add(source.with_roles(*own))
 
     def add(self, domain: Domain) -> None:
         self._domains[domain.name] = domain

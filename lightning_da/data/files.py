@@ -25,7 +25,7 @@ from lightning_da.inputs.column_steps import ColumnSteps
 from lightning_da.inputs.columns import name_key
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.images.reading import image_origin, is_image_input
-from lightning_da.inputs.options import DataOptions, Names, as_names
+from lightning_da.inputs.options import DataOptions, Names, as_names, turns_off
 from lightning_da.inputs.readers.formats import check_exists, read_file
 from lightning_da.inputs.readers.in_memory import InMemory
 from lightning_da.inputs.scaling import FEWEST_TO_ZSCORE
@@ -80,6 +80,9 @@ class Files(TaskSet):
         shift: For ``auto``, what has moved: the ``measurement``, the ``population``, or ``unknown``.
         task: ``classification``, ``regression``, or ``auto``, which takes labels with fractions for a quantity.
         answers: This and ``classes`` are as for :class:`TaskSet`. Without a source, ``classes`` are all the names.
+        groups: The column that says what each row is of, such as a patient, so that no fold parts such rows; or a value
+            for each source row. By default groups are inferred, with a note; ``none`` turns that off.
+        weights: The column that says how much each source row counts, or a number for each.
     """
 
     def __init__(
@@ -118,6 +121,8 @@ class Files(TaskSet):
         task: str = "auto",
         answers: Paths | Answers = None,
         classes: Sequence[Any] | None = None,
+        groups: str | int | ArrayLike | None = None,
+        weights: str | int | ArrayLike | None = None,
     ) -> None:
         super().__init__(
             batch_size, balanced, None if preprocess == "auto" else preprocess, num_workers, answers, classes
@@ -146,12 +151,17 @@ class Files(TaskSet):
             text=as_names(text),
             date_order=date_order,
             backbone=backbone,
+            infers_groups=not turns_off(groups),
             shift=shift,
         )
+        groups = None if turns_off(groups) else groups
+        self._roles = [None if is_name(role) else role for role in (groups, weights)]
         self._request = Request(
             label=as_text(label),
             id=as_text(id),
             exclude=as_names(exclude),
+            groups=as_text(groups) if is_name(groups) else None,
+            weights=as_text(weights) if is_name(weights) else None,
             variable=as_text(variable),
             header=header,
             sheet=as_text(sheet),
@@ -166,10 +176,11 @@ class Files(TaskSet):
             raise InputError(
                 "data.source_domain and data.target_domain are values of a column. Name it: data.domain=site."
             )
-        has_own_labels = any(labels is not None for labels in self._labels)
-        if self._split_by is not None and (self.targets or len(self.sources) > 1 or has_own_labels):
+        is_apart = any(values is not None for values in (*self._labels, *self._roles))
+        if self._split_by is not None and (self.targets or len(self.sources) > 1 or is_apart):
             raise InputError(
-                "data.domain splits one table. Give it as data.source, with its labels and no data.target."
+                "data.domain splits one table. Give it as data.source, with its labels, groups and weights as columns, "
+                "and no data.target."
             )
         self._image_root = None if image_root is None else Path(str(image_root)).expanduser()
         self._positions: dict[str, np.ndarray] = {}
@@ -204,7 +215,10 @@ class Files(TaskSet):
         if first.steps.selection is None or not first.columns:
             return []
         layout = first.steps.selection.layout
-        uses = {name_key(self._split_by): "tells the domains apart"} if self._split_by else {}
+        given = {layout.groups: "groups the rows", layout.weights: "weights the rows"}
+        uses = {
+            name_key(name): use for name, use in (given | {self._split_by: "tells the domains apart"}).items() if name
+        }
         roles = {name: {"kind": "unused", "treatment": uses.get(name_key(name), "left out")} for name in layout.unused}
         roles |= {str(layout.id): {"kind": "id", "treatment": "copied to the predictions"}}
         roles |= {str(layout.label): {"kind": "label", "treatment": "predicted"}} | first.columns
@@ -238,11 +252,16 @@ class Files(TaskSet):
         for path in (each for each in inputs if isinstance(each, Path)):  # before any slow read
             check_exists(path)
         images = [isinstance(each, Path) and is_image_input(each) for each in inputs]
+        if (self._request.groups or self._request.weights) and any(images[: len(self.sources) or None]):
+            raise InputError(
+                "data.groups and data.weights name a table's column, and images have none. Leave them out."
+            )
         reader = DomainReader(self._request, self._options, any(images))
         if not self.sources:
             tasks = self._read_without_source(reader, images)
         else:
             tasks = self._read_inputs(reader, images) if self._split_by is None else self._read_parts(reader)
+        reader.give_roles(tasks[0].sources, *self._roles)
         domains, options, notes = reader.domains(), self._options_after(reader), reader.notes
         first = _features(domains, [task for task in tasks if task.sources == tasks[0].sources], options)
         chosen = self.backbone.get("features") if isinstance(self.backbone, dict) else self.backbone
@@ -264,7 +283,7 @@ class Files(TaskSet):
         options = self._options
         steps = ColumnSteps(reader.selection, other=stated_shift("data.shift", options.shift))
         if not self.sources:
-            steps.other[NAMES_KEY] = True
+            steps.other[NAMES_KEY], options = True, dataclasses.replace(options, infers_groups=False)
         if not reader.has_images:
             return dataclasses.replace(options, origin=steps.plain())
         steps.backbone = image_origin(self.backbone)

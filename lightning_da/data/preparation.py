@@ -1,7 +1,7 @@
 """From the user's domains to :class:`TrainingData`. Every pipeline is fitted here."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,12 +14,15 @@ from lightning_da.core.schema import TARGET, Schema, stated_shift
 from lightning_da.core.values import Values, are_values
 from lightning_da.data import accounts
 from lightning_da.data.answers import as_answers
-from lightning_da.data.domain import Domain, for_task
+from lightning_da.data.domain import Domain, Grouping, for_task
+from lightning_da.data.groups import inferred_groups, named_groups
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.training_data import TrainingData, with_new_classes
 from lightning_da.inputs.column_steps import ColumnSteps
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Request
+from lightning_da.inputs.encoding.cells import text_columns
+from lightning_da.inputs.encoding.encoders import ClassLabels
 from lightning_da.inputs.encoding.giveaways import giveaways
 from lightning_da.inputs.encoding.typed_tables import TypedTables, type_tables
 from lightning_da.inputs.filling import Filling
@@ -28,6 +31,7 @@ from lightning_da.inputs.options import DataOptions
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.scaling import as_steps
 from lightning_da.inputs.tables.matrix import Matrix
+from lightning_da.inputs.tables.typed import Column
 from lightning_da.inputs.wild import Limits, wild_notes
 
 
@@ -65,6 +69,7 @@ def prepare(sources: Sequence[Domain], target: Domain, options: DataOptions, ans
     pipeline = Pipeline(schema, features.steps).fit_scaling([domain.rows for domain in (*sources, target)])
     rows = [PreparedRows(each.rows, pipeline, index, options.dtype, each.words) for index, each in enumerate(sources)]
     pipeline.schema = dataclasses.replace(schema, signed=schema.signed or any(each.has_negatives() for each in rows))
+    grouping, weights = sources[0].grouping or Grouping(), _weights(sources)
     return TrainingData(
         pipeline.schema,
         pipeline,
@@ -73,6 +78,11 @@ def prepare(sources: Sequence[Domain], target: Domain, options: DataOptions, ans
         PreparedRows(target.rows, pipeline, TARGET, options.dtype, target.words),
         unfit=unfit,
         answers=answers,
+        source_groups=None if grouping.by is None else [domain.groups for domain in sources],
+        target_groups=None if grouping.by is None else target.groups,
+        grouped_by=grouping.by,
+        groups_inferred=grouping.inferred,
+        source_weights=None if weights is None else list(torch.from_numpy(weights).float().split(schema.source_sizes)),
         source_domains=sources,
         target_domain=target,
         notes=features.notes,
@@ -123,18 +133,24 @@ def _fit_matrices(features: Features, n_sources: int, options: DataOptions) -> N
     allows_gaps = options.fills_gaps or steps.filling is not None
     domains = [each.with_columns(first.columns, first.row_shape, first.name, allows_gaps) for each in features.domains]
     features.domains = domains
+    is_dense = all(isinstance(domain.rows, np.ndarray) for domain in domains)
+    _settle_groups(features, n_sources, options, [domain.typed_columns() for domain in domains] if is_dense else [])
     if steps.filling is None and options.fills_gaps:
         rows, names = [each.rows for each in domains], [each.name for each in domains]
-        classes = _class_indices(domains[:n_sources])
+        classes = _class_labels(features.domains[:n_sources])
         fitted = steps.fit_matrices(rows, names, n_sources, first.columns, classes, options)
         _name_wild_cells(features, [each.matrix for each in domains], fitted.limits)
         _note_gaps(features, options)
 
 
 def _fit_tables(features: Features, n_sources: int, options: DataOptions) -> None:
+    typed, is_named = _typed(features.domains, n_sources, features.steps, options)
+    features.notes += typed.notes
+    layout = features.steps.selection and features.steps.selection.layout
+    unused = [*typed.left_out, *([*layout.unused, *filter(None, [layout.id])] if layout else [])]
+    _settle_groups(features, n_sources, options, [own.columns for own in typed.domains], unused)
     domains, steps = features.domains, features.steps
-    names, classes = [domain.name for domain in domains], _class_indices(domains[:n_sources])
-    typed, is_named = _typed(domains, n_sources, steps, options)
+    names, classes = [domain.name for domain in domains], _class_labels(domains[:n_sources])
     fitted = steps.fit_tables(typed, names, classes, options)
     encoding = steps.encoding
     columns = encoding.names() if encoding else typed.given if is_named else None
@@ -142,12 +158,12 @@ def _fit_tables(features: Features, n_sources: int, options: DataOptions) -> Non
         domain.encoded(rows, columns, own.columns, encoding and encoding.digest)
         for domain, rows, own in zip(domains, fitted.domains, typed.domains, strict=True)
     ]
-    features.columns, features.notes = accounts.treatments(typed, steps), typed.notes
+    features.columns = accounts.treatments(typed, steps)
     _name_wild_cells(features, [each.matrix for each in typed.domains], fitted.limits)
     features.notes += accounts.encoding_notes(typed, encoding, names)
     _note_gaps(features, options)
     features.notes += accounts.constant_notes(typed, steps, features.domains)
-    if classes is not None and (found := giveaways(typed.source_columns(), classes)):
+    if classes is not None and (found := giveaways(typed.source_columns(), classes.indices)):
         fix = "drop it" if steps.selection is None else "leave it out with data.exclude"
         features.warnings.append(
             f"{'Each of ' if len(found) > 1 else ''}{listed(found)} alone gives away the source's label. "
@@ -167,8 +183,33 @@ def _typed(
         first = domains[0]
         request = Request(allow_missing=options.fills_gaps, in_python=True)
         names, is_named = first.columns or list(map(str, range(first.row_shape[0]))), first.columns is not None
-    tables = [domain.rows if domain.awaits_encoding else domain.matrix for domain in domains]
-    return type_tables(tables, n_sources, names, options, request), is_named
+    return type_tables([domain.table for domain in domains], n_sources, names, options, request), is_named
+
+
+def _settle_groups(
+    features: Features,
+    n_sources: int,
+    options: DataOptions,
+    columns: Sequence[Iterable[Column]],
+    unused: Sequence[str] = (),
+) -> None:
+    """``columns`` are each domain's features, if its rows are a dense table. ``unused`` names its other columns."""
+    domains, sources = features.domains, features.domains[:n_sources]
+    if all(source.grouping is not None for source in sources):  # of a task that was prepared before
+        if any(source.groups is None for source in sources):
+            features.domains = [domain.grouped(None, Grouping()) for domain in domains]
+        return
+    found = named_groups(domains, n_sources)
+    if found is None and options.infers_groups and columns:
+        classes, labels = _class_labels(sources), None
+        if classes is not None or are_values(sources[0].labels):
+            labels = classes.indices if classes else np.concatenate([source.labels for source in sources])
+        others = [text_columns(domain.table, unused) for domain in domains]
+        found = inferred_groups(list(map(list, columns)), others, n_sources, labels)
+    codes, grouping = found or ([None] * len(domains), Grouping())
+    features.domains = [domain.grouped(own, grouping) for domain, own in zip(domains, codes, strict=True)]
+    if found is not None:
+        features.notes.append(accounts.group_note(features.domains[:n_sources], grouping))
 
 
 def _name_wild_cells(features: Features, numbers: Sequence[Matrix], limits: Sequence[Limits] | None) -> None:
@@ -193,8 +234,20 @@ def _note_gaps(features: Features, options: DataOptions) -> None:
             features.domains[index] = domain.with_rows(filled)
 
 
-def _class_indices(sources: Sequence[Domain]) -> np.ndarray | None:
+def _class_labels(sources: Sequence[Domain]) -> ClassLabels | None:
     if any(Classes.why_not(domain.labels, domain.name) or are_values(domain.labels) for domain in sources):
         return None
     every = Classes(sorted({str(name) for domain in sources for name in np.unique(domain.labels).tolist()}))
-    return np.concatenate([every.encode(domain.labels).numpy() for domain in sources])
+    indices = np.concatenate([every.encode(domain.labels).numpy() for domain in sources])
+    groups = None if sources[0].groups is None else np.concatenate([domain.groups for domain in sources])
+    return ClassLabels(indices, groups, _weights(sources))
+
+
+def _weights(sources: Sequence[Domain]) -> np.ndarray | None:
+    """Of all the sources' rows, with a mean of 1; or ``None`` if all count the same."""
+    if all(source.weights is None for source in sources):
+        return None
+    if lacking := [source.name for source in sources if source.weights is None]:
+        raise InputError(f"{lacking[0]} has no weights, and another source has. Give every source its weights.")
+    weights = np.concatenate([source.weights for source in sources])
+    return weights / weights.mean() if np.ptp(weights) else None

@@ -1,11 +1,14 @@
 """Bounded, seeded samples of a domain's rows."""
 
+import math
+from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from lightning_da.core.folds import fold_numbers
 from lightning_da.data.prepared import PreparedRows
 
 if TYPE_CHECKING:
@@ -50,13 +53,13 @@ def source_indices(labels: list[Tensor], at_most: int, seed: int) -> list[np.nda
     return [parts[index] for index in range(len(labels))]
 
 
-def held_out(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """A mask of about ``share`` of the rows, taken evenly from the classes. No class loses its last row."""
-    shuffled = np.random.default_rng(seed).permutation(len(labels))
-    order = shuffled[labels[shuffled].argsort(kind="stable")]
-    mask = np.empty(len(labels), bool)
-    mask[order] = np.diff(np.floor(share * np.arange(len(labels) + 1) + 0.5)) > 0
-    kept = np.bincount(labels[~mask], minlength=labels.max() + 1)
-    names, firsts = np.unique(labels, return_index=True)
-    mask[firsts[kept[names] == 0]] = False
-    return mask
+def held_out(strata: np.ndarray, groups: np.ndarray | None, share: float, seed: int) -> np.ndarray:
+    """A mask of about ``share`` of the rows, evenly from the strata and in whole groups. No stratum loses all."""
+    if share * len(strata) < 0.5:
+        return np.zeros(len(strata), bool)
+    n_folds = max(2, Fraction(share).limit_denominator(max(20, math.ceil(1 / share))).denominator)
+    folds = fold_numbers(len(strata), n_folds, seed, strata, groups)
+    mask = folds < max(1, round(share * (folds.max() + 1)))
+    units = np.arange(len(strata)) if groups is None else groups
+    names, firsts = np.unique(strata, return_index=True)
+    return mask & ~np.isin(units, units[firsts[~np.isin(names, strata[~mask])]])

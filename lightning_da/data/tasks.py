@@ -183,6 +183,7 @@ class TaskSet:
             origin=origin,
             own_labels=own_labels,
             answers=self.answers(task),
+            groups="none",  # a benchmark has none, and Files has settled its own
         )
 
     def _datamodule_class(self) -> Any:

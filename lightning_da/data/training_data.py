@@ -75,7 +75,7 @@ class TrainingData:
     def prepare(sources: Sequence[Domain], target: Domain, seed: int = 0) -> "TrainingData":  # STOPGAP for auto
         from lightning_da.data.preparation import DataOptions, prepare
 
-        return prepare(sources, target, DataOptions(seed=seed))
+        return prepare(sources, target, DataOptions(seed=seed, infers_groups=False))
 
     @property
     def strata(self) -> list[Tensor]:

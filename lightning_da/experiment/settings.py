@@ -31,7 +31,7 @@ _ADDED: dict[str, dict[str, Any]] = {
 }
 _ADDED["lightning_da.Files"] = {
     **{name: [] for name in ("numeric", "categorical", "dates", "text", "source_domain", "target_domain")},
-    **dict.fromkeys(("date_order", "domain", "image_root")),
+    **dict.fromkeys(("date_order", "domain", "image_root", "groups", "weights")),
     "wild": "fill",  # the same, but for data with wild cells
     **{"shift": "unknown", "task": "auto", **_ANSWERS},
 }

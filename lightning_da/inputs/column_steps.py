@@ -9,6 +9,7 @@ import numpy as np
 
 from lightning_da.backbones.sentences import text_backbone
 from lightning_da.inputs.contents import Layout
+from lightning_da.inputs.encoding.encoders import ClassLabels
 from lightning_da.inputs.encoding.encoding import Encoded, Encoding
 from lightning_da.inputs.encoding.fitting import fit_encoding
 from lightning_da.inputs.encoding.typed_tables import TypedTables
@@ -79,31 +80,31 @@ class ColumnSteps:
         names: Sequence[str],
         n_sources: int,
         columns: list[str] | None,
-        classes: np.ndarray | None,
+        classes: ClassLabels | None,
         options: DataOptions,
     ) -> FittedRows:
         """Fit the filling to rows that need no encoding.
 
         Args:
             domains: The sources' rows and then the targets', with the same ``columns``.
-            classes: The class index of each row of all the sources, if the labels are classes.
+            classes: The sources' labels, if they are classes.
         """
         matrices = [rows for rows in domains if is_matrix(rows)]
         stays_sparse = any(are_sparse(rows) for rows in domains[:n_sources] if not isinstance(rows, np.ndarray))
         limits = None
         if options.fills_wild and len(matrices) == len(domains) and not stays_sparse:
-            limits = fit_limits(matrices, n_sources, classes)
+            limits = fit_limits(matrices, n_sources, classes and classes.indices)
         if options.fills_gaps:
             self.filling = FillValues.fit(names, domains, n_sources, columns, options.missing, limits)
         return FittedRows(list(map(Encoded, domains)), limits)
 
     def fit_tables(
-        self, typed: TypedTables, names: Sequence[str], classes: np.ndarray | None, options: DataOptions
+        self, typed: TypedTables, names: Sequence[str], classes: ClassLabels | None, options: DataOptions
     ) -> FittedRows:
         """Fit the encoding and the filling to typed columns. The other arguments are as for :meth:`fit_matrices`."""
         limits = None
         if options.fills_wild and typed.domains[0].numbers.size:
-            limits = fit_limits([each.numbers for each in typed.domains], typed.n_sources, classes)
+            limits = fit_limits([each.numbers for each in typed.domains], typed.n_sources, classes and classes.indices)
         has_text = any(reading.kind == "text" for reading in typed.readings.values())
         settings = options.backbone if isinstance(options.backbone, Mapping) else {}
         running = Running(settings.get("device", "auto"), settings.get("batch_size", 32), self.selection is not None)

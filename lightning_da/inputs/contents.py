@@ -32,6 +32,9 @@ class Layout:
     """The columns in ``order`` that were left out."""
     first_index: int = 1
     """The number of an svmlight file's first feature."""
+    groups: str | None = None
+    weights: str | None = None
+    """The columns with these roles, which are among ``unused`` unless they are the id too."""
 
     @property
     def lacks_id(self) -> bool:
@@ -56,6 +59,8 @@ class Request:
     label: str | None = None
     id: str | None = None
     exclude: tuple[str, ...] = ()
+    groups: str | None = None
+    weights: str | None = None
     variable: str | None = None
     header: bool | None = None
     sheet: str | None = None
@@ -119,6 +124,9 @@ class Contents:
     """What the reader decided or skipped, for the user to see."""
     holds_both: bool = False
     """Whether the file also holds the other domain."""
+    groups: "Table | None" = None
+    weights: "Table | None" = None
+    """The one column with each of these roles, if the file has it."""
 
     @property
     def matrix(self) -> Matrix:

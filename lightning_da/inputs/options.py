@@ -18,6 +18,11 @@ Names: TypeAlias = str | int | Iterable[str | int] | None
 _KINDS: dict[str, Kind] = {"numeric": "number", "categorical": "category", "dates": "date", "text": "text"}
 
 
+def turns_off(groups: object) -> bool:
+    """Whether the option ``groups`` says that every row stands alone."""
+    return groups is False or (isinstance(groups, str) and groups == "none")
+
+
 def as_names(given: Names) -> tuple[str, ...]:
     if given is None:
         return ()
@@ -39,6 +44,8 @@ class DataOptions:
     date_order: str | None = None
     guess_types: bool = False
     backbone: str | Mapping[str, Any] = "none"
+    infers_groups: bool = True
+    """Whether to look for rows that belong together, in sources that carry no groups."""
     shift: str = UNKNOWN
     seed: int = 0
     dtype: torch.dtype = torch.float32

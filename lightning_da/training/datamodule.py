@@ -19,7 +19,7 @@ from lightning_da.core.distributed import Group, world_group
 from lightning_da.core.errors import InputError, check_flag, check_integer, check_number
 from lightning_da.core.schema import Schema
 from lightning_da.data.answers import Answers
-from lightning_da.data.domain import Domain, for_task
+from lightning_da.data.domain import Domain, by_domain, for_task
 from lightning_da.data.loaders import Chunks, Loader, PairedBatch
 from lightning_da.data.preparation import prepare
 from lightning_da.data.prepared import PreparedRows
@@ -28,7 +28,7 @@ from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.datasets import as_dataset
 from lightning_da.inputs.encoding.encoding import Encoded
-from lightning_da.inputs.options import DataOptions, Names
+from lightning_da.inputs.options import DataOptions, Names, turns_off
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.rows import chunk_indices
 from lightning_da.training.own_batches import OwnBatches
@@ -74,6 +74,9 @@ class PairedData:
         task: As for :class:`Files`.
         answers: Labels that you have for some target rows, to learn from: a label or a gap (``None`` or NaN) for each
             row, or a dict by row number. ``Trainer.test`` leaves those rows out.
+        groups: What each source row is of, such as a patient, so that no fold parts such rows: a value for each row,
+            or the name of a column, which is then no feature. By default they are inferred; ``none`` turns that off.
+        weights: How much each source row counts, given in the same ways.
         guess_types: Also look for ids and codes in a DataFrame that holds numbers only, as :class:`Files` does.
         numeric: This and the remaining arguments are those of :class:`Files`.
     """
@@ -103,6 +106,8 @@ class PairedData:
         wild: str = "fill",
         task: str = "auto",
         answers: Any = None,
+        groups: Any = None,
+        weights: Any = None,
         guess_types: bool = False,
         numeric: Names = None,
         categorical: Names = None,
@@ -133,11 +138,15 @@ class PairedData:
         self.steps_per_epoch, self.own_labels = steps_per_epoch, own_labels
         self._supervised = False
 
-        sources = [
-            _as_domain("source", source[0] if several else source, labels, keys),
-            *(source[1:] if several else []),
-        ]
-        *sources, target = for_task(task, sources, [_as_domain("target", target, target_labels, keys)])
+        if not several:
+            source = [_as_domain("source", source, labels, keys)]
+        elif labels is not None:
+            raise InputError("The source is a Domain, so give its labels there: Domain(name, rows, labels).")
+        roles = None if turns_off(groups) else groups, weights
+        target = _as_domain("target", target, target_labels, keys)
+        target = target.with_roles(*(role if isinstance(role, str) else None for role in roles), is_target=True)
+        by_source = zip(source, *(by_domain(role, source) for role in roles), strict=True)
+        *sources, target = for_task(task, [domain.with_roles(*own) for domain, *own in by_source], [target])
         options = DataOptions(
             task=task,
             missing=missing or ("auto" if sources[0].columns is not None and origin is None else "refuse"),
@@ -150,6 +159,7 @@ class PairedData:
             date_order=date_order,
             guess_types=guess_types,
             backbone=backbone,
+            infers_groups=not turns_off(groups),
             shift=shift,
             seed=seed,
             dtype=dtype,
@@ -187,7 +197,11 @@ class PairedData:
         if share == 0:
             return
         whole = self._training
-        masks = [held_out(labels.numpy(), share, self.schema.seed) for labels in whole.strata]
+        strata = torch.cat([each * len(whole.sources) + index for index, each in enumerate(whole.strata)]).numpy()
+        groups = None if whole.source_groups is None else np.concatenate(whole.source_groups)
+        masks = np.split(
+            held_out(strata, groups, share, self.schema.seed), np.cumsum(self.schema.source_sizes[:-1], dtype=int)
+        )
         if not any(mask.any() for mask in masks):
             raise InputError(
                 f"validation={share} leaves no row to validate on. Raise it, or pass validation=(rows, labels)."

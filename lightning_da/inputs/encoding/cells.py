@@ -1,6 +1,7 @@
 """A table's cells as typed columns, the same whether a file or a DataFrame held them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,11 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lightning_da.core.errors import InputError
+from lightning_da.inputs.columns import ColumnIndex
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.encoding.date_cells import read_dates
 from lightning_da.inputs.selection import picked, select
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame, as_column
+from lightning_da.inputs.tables.numbers import matches
 from lightning_da.inputs.tables.table import MISSING, Table
 from lightning_da.inputs.tables.typed import Column, Kind
 
@@ -48,7 +51,9 @@ def as_typed_table(table: Table | Matrix) -> Table:
         return table
     names = table.names or [str(number + 1) for number in range(table.values.shape[1])]
     columns = [as_column(values) for values in table.values.T]
-    return Table(table.place, names, columns, np.arange(len(table.values)) + 1)
+    return Table(
+        table.place, names, columns, np.arange(len(table)) + 1 if table.row_numbers is None else table.row_numbers
+    )
 
 
 def named(table: Table | Frame | Matrix, choices: Sequence[list[str]], request: Request) -> Table | Frame | Matrix:
@@ -116,6 +121,19 @@ def text_of(table: Table, position: int) -> pa.Array:
         ) from None
     gaps = pc.is_in(pc.ascii_lower(text), pa.array(sorted(MISSING), text.type))
     return pc.if_else(gaps, pa.scalar(None, text.type), text)
+
+
+def text_columns(table: Table | Frame | Matrix, names: Sequence[str]) -> list[Column]:
+    """Those of ``names`` that the table has and that hold words or whole numbers, as categories."""
+    found = []
+    index = ColumnIndex(table.names or [], table.place) if names else None
+    for name in names:
+        for position in index.matches(name)[:1] if index else ():
+            with suppress(InputError):
+                cells = _categories(as_typed_table(table.pick([position])), 0)
+                if not matches(cells[:100].drop_null(), r"^-?\d*[.,]\d*[1-9]").any():
+                    found.append(Column(name, "category", cells))
+    return found
 
 
 def _distinct(table: Table, position: int) -> tuple[Table, pa.Array]:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lightning_da.core.folds import fold_numbers
 from lightning_da.inputs.columns import name_key
 from lightning_da.inputs.wild import UNLIMITED
 
@@ -26,6 +27,14 @@ def category_key(value: str) -> str:
     """What a category's spellings share. Spreadsheets and pandas write the code 007 as 7 or 7.0."""
     key = name_key(value)
     return "".join(number.groups()) if (number := _WHOLE_NUMBER.fullmatch(key)) else key
+
+
+class ClassLabels(NamedTuple):
+    """One entry for each row of all the sources."""
+
+    indices: np.ndarray
+    groups: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
 
 @dataclass
@@ -82,7 +91,7 @@ class Categories:
     gap_is_new: bool
 
     @classmethod
-    def fit(cls, cells: pa.Array, labels: np.ndarray | None) -> tuple[Self, np.ndarray | None]:
+    def fit(cls, cells: pa.Array, labels: ClassLabels | None) -> tuple[Self, np.ndarray | None]:
         """Also the class shares for the source's own rows, each found without its fold so that no label leaks."""
         spelled = cells.unique().drop_null()
         keys, positions = np.unique(
@@ -97,7 +106,7 @@ class Categories:
         # Among many values a new one is another rare one. Among few it is no more one than another.
         unseen = np.zeros(len(levels)) if many else counts[levels] / len(codes)
         shares, own = np.zeros((0, 0)), None
-        if many and labels is not None and 0 < labels.max() < _MOST_CLASSES:
+        if many and labels is not None and 0 < labels.indices.max() < _MOST_CLASSES:
             shares, own = _class_shares(codes, len(counts), labels)
         return cls(values, spellings, levels.tolist(), unseen.tolist(), shares.tolist(), not counts[-1]), own
 
@@ -147,11 +156,15 @@ class Categories:
         return f"{len(self.values):,} values: the {_MOST_LEVELS} commonest one-hot{shares}"
 
 
-def _class_shares(codes: np.ndarray, size: int, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    folds = np.random.default_rng(0).permutation(len(codes)) % _FOLDS
-    shape = (_FOLDS, size, labels.max() + 1)
-    counts = np.bincount(np.ravel_multi_index((folds, codes, labels), shape), minlength=np.prod(shape)).reshape(shape)
-    prior = counts.sum((0, 1)) / len(codes)
+def _class_shares(codes: np.ndarray, size: int, labels: ClassLabels) -> tuple[np.ndarray, np.ndarray]:
+    folds = fold_numbers(len(codes), _FOLDS, 0, groups=labels.groups)
+    shape, weights = (_FOLDS, size, labels.indices.max() + 1), labels.weights
+    if labels.groups is not None:  # a group's rows with one value are one piece of evidence
+        _, pairs, repeats = np.unique(labels.groups * size + codes, return_inverse=True, return_counts=True)
+        weights = (1 if weights is None else weights) / repeats[pairs]
+    cells = np.ravel_multi_index((folds, codes, labels.indices), shape)
+    counts = np.bincount(cells, weights, minlength=np.prod(shape)).reshape(shape)
+    prior = (counts.sum((0, 1)) / counts.sum()).clip(1e-12, 1 - 1e-12)
     kept = slice(1, None) if len(prior) == 2 else slice(None)
 
     def standardised(counts: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.columns import listed
-from lightning_da.inputs.encoding.encoders import Categories, Dates, Encoder, Length, Numbers
+from lightning_da.inputs.encoding.encoders import Categories, ClassLabels, Dates, Encoder, Length, Numbers
 from lightning_da.inputs.encoding.encoding import Encoded, Encoding
 from lightning_da.inputs.encoding.typed_tables import TypedTables
 from lightning_da.inputs.encoding.words import Running, Sentences, Words
@@ -24,7 +24,7 @@ _TEXT_ALONE, _TEXT_AMONG_COLUMNS = 6.0, 2.0
 
 def fit_encoding(
     typed: TypedTables,
-    labels: np.ndarray | None,
+    labels: ClassLabels | None,
     flag_gaps: bool,
     backbone: Mapping[str, Any] | None,
     running: Running,
@@ -33,7 +33,7 @@ def fit_encoding(
     """The encoding, or ``None`` if the columns are features as they stand; and each domain's rows.
 
     Args:
-        labels: The class indices of all the sources' rows, if they are classes.
+        labels: Those of the sources, if they are classes.
         backbone: A sentence encoder's identity, in place of TF-IDF.
         limits: Each domain's, for its columns of numbers.
     """
@@ -63,7 +63,8 @@ def fit_encoding(
         for position, column in enumerate(each.columns):
             if isinstance(encoder := encoders.get(column.name), Categories):
                 each.columns[position] = column._replace(values=encoder.respelled(column.values))
-    digest = hashlib.sha256(repr((typed.readings, flag_gaps, backbone, labels is None or labels.tolist())).encode())
+    digest = hashlib.sha256(repr((typed.readings, flag_gaps, backbone)).encode())
+    digest.update(b"".join(part.tobytes() for part in labels or () if part is not None))
     digest.update("".join(digest_of(each.columns) for each in typed.domains).encode())
     digest.update(b"" if limits is None else np.stack(limits).tobytes())
     order = next((each.date_order for each in reversed(typed.domains) if each.date_order), None)

@@ -110,7 +110,7 @@ def why_no_feature(name: str, sources: Sequence[np.ndarray]) -> str | None:
         return EMPTY
     if len(first) < _FEW_VALUES or (first[:_FEW_VALUES] % 1 != 0).any() or (first % 1 != 0).any():
         return None
-    named_id = _ID_NAME.search(name)
+    named_id = is_id_name(name)
     if not named_id and len(np.unique(first[:_FEW_VALUES])) < _FEW_VALUES:
         return None
     share = len(np.unique(first)) / len(first)
@@ -121,6 +121,10 @@ def why_no_feature(name: str, sources: Sequence[np.ndarray]) -> str | None:
     return None
 
 
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
 def holds_codes(name: str, values: np.ndarray) -> bool:
     """Whether numbers are the ids of something that many rows share, such as store_id."""
-    return bool(_ID_NAME.search(name)) and not np.nansum(values % 1) and len(np.unique(values)) > 2
+    return is_id_name(name) and not np.nansum(values % 1) and len(np.unique(values)) > 2

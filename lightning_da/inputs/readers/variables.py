@@ -14,8 +14,10 @@ from lightning_da.inputs import limits
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Contents, Layout, Request
 from lightning_da.inputs.labels import as_labels, unusable
+from lightning_da.inputs.row_roles import one_a_row
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.sparse import from_sparse
+from lightning_da.inputs.tables.table import Table
 
 _FEATURES = "x|fts|feas?|feats?|features?|data|embeddings?|.+_features"
 _LABELS = "y|labels?|gnd|class|targets?"
@@ -114,9 +116,20 @@ def from_variables(path: Path, variables: Mapping[str, Variable], request: Reque
         contents.labels = array_labels(labels[1], len(rows), f"{path}, variable {labels[0]}", request, notes, names)
     if not ids and request.id is not None and (request.predicting or (layout.lacks_id and request.side == "target")):
         raise finder.choose(f'id "{request.id}"', request.option("id"), [])
+    if not request.predicting:
+        contents.groups = _one_a_row(finder, request.groups, "groups", len(rows))
+        contents.weights = _one_a_row(finder, request.weights, "weights", len(rows))
     if ids:
         contents.ids = np.array(texts(finder.load(ids[0])), dtype=object)
     return contents
+
+
+def _one_a_row(finder: _Finder, name: str | None, role: str, count: int) -> Table | None:
+    """Only a source must have the variable."""
+    found = [] if name is None else finder.given(name)
+    if name is not None and not found and finder.side == "source":
+        raise finder.choose(f'{role} "{name}"', f"data.{role}", [])
+    return one_a_row(texts(finder.load(found[0])), count, finder.path, found[0]) if found else None
 
 
 def _features_name(finder: _Finder, request: Request) -> str:
@@ -143,6 +156,8 @@ def _load_labels(
             others = {
                 features,
                 request.id,
+                request.groups,
+                request.weights,
                 *(name for each in (_IDS, _COLUMNS, _CLASSES) for name in finder.named(each)),
             }
             vectors = {name: variable.sizes for name, variable in finder.variables.items() if name not in others}

@@ -59,7 +59,7 @@ def as_float(cell: str) -> float:
 def _row_with_names(rows: list[list[str]], candidates: list[int], request: Request) -> int | None:
     """The first row with the most of the names that are expected."""
     features = request.like.columns or [] if request.like else []
-    names = (*features, request.label, request.id, *request.exclude)
+    names = (*features, request.label, request.id, request.groups, request.weights, *request.exclude)
     words = {name_key(name) for name in names if name and not NUMBER.fullmatch(name)}
     best, most = None, 0
     for index in candidates:

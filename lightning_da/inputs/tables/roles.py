@@ -39,6 +39,13 @@ def assign_roles(table: Table, request: Request) -> Contents:
             as_given.find(name)
         return None if name is None else index.find(name)
 
+    def with_role(name: str | None, option: str) -> Table | None:
+        """Only a source must have the column."""
+        position = find_again(name)
+        if name is not None and position is None and request.side == "source":
+            raise _no_such_column(table, name, option, request)
+        return None if position is None else table.pick([position])
+
     label = find_again(layout.label or request.label)
     wanted = request.id if request.predicting and request.id else layout.id or request.id
     identifier = find_again(wanted)
@@ -64,6 +71,8 @@ def assign_roles(table: Table, request: Request) -> Contents:
     if label is not None and request.labels != "ignored":
         cells = as_strings(table.columns[label])
         contents.labels = as_labels(cells, lambda row: table.cell(row, label), request, table.notes, table.separator)
+    if not request.predicting:
+        contents.groups, contents.weights = with_role(layout.groups, "groups"), with_role(layout.weights, "weights")
     if identifier is not None:
         codes, cells = table.displayed.get(identifier, {}), as_strings(table.columns[identifier])
         contents.ids = np.array(list(map(codes.get, table.row_numbers.tolist(), cells)), dtype=object)
@@ -144,6 +153,11 @@ def _first_layout(table: Table, saved: list[int], request: Request) -> Layout:
     identifier = None if request.id is None or lacks_id else find(request.id, "id")
     if label is not None and label == identifier:
         raise InputError(f'data.label and data.id are both "{names[label]}". Give each its own column.')
+    groups = None if request.groups is None else find(request.groups, "groups")
+    weights = None if request.weights is None else find(request.weights, "weights")
+    excluded.update(position for position in (groups, weights) if position is not None)
+    if label is not None and label in (groups, weights):
+        raise InputError(f'"{names[label]}" is the label, so it cannot give the groups or the weights. Name another.')
     if label is None and request.labels == "required":
         last = None if table.has_header else len(names) - 1
         label = by_convention(LABEL_NAMES, "label", {*excluded, identifier}) if table.has_header else last
@@ -177,6 +191,8 @@ def _first_layout(table: Table, saved: list[int], request: Request) -> Layout:
         id=request.id if identifier is None else names[identifier],
         order=names,
         unused=[names[i] for i in sorted(excluded - {label, identifier})],
+        groups=None if groups is None else names[groups],
+        weights=None if weights is None else names[weights],
     )
 
 
@@ -187,7 +203,11 @@ def _names_by_position(table: Table, layout: Layout, request: Request) -> list[s
         lacking = request.owner if table.has_header else "it"
         table.notes.append(f"{table.file_name}: columns are matched by position, as {lacking} has no column names.")
     if table.has_header:
-        given = {name_key(name) for name in (request.label, request.id, *request.exclude) if name}
+        given = {
+            name_key(name)
+            for name in (request.label, request.id, request.groups, request.weights, *request.exclude)
+            if name
+        }
         given |= {*LABEL_NAMES, "id", "index"}
         others = [name_key(name) in given or name in table.index for name in table.names]
         if count - sum(others) == layout.width:

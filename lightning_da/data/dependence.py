@@ -1,0 +1,172 @@
+"""Signs that rows are not independent: a column that they share, copies, and an order in time.
+
+Each function takes columns of shape (n_rows,), in which a gap is NaN and a category is a code. All work on ranks, so
+neither units nor long tails matter, and their tests look at a few thousand rows however many there are.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+SAMPLE_ROWS = 4000
+
+_LEAST_INTRACLASS_CORRELATION = 0.2
+_CHANCE = 1e-6
+
+_LEAST_COPIED = 0.05
+"""The share of the distinct rows that must have a copy."""
+_NEIGHBOURS, _QUERIES = 48, 256
+_LEAST_JUMP, _JUMP_BEYOND_CHANCE = 1.5, 7.0
+_LEAST_CLUSTERED = 0.25
+_FINE = 0.25
+"""A column is fine if no value fills more of it than this."""
+
+_LEAST_AUTOCORRELATION = 0.5
+_LEAST_SMOOTH_COLUMNS = 1 / 3
+_FEW_LEVELS, _LONG_RUN = 20, 10
+_SORTED = 0.95
+
+
+def codes_of(values: np.ndarray) -> np.ndarray:
+    """Equal values get equal numbers, from 0 and without a gap."""
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """From 0 to 1. Ties share their mean rank."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return ((counts.cumsum() - counts / 2) / len(values))[codes]
+
+
+def _less_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    return values - (np.bincount(codes, values) / np.bincount(codes))[codes]
+
+
+def alike_within(groups: np.ndarray, columns: Sequence[np.ndarray]) -> bool:
+    """Whether rows of one group are more alike than others in any column, by a one-way analysis of variance."""
+    from scipy.special import fdtrc
+
+    rows = np.argsort(groups, kind="stable")[: max(SAMPLE_ROWS, 20 * int(np.bincount(groups).max()))]
+    groups = codes_of(groups[rows])
+    between, within = int(groups.max()), len(rows) - int(groups.max()) - 1
+    for ranks in (_ranks(column[rows]) for column in columns if between and within):
+        total, left = ranks.var(), _less_means(ranks, groups).var()
+        if total > 0 and 1 - left / within / (total / (len(rows) - 1)) >= _LEAST_INTRACLASS_CORRELATION:
+            ratio = (total - left) / between / (max(left, 1e-12) / within)
+            if fdtrc(between, within, ratio) < _CHANCE / len(columns):
+                return True
+    return False
+
+
+def exact_copies(columns: Sequence[np.ndarray], has_text: bool) -> np.ndarray | None:
+    """A code that copies of a row share, if there are copies and they are no chance.
+
+    Where rows coincide because few values are possible, still more of them coincide in half of the columns.
+    """
+    columns = sorted(columns, key=lambda column: -len(np.unique(column[:200])))
+    codes = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        codes = _refined(codes, column)
+        if (copied := np.mean(np.bincount(codes) > 1)) < _LEAST_COPIED:
+            return None
+    firsts = np.unique(codes, return_index=True)[1]
+    for half in () if has_text else (columns[::2], columns[1::2]):
+        coarse = np.zeros(len(firsts), np.int64)
+        for column in half:
+            coarse = _refined(coarse, column[firsts])
+        if 1 - (coarse.max() + 1) / len(firsts) > copied / 2:
+            return None
+    return codes
+
+
+def _refined(codes: np.ndarray, column: np.ndarray) -> np.ndarray:
+    return codes_of(codes * len(codes) + codes_of(column))
+
+
+def near_copies(columns: Sequence[np.ndarray]) -> np.ndarray | None:
+    """A code for each tight cluster of rows, if many rows lie in one.
+
+    Among independent rows, ``j * log(d[j + 1] / d[j])`` has one exponential distribution for all ``j``, where ``d[j]``
+    is the distance to the j-th neighbour. A row with near copies has a jump after the last of them.
+    """
+    rng = np.random.default_rng(0)
+    chosen = rng.permutation(len(columns[0]))[:SAMPLE_ROWS]
+    samples = [(column, np.sort(column[chosen])) for column in columns]
+    fine = [(column, sample) for column, sample in samples if _largest_share(sample) <= _FINE]
+    if len(fine) < 2:
+        return None
+
+    def points(rows: np.ndarray | slice, among: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        return np.stack([_spread_ranks(column[rows], sample, rng) for column, sample in among], 1)
+
+    # Of many rows a slab is taken, which keeps copies together as a random sample would not.
+    if len(columns[0]) > SAMPLE_ROWS:
+        chosen = np.argpartition(points(slice(None), fine[:3]).sum(1), SAMPLE_ROWS)[:SAMPLE_ROWS]
+    radius = _cluster_radius(points(rng.permutation(chosen), fine))
+    return None if radius is None else _connected(points(slice(None), fine), radius)
+
+
+def _largest_share(sample: np.ndarray) -> float:
+    return np.unique(sample, return_counts=True)[1].max() / len(sample)
+
+
+def _spread_ranks(values: np.ndarray, sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Ranks in a sorted sample, with ties broken at random, so that rounding makes no clusters."""
+    low, high = sample.searchsorted(values, "left"), sample.searchsorted(values, "right")
+    return (low + rng.random(len(values)) * (high - low + 1)) / len(sample)
+
+
+def _cluster_radius(points: np.ndarray) -> float | None:
+    """A distance that parts a row's copies from its other neighbours, if enough of the first rows have copies."""
+    queries, count = points[:_QUERIES], min(_NEIGHBOURS, len(points) // 4)
+    squares = (queries**2).sum(1)[:, None] - 2 * queries @ points.T + (points**2).sum(1)
+    distances = np.sqrt(np.sort(np.partition(squares, count, axis=1)[:, : count + 1])[:, 1:].clip(1e-14))
+    ratios = distances[:, 1:] / distances[:, :-1]
+    jumps = np.arange(1, count) * np.log(ratios)
+    usual = np.median(jumps) / np.log(2)  # the exponential's mean, whatever the few real jumps are
+    jumps[ratios < _LEAST_JUMP] = 0
+    rows = np.flatnonzero(jumps.max(1) > _JUMP_BEYOND_CHANCE * usual)
+    if len(rows) < _LEAST_CLUSTERED * len(queries):
+        return None
+    last = jumps[rows].argmax(1)
+    return float(np.sqrt(np.median(distances[rows, last]) * np.quantile(distances[rows, last + 1], 0.1)))
+
+
+def _connected(points: np.ndarray, radius: float) -> np.ndarray:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
+    found = KDTree(points).query(points, _NEIGHBOURS // 4, eps=1, distance_upper_bound=radius)[1]
+    rows, places = np.nonzero(found < len(points))
+    links = coo_array((np.ones(len(rows), bool), (rows, found[rows, places])), (len(points), len(points)))
+    return connected_components(links, directed=False)[1].astype(np.int64)
+
+
+def is_sorted(values: np.ndarray) -> bool:
+    """Whether nearly every step from one row to the next goes the same way, in a column of many values."""
+    steps = np.sign(np.diff(values))
+    rising, falling = (steps > 0).sum(), (steps < 0).sum()
+    return bool(rising + falling > _FEW_LEVELS and max(rising, falling) >= _SORTED * (rising + falling))
+
+
+def autocorrelation(numbers: Sequence[np.ndarray], kinds: Sequence[np.ndarray]) -> float | None:
+    """The correlation of neighbouring rows, if it is high in enough of the columns of ``numbers``.
+
+    A table that is only sorted by class, or by another column of few values, has none. So each of ``kinds`` and
+    ``numbers`` that comes in long runs is held fixed.
+    """
+    if not numbers:
+        return None
+    strata, varied = np.zeros(len(numbers[0]), np.int64), []
+    for position, column in enumerate([*numbers, *kinds]):
+        codes = codes_of(column)
+        changes, is_number = np.count_nonzero(np.diff(codes)), position < len(numbers)
+        if is_number and codes.max() >= _FEW_LEVELS:
+            varied.append(_ranks(codes))
+        elif _LONG_RUN * changes <= len(codes) or changes <= 2 * codes.max():
+            strata = _refined(strata, codes)
+    residuals = [each for ranks in varied if (each := _less_means(ranks, strata)).std() > 1e-9]
+    found = np.array([each[1:] @ each[:-1] / (each @ each) for each in residuals])
+    high = found[found >= _LEAST_AUTOCORRELATION]
+    return float(np.median(high)) if len(high) >= max(1, _LEAST_SMOOTH_COLUMNS * len(found)) else None
