@@ -8,6 +8,7 @@ from torch import Tensor
 
 from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer
 from lightning_da.core.schema import SHIFT_KEY, SHIFTS, TARGET, UNKNOWN, Schema
+from lightning_da.data.answers import LeftOut
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.encoding.encoding import Chunk
 from lightning_da.inputs.encoding.words import Counts
@@ -63,9 +64,11 @@ class Auto(Method):
         choice: The last of them, or ``no_adaptation``.
         reasons: Why, in sentences.
         warnings: What the user should settle.
+        left_out: With answers, the predictions for their rows without any of them, and without each one's own.
     """
 
     regresses = takes_answers = takes_names = follows = True
+    left_out: LeftOut | None = None
 
     def __init__(
         self,
@@ -161,6 +164,7 @@ class Auto(Method):
         self.stages, self.doubt = chosen.stages, chosen.interval or self.doubt
         self.adapters = [*(name for name in self.adapters if name not in chosen.adapters), *chosen.adapters]
         self.reasons, self.warnings = [each.sentence for each in chosen.evidence], list(chosen.warnings)
+        self.left_out = None if self.unknown else chosen.left_out  # which would count only the known rows
         self.to(self.device, self.dtype)
 
     def aligned(self, rows: Tensor, domain: int) -> Tensor:
@@ -197,12 +201,14 @@ class Auto(Method):
             "adapters": self.adapters,
             "reasons": self.reasons,
             "warnings": self.warnings,
+            "left_out": self.left_out and [torch.tensor(part) for part in self.left_out],
         }
         return super().get_extra_state() | own
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
         super().set_extra_state(state)
         self.adapters, self.reasons, self.warnings = (list(state[key]) for key in ("adapters", "reasons", "warnings"))
+        self.left_out = LeftOut(*(part.cpu().numpy() for part in saved)) if (saved := state.get("left_out")) else None
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         extra = state_dict.get(f"{prefix}_extra_state", {})

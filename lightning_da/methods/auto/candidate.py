@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
+from lightning_da.data.answers import LeftOut
 from lightning_da.methods.auto.learners.base import CrossValidation
 from lightning_da.methods.auto.rows import Rows
 from lightning_da.methods.auto.stages import Stages
@@ -48,6 +49,7 @@ class Candidate:
     self_training: SelfTraining | None = None
     """If this is set, it takes the predictor's place at the end."""
     interval: Spread | None = None
+    left_out: LeftOut | None = None
 
     @property
     def adapters(self) -> list[str]:

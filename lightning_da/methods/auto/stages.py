@@ -5,14 +5,17 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from lightning_da.core.schema import TARGET
 from lightning_da.inputs.encoding.words import Counts
-from lightning_da.methods.auto.adapters.correction import Corrections, widened
+from lightning_da.methods.auto.adapters.correction import Corrections
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.learners.base import Learner
 from lightning_da.methods.auto.learners.linear import Linear
 from lightning_da.methods.self_training.labelled_rows import LabelledRows
+
+_UNSEEN_LOGIT = -7.0
 
 
 class Stages(nn.Module):
@@ -86,3 +89,9 @@ class Stages(nn.Module):
         if isinstance(self.predictor, Linear):
             return self.calibration(self.predictor.classify(features, words))
         return self.calibration(self.predictor.classify(features))
+
+
+def widened(logits: Tensor, n_classes: int) -> Tensor:
+    """With the classes that only the answers have, as unlikely."""
+    missing = n_classes - logits.shape[-1]
+    return pad(logits.log_softmax(-1), (0, missing), value=_UNSEEN_LOGIT) if missing > 0 else logits
