@@ -17,7 +17,10 @@ def is_damaged_zip(path: Path) -> bool:
                 members = archive.infolist()
                 # torch reads nothing into a tensor whose record is marked as a folder.
                 marked = any(each.external_attr & _FOLDER_ATTRIBUTE and each.file_size for each in members)
-                return marked or len({each.filename for each in members}) < len(members) or bool(archive.testzip())
+                if marked or len({each.filename for each in members}) < len(members):
+                    return True
+                # After torch.serialization.set_crc32_options(False), every checksum is written as 0.
+                return any(each.CRC for each in members) and bool(archive.testzip())
         except MemoryError:
             raise
         except Exception:  # a damaged archive fails in many ways

@@ -97,3 +97,16 @@ def test_a_fit_starts_again_if_its_restart_file_is_damaged_or_scales_otherwise(c
         outcome = cli(*arguments, "resume=true", folder=str(number))
         assert (f"{outcome.folder / name} is " in outcome.err) == (content != whole)
         assert_same_weights(outcome.folder, unbroken)
+
+
+def test_a_checkpoint_that_torch_wrote_without_checksums_loads_unless_it_is_cut_off(checkpoint):
+    model, rows = load_model(checkpoint), shifted_blobs()[2]
+    torch.serialization.set_crc32_options(False)
+    try:
+        model.save("unchecked.ckpt")
+    finally:
+        torch.serialization.set_crc32_options(True)
+    np.testing.assert_array_equal(load_model("unchecked.ckpt").transform(rows), model.transform(rows))
+    Path("cut.ckpt").write_bytes(Path("unchecked.ckpt").read_bytes()[:-100])
+    with pytest.raises(InputError, match="cut off or damaged"):
+        load_model("cut.ckpt")
