@@ -1,5 +1,6 @@
 """Which networks turn images or texts into features, as plain data. Nothing here loads a model."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -59,10 +60,13 @@ class TextBackbone:
     """How much of a text is read; ``None`` is the model's own limit."""
 
 
+_E5_NAME, _E5_PREFIX = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?", re.I), "query: "
+"""These models were trained with a prefix, and their cards ask for this one when the features feed a classifier."""
+
 TEXT_PRESETS = {
     "minilm": TextBackbone("sentence-transformers/all-MiniLM-L6-v2"),
     "mpnet": TextBackbone("sentence-transformers/all-mpnet-base-v2"),
-    "e5-small": TextBackbone("intfloat/e5-small-v2", prefix="query: "),
+    "e5-small": TextBackbone("intfloat/e5-small-v2", prefix=_E5_PREFIX),
 }
 
 
@@ -100,7 +104,8 @@ def parse_text_backbone(config: str | Mapping[str, Any]) -> TextBackbone | None:
     if library == "hf":
         if not options.get("name"):
             raise InputError("backbone=hf needs a model's name or folder, such as backbone.name=intfloat/e5-base-v2.")
-        backbone = TextBackbone(_name_or_folder(options["name"]))
+        name = _name_or_folder(options["name"])
+        backbone = TextBackbone(name, _E5_PREFIX if _E5_NAME.fullmatch(Path(name).name) else "")
     elif library is None and preset in TEXT_PRESETS:
         backbone = TEXT_PRESETS[preset]
     elif library is None and "parts" not in options and options.get("features") in (None, "none"):

@@ -75,3 +75,17 @@ def test_transformers_is_needed_only_to_load_a_model():
     code = "import sys; sys.modules['transformers'] = None; import lightning_da.backbones.sentences as s; "
     run = subprocess.run([sys.executable, "-c", code + "s.text_backbone('minilm')"], cwd=ROOT, capture_output=True)
     assert b"add the text extra: pip install '.[text]'" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "prefix"),
+    [
+        ("intfloat/e5-base-v2", "query: "),
+        ("intfloat/multilingual-e5-large", "query: "),
+        ("intfloat/multilingual-e5-large-instruct", ""),
+        ("google/byt5-small", ""),
+    ],
+)
+def test_an_e5_model_gets_its_prefix_by_name_too(name, prefix):
+    assert parse_text_backbone(f"hf:{name}").prefix == prefix
+    assert parse_text_backbone({"library": "hf", "name": name, "prefix": ""}).prefix == ""
