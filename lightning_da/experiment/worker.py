@@ -15,19 +15,31 @@ from lightning_da.experiment.spec import JobSpec
 from lightning_da.training.ranks import Ranks
 
 
-def _exit_with_launcher() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(FAILED)
+def exit_with_launcher() -> None:
+    """Exit once the launcher's end of stdin closes.
+
+    On Windows, loading NumPy's or SciPy's libraries inspects stdin, and hangs while a thread is reading it. So the
+    thread gets the pipe to itself, and stdin becomes the null device.
+    """
+    pipe = os.dup(sys.stdin.fileno())
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+
+    def wait() -> None:
+        os.read(pipe, 1)
+        os._exit(FAILED)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def main(exchange: Path, rank: int, size: int) -> int:
-    threading.Thread(target=_exit_with_launcher, daemon=True).start()
     spec = JobSpec(**json.loads((exchange / "job.json").read_text()))
     ranks = Ranks(rank, size, rank, 1, f"file://{exchange / 'store'}")
     report: dict[str, Any]
     try:
         from lightning_da.experiment.runner import run_tasks
 
+        exit_with_launcher()  # after the imports, for the same reason
         report = {"objective": run_tasks(spec, ranks, on_start=(exchange / "started").touch)}
     except KeyboardInterrupt:
         return INTERRUPTED

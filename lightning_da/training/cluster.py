@@ -51,9 +51,7 @@ class Cluster:
         if self.gpus:
             self.device = torch.device("cuda", self.gpus[0 if ranks is None else ranks.local_rank])
             torch.cuda.set_device(self.device)
-        self.backend = strategy["backend"] if strategy["backend"] != "auto" else "nccl" if self.gpus else "gloo"
-        if self.backend == "nccl" and not self.gpus:
-            raise InputError("strategy.backend=nccl needs GPUs. Use gloo on CPUs.")
+        self.backend = choose_backend(strategy["backend"], bool(self.gpus))
         if ranks is not None and not dist.is_initialized():
             timeout = timedelta(minutes=strategy["timeout_minutes"])
             dist.init_process_group(self.backend, ranks.rendezvous, timeout, ranks.size, ranks.rank)
@@ -92,6 +90,16 @@ class Cluster:
     def describe(self) -> dict[str, Any]:
         device = torch.cuda.get_device_name(self.device) if self.gpus else "cpu"
         return {"device": device, "processes": self.size, "threads": torch.get_num_threads()}
+
+
+def choose_backend(given: str, on_gpus: bool) -> str:
+    """``strategy.backend``, where ``auto`` is NCCL for GPUs if torch has it, and else gloo."""
+    has_nccl = dist.is_available() and dist.is_nccl_available()
+    if given == "nccl" and not on_gpus:
+        raise InputError("strategy.backend=nccl needs GPUs. Use gloo on CPUs.")
+    if given == "nccl" and not has_nccl:
+        raise InputError("This build of torch has no NCCL, as none for Windows has. Set strategy.backend=gloo.")
+    return given if given != "auto" else "nccl" if on_gpus and has_nccl else "gloo"
 
 
 def _choose_gpus(trainer: dict[str, Any], count: int) -> list[int]:
