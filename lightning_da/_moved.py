@@ -19,7 +19,12 @@ _PUBLIC = (
 _LABELLED_ROWS = {
     name: f"lightning_da.methods.self_training.labelled_rows:{name}" for name in ("LabelledRows", "Sphere")
 }
-_PARTS = {
+_PARTS: dict[str, dict[str, str]] = {
+    "methods.companions": {},
+    "methods.companions.novelty": {"Novelty": "torch.nn:Module"},  # only its state is read
+    "methods.companions.records": {"Records": "lightning_da.methods.records:Records"},
+    "methods.companions.spread": {"Spread": "torch.nn:Module"},  # likewise
+    "methods.companions.summary": {"SourceSummary": "lightning_da.methods.source_summary:SourceSummary"},
     "data.preprocessing": {
         "Preprocessor": "torch.nn:Module",  # only its state is read
         "_ColumnScaling": "lightning_da.inputs.scaling:ColumnScaling",

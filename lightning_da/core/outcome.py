@@ -1,8 +1,9 @@
 """What is predicted. The outcome owns its encoding, its loss, its decoding and its scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from types import MappingProxyType
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import torch
@@ -12,22 +13,38 @@ from torch.nn.functional import cross_entropy
 from lightning_da.core.errors import InputError
 
 UNKNOWN_CLASS = "unknown"
+UNKNOWN_SCORE, UNKNOWN_THRESHOLD = "unknown_score", 0.5
+
+Columns: TypeAlias = Mapping[str, Tensor]
+"""What a model's heads add to a prediction, by name. Each has the shape (rows,)."""
+NO_COLUMNS: Mapping[str, Any] = MappingProxyType({})
 
 
-class Predictions(NamedTuple):
-    """One entry a row, in the input's order."""
+class HasExtraColumns:
+    """Every kind of predictions is a tuple of a fixed length, so further columns stand beside it."""
 
+    extra: Mapping[str, np.ndarray] = NO_COLUMNS
+    """The columns of any heads that the tuple has no field for, by name."""
+
+    def with_extra(self, columns: Columns) -> Self:
+        self.extra = {name: values.numpy() for name, values in columns.items() if not hasattr(self, name)}
+        return self
+
+
+class _ClassFields(NamedTuple):
     labels: np.ndarray
     """The predicted classes, as the source named them."""
     confidence: np.ndarray
-    """The top class probability. It is not calibrated."""
+    """The top class probability. Only ``auto`` calibrates it."""
     probabilities: np.ndarray
     """Of shape (rows, classes), with the classes in the order of ``model.classes``."""
 
 
-class OpenPredictions(NamedTuple):
-    """:class:`Predictions` from a model with ``unknown=True``."""
+class Predictions(_ClassFields, HasExtraColumns):
+    """``labels``, ``confidence`` and ``probabilities``, with one entry a row, in the input's order."""
 
+
+class _OpenFields(NamedTuple):
     labels: np.ndarray
     """As text: a class, or ``unknown`` where ``unknown_score`` is over 0.5."""
     confidence: np.ndarray
@@ -37,10 +54,8 @@ class OpenPredictions(NamedTuple):
     """From 0 to 1."""
 
 
-def check_finite(activated: Tensor, first_row: int) -> None:
-    if not activated.isfinite().all():
-        row = int(activated.isfinite().all(1).logical_not().nonzero()[0]) + first_row
-        raise InputError(f"The prediction for row {row} is not finite. Check that row for NaN or huge values.")
+class OpenPredictions(_OpenFields, HasExtraColumns):
+    """:class:`Predictions` from a model with ``unknown=True``, followed by ``unknown_score``."""
 
 
 class Confusion(NamedTuple):
@@ -102,23 +117,43 @@ class Classes:
         """One value a row."""
         return cross_entropy(outputs, encoded, reduction="none")
 
+    def soft_loss(self, outputs: Tensor, activated: Tensor) -> Tensor:
+        """The mean loss against what another model predicts."""
+        return cross_entropy(outputs, activated)
+
+    def strata(self, encoded: Tensor) -> Tensor:
+        """An integer for each row, by which samples and folds are balanced: its class."""
+        return encoded
+
+    def from_mean(self, mean: Tensor) -> Tensor:
+        """The encoded label that stands for a stratum, from the mean of its encoded labels."""
+        return mean.round().long()
+
+    def require_classes(self, message: str) -> None:
+        """An outcome that has no classes raises an error with this message."""
+
     def activate(self, outputs: Tensor) -> Tensor:
         """The class probabilities."""
         return outputs.softmax(1)
 
-    def decode(self, probabilities: Tensor, first_row: int = 1) -> Any:
-        check_finite(probabilities, first_row)
-        confidence, indices = probabilities.max(1)
-        return Predictions(np.asarray(self.names)[indices.numpy()], confidence.numpy(), probabilities.numpy())
+    def decode(self, activated: Tensor, columns: Columns = NO_COLUMNS) -> Any:
+        """The predictions as users get them."""
+        confidence, indices = activated.max(1)
+        labels = np.asarray(self.names)[indices.numpy()]
+        return Predictions(labels, confidence.numpy(), activated.numpy()).with_extra(columns)
+
+    def exported(self, activated: Tensor, columns: Columns) -> dict[str, Tensor]:
+        """The first outputs of an ONNX graph, by name."""
+        return {"probabilities": activated}
 
     def columns(self, predictions: Any, probabilities: bool = False) -> dict[str, np.ndarray]:
         """The predictions as a table's columns, by name."""
         by_class = zip(self.names, predictions.probabilities.T, strict=True) if probabilities else ()
-        columns = {"prediction": predictions.labels, "confidence": predictions.confidence}
+        columns = {"prediction": predictions.labels, "confidence": predictions.confidence, **predictions.extra}
         return columns | {f"probability_{name}": values for name, values in by_class}
 
-    def row_scores(self, outputs: Tensor, encoded: Tensor) -> dict[str, Tensor]:
-        """The scores that are means over rows, with one value a row."""
+    def row_scores(self, outputs: Tensor, encoded: Tensor, columns: Columns = NO_COLUMNS) -> dict[str, Tensor]:
+        """The scores that are means over rows, with one value a row. The outputs may be activated or not."""
         return {"accuracy": 100 * (outputs.argmax(1) == encoded).double()}
 
     def score(self, truth: np.ndarray, predicted: np.ndarray) -> Confusion:
@@ -131,20 +166,20 @@ class Classes:
 
 @dataclass(frozen=True)
 class OpenClasses(Classes):
-    """Classes, or none of them. The activated outputs end with a score for that."""
+    """Classes, or none of them. A head gives the score for that."""
 
-    def decode(self, probabilities: Tensor, first_row: int = 1) -> OpenPredictions:
-        known, scores = super().decode(probabilities[:, :-1], first_row), probabilities[:, -1].numpy()
-        labels = np.where(scores > 0.5, UNKNOWN_CLASS, known.labels.astype(str))
-        confidence = np.where(scores > 0.5, scores, known.confidence)
-        return OpenPredictions(labels, confidence, known.probabilities, scores)
+    def decode(self, activated: Tensor, columns: Columns = NO_COLUMNS) -> OpenPredictions:
+        known, scores = super().decode(activated), columns[UNKNOWN_SCORE].numpy()
+        labels = np.where(scores > UNKNOWN_THRESHOLD, UNKNOWN_CLASS, known.labels.astype(str))
+        confidence = np.where(scores > UNKNOWN_THRESHOLD, scores, known.confidence)
+        return OpenPredictions(labels, confidence, known.probabilities, scores).with_extra(columns)
 
     def columns(self, predictions: Any, probabilities: bool = False) -> dict[str, np.ndarray]:
         nearest = np.asarray(self.names)[predictions.probabilities.argmax(1)]
-        own = {"unknown_score": predictions.unknown_score, "nearest_class": nearest}
+        own = {UNKNOWN_SCORE: predictions.unknown_score, "nearest_class": nearest}
         return super().columns(predictions) | own | super().columns(predictions, probabilities)
 
-    def row_scores(self, outputs: Tensor, encoded: Tensor) -> dict[str, Tensor]:
-        """Of activated outputs. A row of another class is right if it is called unknown."""
-        predicted = torch.where(outputs[:, -1] > 0.5, self.width, outputs[:, :-1].argmax(1))
+    def row_scores(self, outputs: Tensor, encoded: Tensor, columns: Columns = NO_COLUMNS) -> dict[str, Tensor]:
+        """A row of another class is right if it is called unknown."""
+        predicted = torch.where(columns[UNKNOWN_SCORE] > UNKNOWN_THRESHOLD, self.width, outputs.argmax(1))
         return {"accuracy": 100 * (predicted == encoded).double()}

@@ -7,21 +7,23 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
 from lightning_da.core.errors import InputError
-from lightning_da.core.outcome import check_finite
+from lightning_da.core.outcome import NO_COLUMNS, Columns, HasExtraColumns
 
 COVERAGE = 0.9
 _STRATA = 10
 
 
-class ValuePredictions(NamedTuple):
-    """One entry a row, in the input's order and the labels' unit."""
-
+class _ValueFields(NamedTuple):
     values: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
-    """With ``lower``, a 90% interval."""
+
+
+class ValuePredictions(_ValueFields, HasExtraColumns):
+    """``values`` and a 90% interval from ``lower`` to ``upper``, in the input's order and the labels' unit."""
 
 
 def are_values(labels: np.ndarray | None) -> bool:
@@ -42,6 +44,8 @@ class Values:
 
     centre: float
     scale: float
+    non_negative: bool = False
+    """Whether no source label is negative, as with amounts. Then no prediction or bound is either."""
     loss_name: ClassVar[str] = "regression"
     width: ClassVar[int] = 1
 
@@ -50,7 +54,7 @@ class Values:
         values = np.concatenate(labels).astype(np.float64)
         if np.ptp(values) == 0:
             raise InputError(f"Every row of {place} has the label {values[0]:g}, so there is nothing to learn.")
-        return cls(float(values.mean()), float(values.std()))
+        return cls(float(values.mean()), float(values.std()), bool(values.min() >= 0))
 
     @property
     def names(self) -> list[Any]:
@@ -65,20 +69,44 @@ class Values:
     def loss(self, outputs: Tensor, encoded: Tensor) -> Tensor:
         return (outputs[:, 0] - encoded).square()
 
+    def soft_loss(self, outputs: Tensor, activated: Tensor) -> Tensor:
+        return mse_loss(outputs, activated)
+
+    def strata(self, encoded: Tensor) -> Tensor:
+        return strata(encoded)
+
+    def from_mean(self, mean: Tensor) -> Tensor:
+        return mean
+
+    def require_classes(self, message: str) -> None:
+        raise InputError(message)
+
     def activate(self, outputs: Tensor) -> Tensor:
         return outputs
 
-    def decode(self, activated: Tensor, first_row: int = 1) -> ValuePredictions:
-        """The second column is half the interval's width."""
-        check_finite(activated, first_row)
-        values, half = (activated.double() * self.scale).numpy().T
-        return ValuePredictions(values + self.centre, values + self.centre - half, values + self.centre + half)
+    def in_label_units(self, standardised: Tensor) -> Tensor:
+        """Predicted values or bounds as users get them, in float64."""
+        values = standardised.double() * self.scale + self.centre
+        return values.clamp(min=0) if self.non_negative else values
+
+    def decode(self, activated: Tensor, columns: Columns = NO_COLUMNS) -> ValuePredictions:
+        return ValuePredictions(*(each.numpy() for each in self.exported(activated, columns).values())).with_extra(
+            columns
+        )
+
+    def exported(self, activated: Tensor, columns: Columns) -> dict[str, Tensor]:
+        return {
+            "prediction": self.in_label_units(activated[:, 0]),
+            "lower": columns["lower"],
+            "upper": columns["upper"],
+        }
 
     def columns(self, predictions: Any, probabilities: bool = False) -> dict[str, np.ndarray]:
         if probabilities:
             raise InputError("This model predicts values, which have no class probabilities. Leave that option out.")
-        return {"prediction": predictions.values, "lower": predictions.lower, "upper": predictions.upper}
+        own = {"prediction": predictions.values, "lower": predictions.lower, "upper": predictions.upper}
+        return own | dict(predictions.extra)
 
-    def row_scores(self, outputs: Tensor, encoded: Tensor) -> dict[str, Tensor]:
-        errors = (outputs[:, 0] - encoded).double() * self.scale
+    def row_scores(self, outputs: Tensor, encoded: Tensor, columns: Columns = NO_COLUMNS) -> dict[str, Tensor]:
+        errors = self.in_label_units(outputs[:, 0]) - (encoded.double() * self.scale + self.centre)
         return {"mae": errors.abs(), "mse": errors.square()}

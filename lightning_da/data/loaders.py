@@ -28,7 +28,23 @@ class PairedBatch(NamedTuple):
     domains: Tensor | None = None
     """Which source each source row is from; ``None`` if there is only one."""
 
+    @property
+    def weights(self) -> None:
+        """Every source row counts the same. Otherwise the batch is a :class:`WeightedBatch`."""
 
+
+class WeightedBatch(NamedTuple):
+    """A :class:`PairedBatch` from data that has row weights."""
+
+    source: Tensor
+    labels: Tensor
+    target: Tensor
+    domains: Tensor | None
+    weights: Tensor
+    """One for each source row. Their mean over all the sources' rows is 1."""
+
+
+Batch: TypeAlias = PairedBatch | WeightedBatch
 Labelled: TypeAlias = Callable[[np.ndarray, np.ndarray], tuple[Tensor, Any]]
 """From row numbers and their seeds to those rows and their labels."""
 
@@ -41,18 +57,25 @@ def _indexed(rows: PreparedRows, labels: Tensor, indices: np.ndarray, seeds: np.
     return rows.take(indices, seeds), labels[indices]
 
 
-class PairedBatches(Dataset[PairedBatch]):
+class PairedBatches(Dataset[Batch]):
     """The batch of each step, cut to this rank's share."""
 
     def __init__(
-        self, sources: Sequence[Labelled], target: PreparedRows, sampler: PairedSampler, seed: int, group: Group
+        self,
+        sources: Sequence[Labelled],
+        target: PreparedRows,
+        sampler: PairedSampler,
+        seed: int,
+        group: Group,
+        weights: Sequence[Tensor] | None = None,
     ) -> None:
+        self.weights = weights
         self.sources, self.target, self.sampler, self.seed = sources, target, sampler, seed
         source_indices, target_indices = sampler.draw(0)
         self.source_shard = shard(sum(map(len, source_indices)), group)
         self.target_shard = shard(len(target_indices), group)
 
-    def __getitem__(self, step: int) -> PairedBatch:
+    def __getitem__(self, step: int) -> Batch:
         by_source, target_indices = self.sampler.draw(step)
         count = sum(map(len, by_source))
         seeds = np.random.default_rng([self.seed, step]).integers(2**32, size=count + len(target_indices))
@@ -63,7 +86,11 @@ class PairedBatches(Dataset[PairedBatch]):
         domains = np.repeat(np.arange(len(by_source)), list(map(len, by_source)))[self.source_shard]
         parts = [take(indices[domains == index], seeds[domains == index]) for index, take in enumerate(self.sources)]
         rows, labels = map(_joined, zip(*parts, strict=True))
-        return PairedBatch(rows, labels, target, torch.from_numpy(domains) if len(by_source) > 1 else None)
+        batch = PairedBatch(rows, labels, target, torch.from_numpy(domains) if len(by_source) > 1 else None)
+        if self.weights is None:
+            return batch
+        weights = torch.cat([each[drawn] for each, drawn in zip(self.weights, by_source, strict=True)])
+        return WeightedBatch(*batch, weights[self.source_shard])
 
 
 def _joined(parts: Sequence[Any]) -> Any:

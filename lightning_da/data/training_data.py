@@ -167,7 +167,7 @@ class TrainingData:
         balanced = self.balanced and self.unfit is None and not self.schema.is_regression
         sampler = PairedSampler(labels, len(self.target), self.batch_size, balanced, self.schema.seed)
         labelled = labelled or list(map(with_indices, self.sources, self.source_labels))
-        return PairedBatches(labelled, self.target, sampler, self.schema.seed, group)
+        return PairedBatches(labelled, self.target, sampler, self.schema.seed, group, self.source_weights)
 
 
 def with_new_classes(classes: list[Any], answers: Answers) -> list[Any]:

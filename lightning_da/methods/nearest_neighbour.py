@@ -5,6 +5,7 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from lightning_da.core.errors import check_flag, check_integer
 from lightning_da.core.memory import check_memory
@@ -15,8 +16,8 @@ from lightning_da.methods.base import Method
 from lightning_da.methods.neighbours import NeighbourBank
 
 
-def source_bank(model: Method, data: TrainingData, max_rows: int | None) -> tuple[Tensor, Tensor]:
-    """The model's features and the labels of all source rows, or of a sample of about ``max_rows``; and the answers."""
+def source_bank(model: Method, data: TrainingData, max_rows: int | None) -> tuple[Tensor, Tensor, Tensor | None]:
+    """The features, labels and any weights of all source rows, or of about ``max_rows``; and of the answered rows."""
     labels = torch.cat(data.source_labels)
     chosen = stratified_sample(torch.cat(data.strata).numpy(), max_rows, data.schema.seed)
     starts = np.cumsum([0, *map(len, data.sources)])
@@ -25,10 +26,13 @@ def source_bank(model: Method, data: TrainingData, max_rows: int | None) -> tupl
         for index, source in enumerate(data.sources)
         for _, rows in source.chunks(chosen[(starts[index] <= chosen) & (chosen < starts[index + 1])] - starts[index])
     ]
-    if not data.answers:
-        return torch.cat(features), labels[chosen]
-    answered = model.embed(data.answered_rows.to(model.device, model.dtype), TARGET)
-    return torch.cat([*features, answered]), torch.cat([labels[chosen], data.answered_labels])
+    labels = labels[chosen]
+    weights = None if data.source_weights is None else torch.cat(data.source_weights)[chosen]
+    if data.answers:
+        features.append(model.embed(data.answered_rows.to(model.device, model.dtype), TARGET))
+        labels = torch.cat([labels, data.answered_labels])
+        weights = None if weights is None else pad(weights, (0, len(labels) - len(weights)), value=1.0)
+    return torch.cat(features), labels, weights
 
 
 class NearestNeighbour(Method):
@@ -41,6 +45,7 @@ class NearestNeighbour(Method):
     """
 
     takes_answers = True
+    takes_weights = True
 
     def __init__(self, max_bank_rows: int | None = None, unknown: bool = False) -> None:
         super().__init__()

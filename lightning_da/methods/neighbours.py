@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lightning_da.methods.companions.pooling import pooled
+from lightning_da.methods.pooling import pooled
 
 _BANK_CHUNK = 256  # with a chunk of queries, the distances stay in the processor's cache
 
@@ -24,8 +24,18 @@ class NeighbourBank(nn.Module):
             self.register_buffer(name, torch.zeros(0))
         self.class_sizes: list[int] = []
 
-    def fill(self, features: Tensor, labels: Tensor) -> None:
-        """Store ``features``. Every class index from 0 up to the largest must occur in ``labels``."""
+    def fill(self, features: Tensor, labels: Tensor, weights: Tensor | None = None) -> None:
+        """Store ``features``. Every class index from 0 up to the largest must occur in ``labels``.
+
+        Args:
+            weights: One a row, with a mean of 1. A copy of a row would not change 1-NN, so a heavy row is stored once,
+                and a lighter one with its weight as the probability. Each class keeps its heaviest row.
+        """
+        if weights is not None:
+            kept = torch.rand(len(weights), generator=torch.Generator().manual_seed(0)) < weights
+            for label in labels.unique():
+                kept[torch.where(labels == label, weights, -1).argmax()] = True
+            features, labels = features[kept], labels[kept]
         self.centre = features.mean(0)  # distances from inner products are accurate only near the origin
         self.rows = features[labels.argsort(stable=True).to(features.device)].sub_(self.centre)
         self.squared_norms = self.rows.square().sum(1)

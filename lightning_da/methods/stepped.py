@@ -14,7 +14,7 @@ from torch.optim.lr_scheduler import LRScheduler
 from lightning_da.core.distributed import shard
 from lightning_da.core.errors import DivergenceError, check_integer
 from lightning_da.data.answers import Answers
-from lightning_da.data.loaders import Loader, PairedBatch
+from lightning_da.data.loaders import Batch, Loader
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.training_data import TrainingData
 from lightning_da.methods.base import Method
@@ -38,7 +38,7 @@ class Stepped(Method):
         self._first_loss: float | None = None
         self._answered: tuple[PreparedRows, Answers, int] | None = None
 
-    def objective(self, batch: PairedBatch) -> dict[str, Tensor]:
+    def objective(self, batch: Batch) -> dict[str, Tensor]:
         """``loss`` and its parts. Each is reduced over ``self.group``, so is the same on every rank."""
         raise NotImplementedError
 
@@ -97,7 +97,7 @@ class Stepped(Method):
         """``given``, or by default the weight that suits the model's metric."""
         return self.matching.weight(name, given)  # type: ignore[operator,union-attr]
 
-    def batch_loss(self, batch: PairedBatch) -> Tensor:
+    def batch_loss(self, batch: Batch) -> Tensor:
         terms = self.objective(batch)
         self.terms = {name: value.detach() for name, value in terms.items()}
         if self._first_loss is None:
@@ -111,7 +111,7 @@ class Stepped(Method):
         if not all(parameter.isfinite().all() for parameter in self.parameters()):
             raise self._diverged("a weight is no longer finite")
         self.settle(data)
-        self.fit_intervals(data)
+        self.fit_heads(data)
 
     def _fit(self, data: TrainingData, steps: int | None) -> None:
         steps = self.default_steps(data) if steps is None else steps
@@ -119,7 +119,7 @@ class Stepped(Method):
         self._steps_done = 0
         optimizer, scheduler = self.train().new_optimizer(data, steps)
 
-        def evaluate(batch: PairedBatch) -> Any:
+        def evaluate(batch: Batch) -> Any:
             optimizer.zero_grad()
             (loss := self.batch_loss(batch)).backward()
             return loss
@@ -127,7 +127,7 @@ class Stepped(Method):
         for batch in Loader(data.batches(), steps, num_workers=0, same=data.batch_size is None):
             self.begin_step()
             optimizer.step(
-                partial(evaluate, PairedBatch._make(part if part is None else part.to(self.device) for part in batch))
+                partial(evaluate, batch._make(part if part is None else part.to(self.device) for part in batch))
             )
             if scheduler is not None:
                 scheduler.step()

@@ -13,7 +13,8 @@ from lightning_da import __version__
 from lightning_da.core.atomic import write_atomically
 from lightning_da.core.errors import InputError
 from lightning_da.core.integrity import is_damaged_zip
-from lightning_da.methods.base import FORMAT, Method
+from lightning_da.methods.base import Method
+from lightning_da.methods.state import FORMAT
 
 HEADER = "lightning_da"
 

@@ -15,9 +15,7 @@ from torch import Tensor, nn
 from lightning_da import __version__
 from lightning_da.core.atomic import write_atomically
 from lightning_da.core.errors import InputError
-from lightning_da.core.outcome import UNKNOWN_CLASS
-from lightning_da.core.values import Values
-from lightning_da.inputs.encoding.encoding import Chunk
+from lightning_da.core.outcome import UNKNOWN_CLASS, UNKNOWN_SCORE, UNKNOWN_THRESHOLD
 from lightning_da.methods.base import Method
 from lightning_da.storage.loading import load_method
 from lightning_da.storage.onnx_inputs import add_inputs, check_exportable
@@ -30,27 +28,23 @@ class _Deployed(nn.Module):
         super().__init__()
         self.model, self.domain = model, domain
 
-    @property
-    def names(self) -> list[str]:
-        if self.model.schema.is_regression:
-            return ["prediction", "lower", "upper", "features"]
-        return ["probabilities", "features", *["unknown_score"] * self.model.unknown]
+    def named(self, rows: Tensor) -> dict[str, Tensor]:
+        model, inference = self.model, self.model._infer_raw(rows, self.domain)
+        activated, columns = model.heads.split(model._scores(inference), model.outcome)
+        return model.outcome.exported(activated, columns) | {"features": inference.features} | columns
 
     def forward(self, rows: Tensor) -> tuple[Tensor, ...]:
-        activated, features = (part.float() for part in self.model.with_features(Chunk(rows), self.domain))
-        if isinstance(outcome := self.model.outcome, Values):
-            values, half = activated[:, 0] * outcome.scale + outcome.centre, activated[:, 1] * outcome.scale
-            return values, values - half, values + half, features
-        return (activated[:, :-1], features, activated[:, -1]) if self.model.unknown else (activated, features)
+        return tuple(output.float() for output in self.named(rows).values())
 
 
 def export_onnx(model: Method | str | Path, path: str | Path, domain: str = "target") -> Path:
     """Write ``model`` with its pipeline's encoding, filling and scaling. A frozen backbone is not included.
 
     The graph takes ``rows``, any number of float32 rows, and gives ``label``, ``probabilities`` and ``features``.
-    With ``unknown=True`` it adds ``unknown_score``. For values, ``prediction``, ``lower`` and ``upper`` come first.
+    Each head adds its columns, as ``unknown_score``. For values, ``prediction``, ``lower`` and ``upper`` come first.
     Its metadata holds ``columns`` and ``classes`` as JSON lists: the order of the input and of the probabilities.
-    For a table with categories it takes a vector for each column instead, under the names in ``inputs``.
+    For a table with categories it takes a vector for each column instead, under the names in ``inputs``. If all
+    the categories are numbers, it takes either form.
 
     Args:
         model: A fitted model, which is left as it is, or its checkpoint.
@@ -67,7 +61,7 @@ def export_onnx(model: Method | str | Path, path: str | Path, domain: str = "tar
     if (encoding := model.pipeline.encoding) is not None:
         check_exportable(encoding)
     graph = _trace(_Deployed(model.cpu().float(), domain).eval(), model.schema.row_shape)
-    if not model.schema.is_regression:
+    if model.classes:
         _add_labels(graph, [*map(str, model.classes), UNKNOWN_CLASS] if model.unknown else model.classes, model.unknown)
     metadata = {
         "columns": model.schema.columns,
@@ -85,6 +79,7 @@ def export_onnx(model: Method | str | Path, path: str | Path, domain: str = "tar
 
 
 def _trace(module: _Deployed, row_shape: list[int]) -> Any:
+    example = torch.zeros(2, *row_shape)
     logger = logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)  # it reports on operators that are not used here
@@ -92,9 +87,9 @@ def _trace(module: _Deployed, row_shape: list[int]) -> Any:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             program = torch.onnx.export(
                 module,
-                (torch.zeros(2, *row_shape),),
+                (example,),
                 input_names=["rows"],
-                output_names=module.names,
+                output_names=list(module.named(example)),
                 dynamic_shapes=({0: torch.export.Dim("n_rows")},),
                 opset_version=_OPSET,
                 dynamo=True,
@@ -125,9 +120,9 @@ def _add_labels(graph: Any, classes: list[Any], rejects: bool) -> None:
     nodes = [helper.make_node("ArgMax", ["probabilities"], ["class_index"], axis=1, keepdims=0)]
     if rejects:
         nodes += [
-            helper.make_node("Constant", [], ["rejection_threshold"], value_float=0.5),
+            helper.make_node("Constant", [], ["rejection_threshold"], value_float=UNKNOWN_THRESHOLD),
             helper.make_node("Constant", [], ["rejection_index"], value_int=len(classes) - 1),
-            helper.make_node("Greater", ["unknown_score", "rejection_threshold"], ["is_rejected"]),
+            helper.make_node("Greater", [UNKNOWN_SCORE, "rejection_threshold"], ["is_rejected"]),
             helper.make_node("Where", ["is_rejected", "rejection_index", "class_index"], ["label_index"]),
         ]
     graph.graph.node.extend([*nodes, helper.make_node("Gather", ["class_names", nodes[-1].output[0]], ["label"])])

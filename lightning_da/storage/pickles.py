@@ -1,4 +1,4 @@
-"""Models that were pickled before they had a pipeline, a head and a list of terms."""
+"""Models that a release pickled."""
 
 import dataclasses
 import inspect
@@ -8,7 +8,12 @@ import torch
 from torch import nn
 
 from lightning_da.core.plain import plain
+from lightning_da.methods.auto.auto import Auto
+from lightning_da.methods.auto.stages import Stages
 from lightning_da.methods.base import Method
+from lightning_da.methods.buffers import load_resized
+from lightning_da.methods.heads.registry import Heads
+from lightning_da.storage.upgrades import heads_of_format_2
 
 _EXTRA_ATTRIBUTES = ("choice", "reasons")
 
@@ -34,3 +39,27 @@ def revive(model: Method, attributes: dict[str, Any]) -> None:
     known = {name for name in attributes if name.startswith("_") or hasattr(type(model), name)}
     vars(model).update({name: value for name, value in attributes.items() if name not in known})  # a user's own too
     model.train(attributes["training"])
+
+
+def with_heads(attributes: dict[str, Any]) -> dict[str, Any]:
+    """A pickle's attributes. Those of format 2 had one module called ``doubt``, or none, in place of the heads."""
+    if "heads" in (parts := attributes["_modules"]):
+        return attributes
+    doubt = parts.pop("doubt", None)
+    names, state = heads_of_format_2({} if doubt is None else doubt.state_dict())
+    parts["heads"] = Heads(names).to(attributes["_like"]).train(attributes["training"])
+    load_resized(parts["heads"], state)
+    return {name: value for name, value in attributes.items() if name != "doubt"} | {"_unrecorded": None}
+
+
+def gather_stages(model: Method) -> None:
+    """An ``auto`` of format 2 had its parts side by side, with three predictors of which it used one."""
+    if not isinstance(model, Auto) or "classifier" not in model._modules:
+        return
+    names = ("classifier", "labelled_rows", "linear", "calibration", "corrections")
+    parts: dict[str, Any] = {name: model._modules.pop(name) for name in names if name in model._modules}
+    buffers: dict[str, Any] = {name: model._buffers.pop(name) for name in ("scale", "gain", "offset", "other")}
+    used = "linear" if "linear" in parts else "labelled_rows" if "self_training" in model.adapters else "classifier"
+    model.stages = Stages(parts[used], buffers["scale"]).replace(
+        calibration=parts["calibration"], corrections=parts["corrections"], **buffers
+    )

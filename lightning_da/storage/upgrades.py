@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import torch
 
 from lightning_da.core.errors import InputError
-from lightning_da.methods.base import FORMAT
+from lightning_da.methods.state import FORMAT
 
 State: TypeAlias = dict[str, Any]
 
@@ -17,6 +17,13 @@ _NETWORK_KEYS = {
     "residual.": "head.residual.",
     "discriminator.": "adaptation.domain.discriminator.",
     "matching.": "adaptation.discrepancy.matching.",
+}
+_PACKED_SCALARS = {
+    "interval": (
+        *("width_at_zero", "width_slope", "least_width"),
+        *("usual_distance", "residual_variance", "shift_width", "answer_factor"),
+    ),
+    "unknown": ("source_level", "prototype_level", "neighbour_level", "threshold", "misfit_share"),
 }
 
 
@@ -62,7 +69,28 @@ def _auto_in_stages(state: State) -> State:
     return moved
 
 
-_STEPS: dict[int, Callable[[State], State]] = {1: _from_format_1}
+def heads_of_format_2(doubt: State) -> tuple[list[str], State]:
+    """The names and the state of the heads, from the state of the one module that gave an interval or an unknown score.
+
+    It kept its scalars in one vector.
+    """
+    if not doubt:
+        return [], {}
+    name, state = "interval" if "whitening" in doubt else "unknown", dict(doubt)
+    state |= zip(_PACKED_SCALARS[name], map(torch.clone, state.pop("constants")), strict=True)
+    return [name], {f"{name}.{key}": value for key, value in state.items()}
+
+
+def _from_format_2(state: State) -> State:
+    """The interval and the unknown score became heads, and ``auto`` got its stages."""
+    doubt = {key.removeprefix("doubt."): value for key, value in state.items() if key.startswith("doubt.")}
+    names, heads = heads_of_format_2(doubt)
+    state = {key: value for key, value in state.items() if not key.startswith("doubt.")}
+    state |= {f"heads.{key}": value for key, value in heads.items()}
+    return _auto_in_stages(state | {_EXTRA: state[_EXTRA] | {"heads": names}})
+
+
+_STEPS: dict[int, Callable[[State], State]] = {1: _from_format_1, 2: _from_format_2}
 """Each takes the state of that format to the next."""
 
 
@@ -74,5 +102,4 @@ def upgraded(state: State) -> State:
         raise InputError(f"This model has format {found}, and this version reads up to {FORMAT}. Upgrade lightning_da.")
     for number in range(found, FORMAT):
         state = _STEPS[number](state)
-    state = _auto_in_stages(state)
     return state | {_EXTRA: state[_EXTRA] | {"format": FORMAT}}

@@ -70,6 +70,16 @@ class MatchesLayer:
             raise InputError(f"The module has no layer {self.layer!r}.{suggestion(self.layer, layers)}")
         if not isinstance(data, PairedData):
             raise InputError("LayerMatching needs target rows. Fit on a PairedDataModule.")
+        if data.training.source_weights is not None:
+            raise InputError(
+                "LayerMatching cannot use row weights, as your training_step returns one mean loss. Leave them out, "
+                "or drop the callback and use batch.weights in your training_step."
+            )
+        if getattr(pl_module.forward, "__qualname__", "") == "LightningModule.forward":
+            raise InputError(
+                f"LayerMatching passes the target's rows through forward, and {type(pl_module).__name__} has none. "
+                f"Add a method forward(self, rows) that runs the module at least as far as {self.layer}."
+            )
         if not pl_module.automatic_optimization:
             raise InputError("LayerMatching needs automatic optimisation. Call the metric in your training_step.")
         self._term.build(_shapes(data))

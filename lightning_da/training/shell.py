@@ -12,21 +12,24 @@ from torch import Tensor, nn
 
 from lightning_da.core.distributed import Group, gather_rows, mean_over
 from lightning_da.core.errors import InputError
-from lightning_da.data.loaders import PairedBatch
+from lightning_da.core.schema import UNKNOWN, Schema
+from lightning_da.data.loaders import Batch
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.encoding.encoding import Chunk
-from lightning_da.methods.base import Method
+from lightning_da.methods.auto.auto import Auto
+from lightning_da.methods.base import Method, check_same
+from lightning_da.methods.source_free import adapt_to_rows
 from lightning_da.methods.stepped import CHECK_EVERY, Stepped
 from lightning_da.storage import pickles
 from lightning_da.storage.checkpoint import check_intact, description, state_of, write_tensors
 from lightning_da.storage.upgrades import upgraded
 from lightning_da.training.datamodule import PairedData, trainer_group
+from lightning_da.training.released import ReleasedMembers
 
 if TYPE_CHECKING:
-    _Method = Method
     _Stepped = Stepped
 else:  # the class that puts a mixin to use supplies the method
-    _Method = _Stepped = object
+    _Stepped = object
 
 M = TypeVar("M", bound=Method)
 
@@ -35,7 +38,7 @@ def _unwrapped(data: PairedData | TrainingData) -> TrainingData:
     return data.training if isinstance(data, PairedData) else data
 
 
-class Shell(_Method):
+class Shell(ReleasedMembers):
     """Hands the method its training data, and gives the Trainer testing, prediction and checkpoints."""
 
     takes_raw_rows = True
@@ -90,32 +93,44 @@ class Shell(_Method):
         self._trainer = None
         return super().fit(_unwrapped(data), steps)
 
+    def adapted(self, rows: Any, answers: Any = None, shift: str = UNKNOWN) -> Self:
+        """A copy that is adapted to new target rows, without the source.
+
+        Args:
+            rows: As for :meth:`predict`.
+            answers: This and ``shift`` are as for :class:`PairedDataModule` and :class:`Files`.
+        """
+        return adapt_to_rows(self, rows, answers, shift)
+
+    def baseline_for(self, schema: Schema) -> Method | None:
+        """``baseline()``, or ridge regression if that cannot predict values."""
+        baseline = self.baseline()
+        if baseline is not None and schema.is_regression and not baseline.regresses:
+            return self.sibling(Auto)(adapt=False, learner="ridge")
+        return baseline
+
     def setup(self, stage: str) -> None:
         if stage == "fit":
             self.attach(self.data)
         elif isinstance(data := getattr(self.trainer, "datamodule", None), PairedData):
             fields = ["row_shape", *(["columns"] if self.schema.columns and data.schema.columns else [])]
             fields += [] if stage == "predict" else ["classes", "quantity"]
-            self.check_suits(data.schema, fields, "Use model.predict(rows), which matches columns by name.")
+            check_same(self.schema, data.schema, fields, "Use model.predict(rows), which matches columns by name.")
             own, other = (getattr(each.encoding, "digest", None) for each in (self.pipeline, data.preprocessor))
             if own != other:
                 raise InputError("This model encodes its columns as other data taught it. Use model.predict(rows).")
 
-    def _outputs(self, rows: Tensor | Chunk, domain: str = "target") -> Tensor:
-        with torch.autocast(self.device.type, enabled=False):
-            return self.outputs(rows if isinstance(rows, Chunk) else Chunk(rows), domain)
-
     def _whole_chunk(self, rows: Tensor | Chunk) -> Tensor:
         with torch.autocast(self.device.type, enabled=False):
-            return gather_rows(self.probabilities(rows) if isinstance(rows, Chunk) else self(rows), self.group)
+            return gather_rows(self._score_chunk(rows) if isinstance(rows, Chunk) else self(rows), self.group)
 
     def predict_step(self, batch: tuple[Tensor, None], batch_idx: int) -> Any:
         """Every rank returns the whole chunk's predictions, in order."""
-        return self.outcome.decode(self._whole_chunk(batch[0]).cpu())
+        return self._decode(self._whole_chunk(batch[0]).cpu())
 
     def test_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> None:
-        scores = self.outcome.row_scores(self._whole_chunk(batch[0]), gather_rows(batch[1], self.group))
-        self._log_means("target", scores)
+        activated, columns = self.heads.split(self._whole_chunk(batch[0]), self.outcome)
+        self._log_means("target", self.outcome.row_scores(activated, gather_rows(batch[1], self.group), columns))
 
     @property
     def validation_step(self) -> Any:
@@ -126,10 +141,12 @@ class Shell(_Method):
     def _can_validate(self) -> bool:
         return True
 
-    def _validate(self, batch: tuple[Tensor, Tensor, str], batch_idx: int) -> None:
+    def _validate(self, batch: tuple[Tensor | Chunk, Tensor, str], batch_idx: int) -> None:
         """Every rank has all the rows."""
         rows, labels, source = batch
-        outputs, outcome = self._outputs(rows, source), self.schema.outcome
+        chunk, outcome = rows if isinstance(rows, Chunk) else Chunk(rows), self.schema.outcome
+        with torch.autocast(self.device.type, enabled=False):
+            outputs = self._infer_raw(chunk.rows, source, chunk.words).outputs
         self._log_means("val", {"loss": outcome.loss(outputs, labels)} | outcome.row_scores(outputs, labels))
 
     def _log_means(self, prefix: str, scores: dict[str, Tensor]) -> None:
@@ -163,7 +180,8 @@ class Shell(_Method):
         if pickles.is_format_1(state):
             pickles.revive(self, state)
         else:
-            super().__setstate__(state)
+            super().__setstate__(pickles.with_heads(state))
+            pickles.gather_stages(self)
 
 
 class SolvingShell(Shell):
@@ -234,7 +252,7 @@ class SteppingShell(Shell, _Stepped):
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         self.begin_step()
 
-    def training_step(self, batch: PairedBatch, batch_idx: int) -> Tensor:
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         return self.batch_loss(batch)
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:

@@ -52,7 +52,7 @@ MODELS += [
 MODELS += [
     f"unified {case}" for case in ("model=dwmd", "model=dsf", "model=spl", f"model=dann {OWN_TERM}", "layer_matching")
 ]
-MODELS += [f"{kind} model={model}" for kind in ("answers", "values") for model in ("dwmd", "dsf")]
+MODELS += [f"{kind} model={model}" for kind in ("answers", "values", "weights") for model in ("dwmd", "dsf")]
 MODELS += ["values model=source_only +term=inverse_gram"]
 # Two sources in uneven shards; and so few rows that some ranks have none of a domain.
 BATCHES = ["uneven", "empty"]
@@ -142,10 +142,13 @@ def model_outcome(case, config, batches, cluster):
     target = Domain("c", TARGET[:size], TARGET_LABELS[:size])
     if "dict" in case:
         sources = [Domain(each.name, Records(*map(torch.tensor, (each.rows, each.labels)))) for each in sources]
-    answers = dict(enumerate(TARGET_LABELS[: min(size, 4)])) if case.startswith(("answers", "values")) else None
+    answers = (
+        dict(enumerate(TARGET_LABELS[: min(size, 4)])) if case.startswith(("answers", "values", "weights")) else None
+    )
     task = "regression" if case.startswith("values") else "auto"
+    weights = np.linspace(0.1, 2, 13) if case.startswith("weights") else None
     data = da.PairedDataModule(
-        sources, target=target, batch_size=batch_size, dtype=torch.float64, task=task, answers=answers
+        sources, target=target, batch_size=batch_size, dtype=torch.float64, task=task, answers=answers, weights=weights
     )
     fit(
         model,

@@ -13,7 +13,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
 from lightning_da import CAPLSModule, SPLModule
-from lightning_da.methods.subspace.pseudo_labels import cluster_centres, most_confident
+from lightning_da.methods.pseudo_labels import cluster_centres, most_confident
 from tests.methods.support import solved
 from tests.support import shifted_blobs
 

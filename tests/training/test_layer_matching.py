@@ -3,6 +3,7 @@ import pickle
 
 import pytest
 import torch
+from pytorch_lightning import LightningModule
 from torch.nn.functional import cross_entropy
 
 from lightning_da import InputError, LayerMatching, PairedDataModule
@@ -39,3 +40,17 @@ def test_a_users_module_is_tested_on_rows_scaled_as_in_training():
     (batch,), (rows,) = data.train_dataloader(), quiet_trainer().predict(Echo(), data)
     assert torch.equal(rows, batch.target)
     torch.testing.assert_close(data.preprocessor(torch.tensor(TARGET), -1).float(), rows)
+
+
+def test_a_module_without_forward_is_told_what_to_add():
+    class StepOnly(Supervised):
+        forward = LightningModule.forward
+
+    with pytest.raises(InputError, match=r"StepOnly has none\. Add a method forward\(self, rows\)"):
+        fit(StepOnly(), PairedDataModule(*shifted_blobs()[:3]), 1, callbacks=LayerMatching("body"))
+
+
+def test_row_weights_are_refused_rather_than_ignored():
+    data = PairedDataModule(*shifted_blobs()[:3], weights=range(1, 61))
+    with pytest.raises(InputError, match="cannot use row weights"):
+        fit(Supervised(), data, 1, callbacks=LayerMatching("body"))

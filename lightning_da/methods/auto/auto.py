@@ -10,7 +10,6 @@ from lightning_da.core.errors import InputError, check_choice, check_flag, check
 from lightning_da.core.schema import SHIFT_KEY, SHIFTS, TARGET, UNKNOWN, Schema
 from lightning_da.data.answers import LeftOut
 from lightning_da.data.training_data import TrainingData
-from lightning_da.inputs.encoding.encoding import Chunk
 from lightning_da.inputs.encoding.words import Counts
 from lightning_da.methods.auto import recipes
 from lightning_da.methods.auto.calibration import Calibration
@@ -29,7 +28,9 @@ from lightning_da.methods.auto.rows import Rows
 from lightning_da.methods.auto.stages import Stages
 from lightning_da.methods.auto.values.learner import MEMBERS, ValueEnsemble
 from lightning_da.methods.base import Method
-from lightning_da.methods.companions.spread import Spread
+from lightning_da.methods.chunks import evaluating
+from lightning_da.methods.heads.base import Inference
+from lightning_da.methods.heads.interval import Interval
 from lightning_da.methods.self_training.labelled_rows import LabelledRows
 
 NO_ADAPTATION = "no_adaptation"
@@ -67,8 +68,8 @@ class Auto(Method):
         left_out: With answers, the predictions for their rows without any of them, and without each one's own.
     """
 
-    regresses = takes_answers = takes_names = follows = True
     left_out: LeftOut | None = None
+    regresses = takes_answers = takes_names = source_free = True
 
     def __init__(
         self,
@@ -139,18 +140,22 @@ class Auto(Method):
         self.adapters = []
         self._adopt(choose(problem, start, steps))
 
-    def fit_intervals(self, data: TrainingData) -> None:
-        """Nothing is left to do: ``solve`` has fitted the interval to held-out errors."""
+    def fit_heads(self, data: TrainingData) -> None:
+        """All but the interval, which ``solve`` has fitted to held-out errors."""
+        with evaluating(self):
+            for head in self.heads.each():
+                if not isinstance(head, Interval):
+                    head.fit(self, data)
 
     @torch.no_grad()
-    def follow(self, data: TrainingData) -> list[str]:
+    def adapt_source_free(self, data: TrainingData) -> list[str]:
         assert self.records is not None
         problem = dataclasses.replace(self._problem(data), adapt=True, summary=self.records.source)
         rows = Rows.read(problem, with_target=True)
         rows = dataclasses.replace(
             rows, source=self.stages.aligned(rows.source, 0), target=self.stages.aligned(rows.target)
         )
-        start = Candidate(self.stages, rows, interval=self.doubt if isinstance(self.doubt, Spread) else None)
+        start = Candidate(self.stages, rows, interval=getattr(self.heads, "interval", None))
         self._adopt(choose(problem, start, recipes.SOURCE_FREE))
         return self.reasons
 
@@ -161,7 +166,9 @@ class Auto(Method):
         )
 
     def _adopt(self, chosen: Candidate) -> None:
-        self.stages, self.doubt = chosen.stages, chosen.interval or self.doubt
+        self.stages = chosen.stages
+        if chosen.interval is not None:
+            self.heads["interval"] = chosen.interval
         self.adapters = [*(name for name in self.adapters if name not in chosen.adapters), *chosen.adapters]
         self.reasons, self.warnings = [each.sentence for each in chosen.evidence], list(chosen.warnings)
         self.left_out = None if self.unknown else chosen.left_out  # which would count only the known rows
@@ -184,8 +191,9 @@ class Auto(Method):
     def classify_in(self, features: Tensor, domain: int, words: "Counts | None" = None) -> Tensor:
         return self.stages.outputs(features, self.schema.outcome.width, domain, words)
 
-    def outputs(self, chunk: Chunk, domain: str = "target") -> Tensor:
-        return self.classify_in(self.features(chunk.rows, domain), self.schema.domain_index(domain), chunk.words)
+    def infer(self, rows: Tensor, domain: int, words: "Counts | None" = None) -> Inference:
+        features = self.embed(rows, domain)
+        return Inference(rows, features, self.classify_in(features, domain, words))
 
     def baseline(self) -> "Auto | None":
         return (
@@ -217,23 +225,6 @@ class Auto(Method):
         if (kind := (LEARNERS | _PREDICTORS).get(extra.get("predictor"))) is not None:
             self.stages.predictor = kind().to(self.device, self.dtype)
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A model that was pickled with its parts side by side gets them as ``stages``."""
-        super().__setstate__(state)
-        if "classifier" not in self._modules:
-            return
-        parts, self.stages = dict(self._modules), Stages(Blend(), self._buffers["scale"])
-        in_use = (
-            "linear" if "linear" in parts else "labelled_rows" if "self_training" in self.adapters else "classifier"
-        )
-        self.stages = self.stages.replace(
-            predictor=parts[in_use],
-            **{name: parts[name] for name in ("calibration", "corrections")},
-            **{name: self._buffers.pop(name) for name in ("scale", "gain", "offset", "other")},
-        )
-        for name in ("classifier", "labelled_rows", "linear", "calibration", "corrections"):
-            self._modules.pop(name, None)
 
 
 def first_candidate(problem: Problem, standardises: bool = True) -> Candidate:

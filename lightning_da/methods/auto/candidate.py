@@ -11,7 +11,7 @@ from lightning_da.data.answers import LeftOut
 from lightning_da.methods.auto.learners.base import CrossValidation
 from lightning_da.methods.auto.rows import Rows
 from lightning_da.methods.auto.stages import Stages
-from lightning_da.methods.companions.spread import Spread
+from lightning_da.methods.heads.interval import Interval
 from lightning_da.methods.self_training.labelled_rows import SelfTraining
 
 
@@ -48,8 +48,8 @@ class Candidate:
     """Gives the importance weights of source rows."""
     self_training: SelfTraining | None = None
     """If this is set, it takes the predictor's place at the end."""
-    interval: Spread | None = None
     left_out: LeftOut | None = None
+    interval: Interval | None = None
 
     @property
     def adapters(self) -> list[str]:

@@ -1,1 +1,1 @@
-"""What any fitted method may carry beside its own weights."""
+"""Former names, until their last importers have moved."""

@@ -5,16 +5,16 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from lightning_da.core.distributed import mean_over
 from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer, check_number
 from lightning_da.core.memory import check_memory
 from lightning_da.core.plain import settings_of
 from lightning_da.core.schema import MEASUREMENT, SHIFT_KEY, TARGET, Schema
-from lightning_da.data.loaders import PairedBatch
+from lightning_da.data.loaders import Batch
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.training_data import TrainingData
-from lightning_da.methods.base import Method
 from lightning_da.methods.dsf import sparse_filtering
 from lightning_da.methods.dsf.readout import Readout
 from lightning_da.methods.nearest_neighbour import NearestNeighbour, source_bank
@@ -32,7 +32,7 @@ _DEFAULT_LR = {"lbfgs": 1.0, "adam": 3e-3, "sgd": 0.1}
 _DEFAULT_STEPS = {"lbfgs": 8, "adam": 400, "sgd": 200}
 _LBFGS_ITERATIONS_PER_STEP = 10
 _WEIGHT_SIZE = 0.03
-_FOLLOWED_ROWS, _SHARPNESS = 5000, 30
+_SOURCE_FREE_ROWS, _SHARPNESS = 5000, 30
 _SHARE_INERTIA = 0.3
 _LINEAR_MMD_GAMMA = 3.0  # the other metrics keep the weight they have in the network
 
@@ -72,7 +72,8 @@ class DSF(Stepped):
     For values, the classifier is the regression of the second term.
     """
 
-    regresses = follows = True
+    regresses = source_free = True
+    takes_weights = True
     gain: Tensor
     column_scales: Tensor
 
@@ -150,15 +151,17 @@ class DSF(Stepped):
         # W = gain * weight. The gain takes up the input's scale, so one step size suits all data.
         self.register_buffer("gain", torch.ones(()))
         self.register_buffer("column_scales", torch.ones(schema.n_sources + 1, self.n_components))
-        self.bank = Readout(self.ridge) if schema.is_regression else NeighbourBank()
+        self.bank = NeighbourBank() if schema.classes else Readout(self.ridge)
         self.matching.expand(1, schema.n_sources)
         if self.label_shift:
             self.target_shares = TargetShares(schema.n_classes, _SHARE_INERTIA)
 
     def check_task(self, schema: Schema) -> None:
         super().check_task(schema)
-        if schema.is_regression and (self.conditional_weight or self.label_shift):
-            raise InputError("conditional_weight and label_shift need classes. For a regression, leave them out.")
+        if self.conditional_weight or self.label_shift:
+            schema.outcome.require_classes(
+                "conditional_weight and label_shift need classes. For a regression, leave them out."
+            )
 
     @torch.no_grad()
     def attach(self, data: TrainingData) -> None:
@@ -170,7 +173,9 @@ class DSF(Stepped):
             needed = rows * values * self.weight.element_size() / (1 if self.group is None else self.group.size())
             check_memory(needed, f"Full-batch DSF on {rows:,} rows", "Set data.batch_size=256.", self.training_device)
         if is_new and self.init == "class_means":
-            start = sparse_filtering.class_mean_start(data.sources, data.strata, self.weight.cpu(), self.splits_signs)
+            start = sparse_filtering.class_mean_start(
+                data.sources, data.strata, self.weight.cpu(), self.splits_signs, data.source_weights
+            )
             gain = start.square().mean().sqrt() / _WEIGHT_SIZE
             self.gain.copy_(gain)
             self.weight.copy_(start / gain)
@@ -186,14 +191,14 @@ class DSF(Stepped):
     def classify(self, features: Tensor) -> Tensor:
         return self.bank(features)
 
-    def objective(self, batch: PairedBatch) -> dict[str, Tensor]:
+    def objective(self, batch: Batch) -> dict[str, Tensor]:
         full_precision = torch.autocast(self.device.type, enabled=False)
         with full_precision if self._full_precision else nullcontext():
             source, target = self._activate(batch.source), self._activate(batch.target)
         with full_precision:
             return self._losses(source, target, batch)
 
-    def _losses(self, source: Tensor, target: Tensor, batch: PairedBatch) -> dict[str, Tensor]:
+    def _losses(self, source: Tensor, target: Tensor, batch: Batch) -> dict[str, Tensor]:
         schema, group, exact, summed = self.schema, self.group, self.gradient == "exact", self.reduction == "sum"
         sources = by_source(source, batch.domains, schema.n_sources)
         sources = [sparse_filtering.normalise(part, group, exact) for part in sources]
@@ -209,15 +214,20 @@ class DSF(Stepped):
             terms["sparsity"] = mean_over(target.abs().sum(1), group) * (schema.target_size if summed else 1)
         if self.use_ado:
             known = labels if answered is None else torch.cat([labels, answered[1]])
-            by_number = self.regression_target == "class_number" and not schema.is_regression
+            by_number = self.regression_target == "class_number" and schema.classes
             wanted = known[:, None] + 1 if by_number else schema.outcome.as_vectors(known)
             size = sum(schema.source_sizes) if summed else 1
+            row_weights = None
+            if batch.weights is not None:  # an answered row has the mean weight
+                row_weights = torch.cat(by_source(batch.weights, batch.domains, schema.n_sources))
+                row_weights = pad(row_weights, (0, len(answered_rows)), value=1.0)
             terms["ado"] = sparse_filtering.regression_loss(
                 torch.cat(sources if answered is None else [*sources, answered_rows]),
                 wanted.to(self.dtype),
                 size,
                 self.ridge,
                 group,
+                row_weights,
             )
         if self.conditional_weight or self.label_shift:
             guesses = self._pseudo_labels(torch.cat(sources), labels, target)
@@ -266,11 +276,6 @@ class DSF(Stepped):
     def baseline(self) -> NearestNeighbour:
         return self.sibling(NearestNeighbour)(self.max_bank_rows, self.unknown)
 
-    def baseline_for(self, schema: Schema) -> Method | None:
-        from lightning_da.methods.auto.auto import Auto  # which imports this module
-
-        return self.sibling(Auto)(adapt=False, learner="ridge") if schema.is_regression else self.baseline()
-
     def begin_step(self) -> None:
         self.is_unsettled, self._guesses = True, None
 
@@ -292,10 +297,10 @@ class DSF(Stepped):
         self.column_scales[index] = sparse_filtering.column_scales(squares / len(rows))
 
     @torch.no_grad()
-    def follow(self, data: TrainingData) -> list[str]:
+    def adapt_source_free(self, data: TrainingData) -> list[str]:
         """W stays, since the stored features are its own. The classifier gets more labelled rows."""
         assert self.records is not None
-        _, rows, answered = target_sample(data, _FOLLOWED_ROWS, self.device)
+        _, rows, answered = target_sample(data, _SOURCE_FREE_ROWS, self.device)
         rows, reasons = rows.to(self.device, self.dtype), []
         if data.schema.origin.get(SHIFT_KEY) == MEASUREMENT:
             self._measure_columns(TARGET, data.target)

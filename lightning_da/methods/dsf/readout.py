@@ -17,13 +17,14 @@ class Readout(nn.Module):
         for name in ("sums", "weight"):
             self.register_buffer(name, torch.zeros(0))
 
-    def fill(self, features: Tensor, values: Tensor) -> None:
+    def fill(self, features: Tensor, values: Tensor, weights: Tensor | None = None) -> None:
         self.sums = features.new_zeros(())
-        self.add(features, values)
+        self.add(features, values, weights)
 
-    def add(self, features: Tensor, values: Tensor) -> None:
+    def add(self, features: Tensor, values: Tensor, weights: Tensor | None = None) -> None:
         rows = pad(features.double(), (1, 0), value=1.0)
-        sums = self.sums + rows.T @ torch.cat([rows, values[:, None].to(rows)], 1)
+        weighted = rows if weights is None else rows * weights[:, None].to(rows)
+        sums = self.sums + weighted.T @ torch.cat([rows, values[:, None].to(rows)], 1)
         penalty = self.ridge * sums[0, 0] * torch.eye(len(sums)).to(sums)
         self.sums = sums.to(features)
         self.weight = torch.linalg.solve(sums[:, :-1] + penalty, sums[:, -1:]).to(features)

@@ -52,11 +52,17 @@ def normalise(activations: Tensor, group: Group = None, exact: bool = True, firs
     return unit_rows(activations * (scales if exact else scales.detach()), exact)
 
 
-def regression_loss(features: Tensor, targets: Tensor, size: float, ridge: float, group: Group = None) -> Tensor:
+def regression_loss(
+    features: Tensor, targets: Tensor, size: float, ridge: float, group: Group = None, weights: Tensor | None = None
+) -> Tensor:
     """``min over V of size/2 * (mean ||f V - y||^2 + ridge * ||V||^2)``: alternating discriminant optimisation.
 
-    V minimises the term, so holding it constant in the backward pass gives the exact gradient.
+    V minimises the term, so holding it constant in the backward pass gives the exact gradient. With ``weights``,
+    one a row, each row's squared error is multiplied by its own.
     """
+    if weights is not None:
+        roots = weights.to(features).sqrt()[:, None]
+        features, targets = features * roots, targets * roots
     with torch.no_grad():
         rows, width = features.double(), features.shape[1]
         count = global_sum(rows.new_tensor(len(rows)), group)
@@ -67,31 +73,38 @@ def regression_loss(features: Tensor, targets: Tensor, size: float, ridge: float
     return size / 2 * (residual + ridge * solution.square().sum())
 
 
-def class_mean_start(sources: Sequence[PreparedRows], labels: Sequence[Tensor], noise: Tensor, split: bool) -> Tensor:
+def class_mean_start(
+    sources: Sequence[PreparedRows],
+    labels: Sequence[Tensor],
+    noise: Tensor,
+    split: bool,
+    weights: Sequence[Tensor] | None = None,
+) -> Tensor:
     """A projection whose columns take the source's classes in turn, with outputs of about unit size.
 
     Each column points at its class's mean, less what that shares with the mean of all classes, so it starts
     out responding to one class. A little of ``noise``, which has the projection's shape, tells columns apart.
     """
 
-    def chunks() -> Iterator[tuple[Tensor, Tensor]]:
-        for source, classes in zip(sources, labels, strict=True):
+    def chunks() -> Iterator[tuple[Tensor, Tensor, Tensor | None]]:
+        for index, (source, classes) in enumerate(zip(sources, labels, strict=True)):
             for indices, rows in source.chunks():
-                yield split_signs(rows) if split else rows, classes[indices]
+                own = None if weights is None else weights[index][indices]
+                yield split_signs(rows) if split else rows, classes[indices], own
 
-    counts = torch.cat(list(labels)).bincount()
+    counts = torch.cat(list(labels)).bincount(None if weights is None else torch.cat(list(weights)))
     n_classes = len(counts)
     sums = torch.zeros(n_classes, len(noise), dtype=torch.float64)
-    for rows, classes in chunks():
-        sums += rows.new_zeros(sums.shape).index_add_(0, classes, rows)
-    means = sums / counts[:, None]
+    for rows, classes, own in chunks():
+        sums += rows.new_zeros(sums.shape).index_add_(0, classes, rows if own is None else rows * own[:, None].to(rows))
+    means = sums / torch.where(counts > 0, counts, 1)[:, None]
     common = torch.nn.functional.normalize(means.mean(0), dim=0)
     distinct = means - (means @ common)[:, None] * common
     distinct[distinct.norm(dim=1) < 1e-6 * means.norm(dim=1)] = 0
 
     directions = torch.nn.functional.normalize(torch.cat([distinct.T, noise.double()], dim=1), dim=0)
     squares = directions.new_zeros(directions.shape[1])
-    for rows, _ in chunks():
+    for rows, _, _ in chunks():
         squares += (rows @ directions.to(rows.dtype)).double().square().sum(0)
     squares /= counts.sum()
     directions = directions * torch.where(squares > 0, squares, 1).rsqrt()

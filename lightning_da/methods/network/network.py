@@ -20,13 +20,13 @@ from lightning_da.core.outcome import Classes
 from lightning_da.core.plain import settings_of
 from lightning_da.core.schema import Schema
 from lightning_da.core.values import Values
-from lightning_da.data.loaders import PairedBatch
+from lightning_da.data.loaders import Batch
 from lightning_da.data.training_data import TrainingData
 from lightning_da.methods.base import REGRESSORS
 from lightning_da.methods.network.dropout import global_dropout
 from lightning_da.methods.network.encoder import Encoder, check_images
 from lightning_da.methods.network.head import Head
-from lightning_da.methods.network.source_free import follow
+from lightning_da.methods.network.source_free import fine_tune
 from lightning_da.methods.stepped import Stepped
 from lightning_da.methods.terms.base import Term, Terms
 from lightning_da.methods.terms.class_matching import ClassMatch
@@ -87,7 +87,8 @@ class Network(Stepped):
         flip: Mirror half of the training images.
     """
 
-    regresses = follows = True
+    regresses = source_free = True
+    takes_weights = True
     residual_speed: float | None = None
 
     def __init__(
@@ -243,15 +244,22 @@ class Network(Stepped):
         needing = [
             name for name, term in zip(self.adaptation, self.adaptation.each(), strict=True) if term.needs_classes
         ]
-        needing += ["label_shift"] * self.label_shift + ["the matching of outputs"] * (OUTPUT in self.matched_layers)
-        if schema.is_regression and needing:
-            raise InputError(
+        if self.label_shift:
+            needing.append("label_shift")
+        if OUTPUT in self.matched_layers:
+            needing.append("the matching of outputs")
+        if needing:
+            schema.outcome.require_classes(
                 f"This network cannot predict values, as {needing[0]} needs classes. For a regression, leave that out, "
                 f"or choose the model {REGRESSORS}."
             )
 
-    def follow(self, data: TrainingData) -> list[str]:
-        return follow(self, data)
+    def adapt_source_free(self, data: TrainingData) -> list[str]:
+        if self.head.out_features < self.schema.n_classes:
+            raise InputError(
+                f'A network cannot take a new class, "{self.classes[-1]}", without its source. auto and dsf can.'
+            )
+        return fine_tune(self, torch.optim.Adam([*self.layers.parameters(), *self.head.parameters()], self.lr), data)
 
     def attach(self, data: TrainingData) -> None:
         super().attach(data)
@@ -288,8 +296,9 @@ class Network(Stepped):
         """What the metric compares, for each of ``matched_layers``."""
         return [self._side(activations, 0).layer(layer) for layer in self.matched_layers]
 
-    def source_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return mean_over(self.schema.outcome.loss(logits.to(self.dtype), labels), self.group)
+    def source_loss(self, logits: Tensor, labels: Tensor, weights: Tensor | None = None) -> Tensor:
+        losses = self.schema.outcome.loss(logits.to(self.dtype), labels)
+        return mean_over(losses if weights is None else losses * weights.to(losses), self.group)
 
     def ramp_factor(self) -> float:
         return ramp_value(self.ramp, self.global_step, self.ramp_steps or self._total_steps)
@@ -297,13 +306,13 @@ class Network(Stepped):
     def _side(self, activations: list[Tensor], side: int) -> Side:
         return Side(activations, self.head, partial(self.drop, layer=len(self.layers) - 1, side=side), self.dtype)
 
-    def objective(self, batch: PairedBatch) -> dict[str, Tensor]:
+    def objective(self, batch: Batch) -> dict[str, Tensor]:
         source, values = self._side(self.activations(batch.source, side=0), 0), {}
         loss = source.features.new_zeros(())
         if self._has_source:
-            loss = values[self.schema.outcome.loss_name] = self.source_loss(
-                self.head.for_source(source.dropped), batch.labels
-            )
+            outputs = self.head.for_source(source.dropped)
+            weighting = {} if batch.weights is None else {"weights": batch.weights}  # a subclass need not take any
+            loss = values[self.schema.outcome.loss_name] = self.source_loss(outputs, batch.labels, **weighting)
         if (answered := self.answered_batch()) is not None:
             values["answers"] = self.source_loss(
                 self.head(self._side(self.activations(answered[0], 2), 2).dropped), answered[1]

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from lightning_da.core.linalg import nearest_rows
-from lightning_da.methods.subspace.pseudo_labels import class_sums, most_confident
+from lightning_da.methods.pseudo_labels import class_sums, most_confident
 from lightning_da.methods.target_sample import Answered
 
 _ROUNDS = 10

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, one_hot, pad
 
 from lightning_da.core.linalg import leading_axes
-from lightning_da.methods.companions.pooling import pooled
+from lightning_da.methods.pooling import pooled
 from lightning_da.methods.self_training.committee import (
     COMMITTEE,
     ClassMoments,

@@ -3,9 +3,9 @@
 from torch import Tensor
 
 from lightning_da.data.training_data import TrainingData
-from lightning_da.methods.companions.summary import SourceSummary
 from lightning_da.methods.self_training.clusters import CLEAR_CLUSTERS, CLUSTERS_IN_FEATURES, NARROW
 from lightning_da.methods.self_training.labelled_rows import CLASSIFIER_VOTE, SelfTraining
+from lightning_da.methods.source_summary import SourceSummary
 
 FEWEST_ROWS = 50
 _SURE_CLUSTERS, _OLD_VOTE = 0.6, 0.6

@@ -9,8 +9,8 @@ from lightning_da.core.linalg import check_varies, principal_axes
 from lightning_da.data.training_data import TrainingData
 from lightning_da.methods.base import Method
 from lightning_da.methods.nearest_neighbour import NearestNeighbour
+from lightning_da.methods.pseudo_labels import class_projection, class_sums, most_confident, prototype_scores
 from lightning_da.methods.subspace.projection import whole_domains
-from lightning_da.methods.subspace.pseudo_labels import class_projection, class_sums, most_confident, prototype_scores
 
 
 class CAPLS(Method):

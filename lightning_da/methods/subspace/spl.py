@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from lightning_da.methods.pseudo_labels import cluster_centres
 from lightning_da.methods.subspace.capls import CAPLS
-from lightning_da.methods.subspace.pseudo_labels import cluster_centres
 
 
 class SPL(CAPLS):

@@ -8,7 +8,7 @@ from lightning_da.methods.auto.candidate import Candidate
 from lightning_da.methods.auto.learners.base import CrossValidation
 from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.auto.values.learner import OutsideValues, ValueEnsemble
-from lightning_da.methods.companions.spread import Errors, Spread
+from lightning_da.methods.heads.interval import Errors, Interval
 from lightning_da.methods.shift import measure_shift
 from lightning_da.methods.target_sample import target_sample
 
@@ -45,11 +45,11 @@ def fit(problem: Problem, current: Candidate) -> Candidate:
 
 def fit_interval(problem: Problem, current: Candidate) -> Candidate:
     """The interval looks at the target even if the model does not."""
-    rows, target, interval = current.rows, current.rows.target, Spread()
+    rows, target, interval = current.rows, current.rows.target, Interval()
     if len(target) == 0:
         target = current.stages.aligned(target_sample(problem.data, _TARGET_ROWS, problem.device)[1].to(target))
     # Centring takes the two samples' mean values to be equal, and they differ by chance.
     chance = (1 / len(rows.source) + 1 / len(target)) ** 0.5 if current.is_aligned else 0.0
     separation = measure_shift(rows.source, target, problem.seed).separation
-    interval.fit(Errors(rows.source, current.held_out, rows.labels), separation, problem.seed, chance)
+    interval.calibrate(Errors(rows.source, current.held_out, rows.labels), separation, problem.seed, chance)
     return current.replace(interval=interval)

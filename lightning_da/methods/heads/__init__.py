@@ -1,0 +1,1 @@
+"""Prediction heads. Each adds named columns to the predictions of any method."""

@@ -1,0 +1,57 @@
+"""What a model remembers of its data: enough to notice new drift, and to adapt to it without the source."""
+
+from typing import Any, NamedTuple
+
+from lightning_da.core.linalg import leading_axes
+from lightning_da.data.training_data import TrainingData
+from lightning_da.inputs.drift import Profile
+from lightning_da.inputs.rows import is_matrix
+from lightning_da.methods.pseudo_labels import class_sums
+from lightning_da.methods.self_training.clusters import NARROW, clustering_of
+from lightning_da.methods.source_summary import MOST_CELLS, SourceSummary
+
+_ROWS = 5000
+_MOST_AXES, _AXIS_CELLS = 256, 2**20
+
+
+class Records(NamedTuple):
+    source: SourceSummary
+    target: Profile
+
+    @classmethod
+    def of(cls, data: TrainingData) -> "Records | None":
+        """``None`` unless the rows are a matrix."""
+        if not data.sources or data.schema.from_names or not is_matrix(data.target.rows):
+            return None
+        if "records" not in data.shared:
+            data.shared["records"] = cls(_summarise(data), Profile.of(data.target.rows))
+        return data.shared["records"]
+
+    def plain(self) -> dict[str, Any]:
+        return {"source": self.source._asdict(), "target": self.target._asdict()}
+
+    @classmethod
+    def stored(cls, plain: dict[str, Any] | None) -> "Records | None":
+        return None if plain is None else cls(SourceSummary(**plain["source"]), Profile(**plain["target"]))
+
+
+def _summarise(data: TrainingData) -> SourceSummary:
+    schema, width = data.schema, data.schema.n_features
+    sample = data.source_sample(max(10, min(_ROWS, MOST_CELLS // width)))
+    rows, strata = sample.rows.float(), schema.outcome.strata(sample.labels)
+    sizes = strata.bincount()
+    means = class_sums(rows, strata, len(sizes)) / sizes[:, None]
+    labels = schema.outcome.from_mean(class_sums(sample.labels[:, None].float(), strata, len(sizes))[:, 0] / sizes)
+
+    residuals, freedom = rows - means[strata], max(1, len(rows) - len(sizes)) ** 0.5
+    unit = residuals.norm(dim=0)
+    unit = unit + unit.median() + 1e-30  # so that neither a column's unit nor one that hardly varies sets the axes
+    axes = leading_axes(residuals / unit, max(1, min(_MOST_AXES, _AXIS_CELLS // width)), schema.seed)
+    along = residuals / unit @ axes
+    factors = (axes * along.norm(dim=0)).T * unit / freedom
+    rest = (residuals - along @ axes.T * unit).norm(dim=0) / freedom
+
+    clustering = 0.0
+    if schema.classes and not data.pipeline.has_categories:
+        clustering = clustering_of(rows / (rows.std(0) + 1e-30) if width < NARROW else rows, strata, schema.seed)
+    return SourceSummary(sizes, means, labels, factors, rest, clustering)
