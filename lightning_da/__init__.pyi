@@ -11,9 +11,12 @@ from .data.domain import Domain as Domain
 from .data.files import Files as Files
 from .data.loaders import PairedBatch as PairedBatch
 from .estimators.classifier import DomainAdaptationClassifier as DomainAdaptationClassifier
+from .estimators.one_call import fit as fit
 from .estimators.pipeline import adaptation_pipeline as adaptation_pipeline
 from .estimators.regressor import DomainAdaptationRegressor as DomainAdaptationRegressor
+from .evaluation.result import Result as Result
 from .experiment.hydra_app.search_path import register_configs as register_configs
+from .experiment.loading import load_result as load_result
 from .experiment.next_batch import NextBatch as NextBatch
 from .experiment.tracking.files import FileTracker as FileTracker
 from .experiment.tracking.wandb_runs import WandbTracker as WandbTracker

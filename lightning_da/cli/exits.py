@@ -6,12 +6,14 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
+from lightning_da.core.console import tolerate_any_text
 from lightning_da.core.failures import FAILED, INTERRUPTED, explain
 from lightning_da.core.termination import on_sigterm, stop_now
 
 
 def run_command(command: Callable[[], object]) -> int:
     """Run ``command`` and return its exit status. ``LIGHTNING_DA_DEBUG=1`` keeps every traceback."""
+    tolerate_any_text()
     try:
         with on_sigterm(stop_now):
             command()

@@ -9,13 +9,15 @@ from pathlib import Path
 
 from lightning_da.cli.exits import run_command
 from lightning_da.core.atomic import write_atomically
+from lightning_da.core.console import printable
+from lightning_da.core.csv_files import check_holds_no_answers
 from lightning_da.core.errors import InputError
 from lightning_da.experiment.hydra_app.sweeps import SWEEP_FILES
 from lightning_da.experiment.results import RESULTS, read_results
 from lightning_da.experiment.run_files import inputs_of, own_files
 from lightning_da.reporting.jobs import Job, find_jobs
 from lightning_da.reporting.settings import Comparison, compare
-from lightning_da.reporting.tables import FORMATS, VALUES
+from lightning_da.reporting.tables import FORMATS, VALUES, as_text
 
 _FORMAT_OF_SUFFIX = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".html": "html"}
 
@@ -82,11 +84,15 @@ def _report(options: argparse.Namespace) -> None:
     comparisons = compare(jobs)
     if options.output is not None and _is_taken(options.output, jobs):
         raise InputError(f"The report would replace {options.output}, a file of a run. Choose another --output.")
+    if options.output is not None:
+        check_holds_no_answers(options.output)
     kind = options.format or _FORMAT_OF_SUFFIX.get(options.output.suffix if options.output else "", "text")
     if options.plot or options.features:
         _draw(comparisons, options)
     elif kind == "html":
         _write_page(jobs, options.output)
+    elif options.output is None and kind == "text":
+        print(as_text(comparisons, problems, options.value, printable), end="")
     elif options.output is None:
         print(FORMATS[kind](comparisons, problems, options.value), end="")
     else:

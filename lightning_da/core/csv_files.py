@@ -9,14 +9,21 @@ from pathlib import Path
 from typing import IO, Any
 
 from lightning_da.core.atomic import atomic_path
+from lightning_da.core.errors import InputError
 
 _FORMULA = re.compile(r"\s*[-+=@].|[\t\r]", re.DOTALL)
 _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_QUESTIONS_HEADER = re.compile(rb'(\xef\xbb\xbf)?"?id"?[,;\t]"?label"?[,;\t\r\n]')
 
 
 def _as_text(value: Any) -> Any:
     """A leading apostrophe keeps a spreadsheet from running text such as ``=A1`` as a formula."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
+
+
+def as_given(cell: str) -> str:
+    """A cell that :func:`write_rows` wrote, without the apostrophe that it may have added."""
+    return cell[1:] if cell.startswith("'") and _as_text(cell[1:]) == cell else cell
 
 
 def write_rows(file: IO[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -33,6 +40,15 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
     write_rows(text, itertools.chain([header], rows))
     return text.getvalue()
+
+
+def check_holds_no_answers(path: Path) -> None:
+    """Refuse to replace a run's rows to label, or a copy of them under another name."""
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        if path.resolve().name.startswith("to_label") or _QUESTIONS_HEADER.match(file.read(100)):
+            raise InputError(f"That would replace {path}, which may hold your answers. Choose another name.")
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -1,37 +1,38 @@
 """What the scikit-learn faces share."""
 
-import copy
 import hashlib
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
-import torch
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_X_y, column_or_1d, validate_data
 
-from lightning_da.backbones.extraction import choose_device
-from lightning_da.core.errors import InputError, check_choice, check_integer
-from lightning_da.core.schema import TARGET, stated_shift
+from lightning_da.core.errors import InputError
+from lightning_da.core.python_wording import in_python, speaking_python
+from lightning_da.core.schema import TARGET
 from lightning_da.data.answers import Answers
-from lightning_da.data.domain import Domain, for_task
-from lightning_da.data.tabular import Prepared, prepare_matrices, prepare_tables
-from lightning_da.estimators.presets import Preset, instantiate, preset, preset_names
-from lightning_da.inputs.contents import Request
+from lightning_da.data.domain import Domain
+from lightning_da.estimators.configs import IN_MEMORY, job_config
+from lightning_da.estimators.job import Job
+from lightning_da.estimators.recipe import Recipe, chosen_model
+from lightning_da.evaluation.result import Fitting, Result, Setup
 from lightning_da.inputs.encoding.encoding import Encoded
-from lightning_da.inputs.encoding.guess import Hints, Names
-from lightning_da.inputs.filling import fills_gaps
+from lightning_da.inputs.options import Names
 from lightning_da.inputs.rows import chunk_indices, take
-from lightning_da.inputs.tables.memory import as_table
-from lightning_da.inputs.wild import fills_wild
+from lightning_da.inputs.tables.memory import as_frame, as_table
 from lightning_da.methods.terms.matching import MetricLike
-from lightning_da.training.fitting import fit_alone, needs_trainer
 from lightning_da.training.modules import PairedDataModule
 from lightning_da.training.shell import Shell
+
+_DATA_OPTIONS = (
+    *("preprocess", "missing", "numeric", "categorical", "dates", "text", "date_order", "backbone", "wild", "shift"),
+)
 
 
 class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -53,6 +54,8 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     Attributes:
         model_: The fitted module, which can be saved or exported.
+        result_: The :class:`Result` for ``X_target``: the estimate, the shifted columns and the rows to label. It is
+            worked out when first asked for, from the data of the fit. A pickle holds neither it nor that data.
     """
 
     # For estimators that were pickled without these.
@@ -60,8 +63,11 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     wild = "fill"
     _answered: Mapping[bytes, Any] = MappingProxyType({})
     shift = "unknown"
+    _unassessed: tuple[Job, Fitting] | None = None
     numeric = categorical = dates = text = date_order = cast(Any, None)
-    __metadata_request__fit: ClassVar = {"X_target": True, "domains": True, "y_target": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ("X_target", "domains", "y_target", "groups", "sample_weight"), True
+    )
     _task: ClassVar[str]
 
     def __init__(
@@ -93,98 +99,98 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self.missing, self.numeric, self.categorical, self.dates = missing, numeric, categorical, dates
         self.text, self.date_order, self.backbone, self.wild = text, date_order, backbone, wild
 
-    def fit(self, X: Any, y: Any, X_target: Any = None, domains: Any = None, y_target: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        X_target: Any = None,
+        domains: Any = None,
+        y_target: Any = None,
+        *,
+        groups: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
         """Fit on the source ``X`` and ``y``, adapting to ``X_target``.
 
         Args:
             X_target: The target's rows. Without them there is nothing to adapt to, and a warning says so.
             domains: For several sources, the name of the one that each row of ``X`` is from.
             y_target: Labels for some rows of ``X_target``, with ``None`` or NaN for the others.
+            groups: What each row of ``X`` is of, such as a patient, so that no fold parts such rows; or the name of
+                that column. By default groups are inferred; ``none`` turns that off.
+            sample_weight: How much each row of ``X`` counts, given in the same ways.
         """
-        self.__dict__.pop("model_", None)
-        validate_data(self, X, y, skip_check_array=True)
-        if _is_frame(X):
-            y, self.n_features_in_ = column_or_1d(y, warn=True), X.shape[1]
-            check_consistent_length(X, y)
-        else:
-            X, y = check_X_y(X, y, estimator=self, **self._array_rules())
-            self.n_features_in_ = X.shape[1]
-        y = self._checked_labels(y)
+        for name in ("model_", "_unassessed", "result_"):
+            self.__dict__.pop(name, None)
+        with speaking_python():
+            job = self._job(
+                as_frame(X), y, as_frame(X_target), domains, y_target, {"groups": groups, "weights": sample_weight}
+            )
+            model, fitting = job.fit()
+        for warning in getattr(model, "warnings", []):
+            warnings.warn(in_python(warning).replace("the rows to label", "the rows of result_.to_label"), stacklevel=2)
+        target = job.data.target_domain
+        self.model_, self._answered = model, _by_content(target, job.data.training.answers)
+        self._n_features_out = model.transform(target.part(np.arange(1))).shape[1]
+        self._unassessed = job, fitting
+        return self
+
+    def _job(self, X: Any, y: Any, X_target: Any, domains: Any, y_target: Any, roles: dict[str, Any]) -> Job:
+        X, y = self._checked_source(X, y)
         if X_target is None and y_target is not None:
             raise InputError("y_target labels rows of X_target. Pass those too.")
         if X_target is None:
-            warnings.warn("No X_target was given, so X stands in for it and nothing is adapted.", stacklevel=2)
-        ready = self._prepared(for_task(self._task, _sources(X, y, domains)), X if X_target is None else X_target)
-        target = ready.domains[-1]
-
+            warnings.warn("No X_target was given, so X stands in for it and nothing is adapted.", stacklevel=3)
+        rows = X if X_target is None else X_target
+        rows = rows if _is_frame(X) and _is_frame(rows) else self._checked(rows, "X_target")
         seed: Any = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(seed))
-            model, defaults = self._new_model()
-            data = PairedDataModule(
-                ready.sources,
-                target=target,
-                batch_size=defaults.batch_size if self.batch_size == "auto" else self.batch_size,  # type: ignore[arg-type]
-                balanced=defaults.balanced if self.balanced is None else self.balanced,
-                preprocess=ready.automatic_scaling()[0] if self.preprocess == "auto" else self.preprocess,
-                seed=int(seed),
-                origin=ready.origin | stated_shift("shift", self.shift),
-                answers=y_target,
-            )
-            self._train(model, data)
-        for warning in getattr(model, "warnings", []):
-            warnings.warn(warning.replace("data.shift=", "shift="), stacklevel=2)
-        self.model_, self._answered = model.cpu().eval(), _by_content(target, data.training.answers)
-        model.records = model.records  # worked out now, so that the data can be freed
-        self._n_features_out = model.transform(target.part(np.arange(1))).shape[1]
-        return self
+        node, chosen = chosen_model(self.model, self.metric, self.model_params)
+        recipe = Recipe(node, int(seed), self.max_steps, self.accelerator)
+        options = {name: getattr(self, name) for name in _DATA_OPTIONS} | {
+            "batch_size": chosen.batch_size if self.batch_size == "auto" else self.batch_size,
+            "balanced": chosen.balanced if self.balanced is None else self.balanced,
+            "task": self._task,
+        }
+        target = Domain("target", as_table(rows, "X_target"))
+        target.index = _index_of(X if X_target is None else X_target)
+        sources, by_source = _sources(X, y, domains, roles)
+        data = PairedDataModule(
+            sources, target=target, seed=recipe.seed, answers=y_target, guess_types=True, **options | by_source
+        )
+        given = options | roles | dict.fromkeys(("source", "target", "label"), IN_MEMORY)
+        notes, found = data.training.notes, data.training.warnings
+        return Job(recipe, data, Setup(*job_config(recipe, chosen, given), notes=notes, warnings=found), target.index)
 
-    def _prepared(self, sources: list[Domain], X_target: Any) -> Prepared:
-        """The target's columns are matched by name if both sides have names."""
-        request = Request(allow_missing=fills_gaps("missing", self.missing), in_python=True)
-        hints = Hints.of(self.numeric, self.categorical, self.dates, self.text, self.date_order)
-        names = sources[0].columns
-        by_name = names is not None and _is_frame(X_target)
-        X_target = X_target if by_name else self._checked(X_target, "X_target")
-        domains = [*sources, Domain("target", as_table(X_target, "X_target"))]
-        wild = fills_wild("wild", self.wild)
-        if names is None and not hints.names_columns:
-            ready = prepare_matrices(domains, len(sources), self.missing, wild, in_python=True)
+    def _checked_source(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
+        validate_data(self, X, y, skip_check_array=True)
+        if _is_frame(X):
+            y = column_or_1d(y, warn=True)
+            check_consistent_length(X, y)
         else:
-            numbers = [str(number) for number in range(self.n_features_in_)]
-            options = (self.missing, request, hints, self.backbone, names is None, wild)
-            ready = prepare_tables(domains, len(sources), names or numbers, *options)
-        ready.warn()
-        return ready
+            X, y = check_X_y(X, y, estimator=self, **self._array_rules())
+        self.n_features_in_ = X.shape[1]
+        return X, self._checked_labels(y)
 
-    def _new_model(self) -> tuple[Shell, Preset]:
-        """An unfitted model, and the preset whose data settings suit it."""
-        if isinstance(self.model, Shell):
-            if self.metric is not None or self.model_params:
-                raise InputError("metric and model_params change a preset. With a module, pass them to the module.")
-            name = type(self.model).__name__.removesuffix("Module").lower()
-            return copy.deepcopy(self.model), preset(name if name in preset_names("model") else None)
-
-        chosen = preset(self.model, self.metric if isinstance(self.metric, str) else None)
-        if self.metric is not None and not chosen.takes_metric:
-            raise InputError(
-                f"metric would do nothing with model={self.model or 'auto'!r}. Leave it out, or choose dwmd."
+    @cached_property
+    def result_(self) -> Result:
+        check_is_fitted(self, "model_")
+        if self._unassessed is None:
+            raise AttributeError(
+                "result_ needs the data of the fit, which a pickle or a copy leaves out. "
+                "Fit again, or keep the result with result_.save(folder) before pickling."
             )
-        own_metric = {} if self.metric is None or isinstance(self.metric, str) else {"metric": self.metric}
-        return instantiate(chosen.model | copy.deepcopy(own_metric | dict(self.model_params or {})), "model"), chosen
+        job, fitting = self._unassessed
+        with speaking_python():
+            return job.with_fingerprints().result(self.model_, fitting)
 
-    def _train(self, model: Shell, data: PairedDataModule) -> None:
-        if self.max_steps is not None:
-            check_integer("max_steps", self.max_steps)
-        check_choice("accelerator", self.accelerator, ("cpu", "cuda", "gpu", "auto"))
-        steps = self.max_steps or model.default_steps(data)
-        device = choose_device(self.accelerator, "accelerator")  # never Apple's MPS, which lacks float64
-        if needs_trainer(model):
-            fit_alone(model, data, steps, device.type)
-        else:
-            model.to(device).fit(data, steps)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name not in ("_unassessed", "result_")}
+
+    def __dir__(self) -> list[str]:
+        """scikit-learn reads every listed attribute to show an estimator, which would work the result out."""
+        return [name for name in object.__dir__(self) if name != "result_" and hasattr(self, name)]
 
     def _array_rules(self) -> dict[str, Any]:
         finite = "allow-nan" if self.missing != "refuse" else not hasattr(self, "feature_names_in_")
@@ -192,7 +198,7 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def _checked(self, X: Any, name: str) -> Any:
         """A DataFrame is left to the pipeline, which finds its columns by name. Arrays get scikit-learn's checks."""
-        model = getattr(self, "model_", None)
+        model, X = getattr(self, "model_", None), as_frame(X)
         if model is not None and (model.pipeline.encoding is not None or (model.schema.columns and _is_frame(X))):
             return X
         try:
@@ -218,10 +224,18 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         return self.model_.transform(self._checked(X, "X"), domain)
 
     def fit_transform(
-        self, X: Any, y: Any = None, X_target: Any = None, domains: Any = None, y_target: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        X_target: Any = None,
+        domains: Any = None,
+        y_target: Any = None,
+        *,
+        groups: Any = None,
+        sample_weight: Any = None,
     ) -> np.ndarray:
         """Fit, and give the adapted features of ``X``, each row with its own source's statistics."""
-        self.fit(X, y, X_target, domains, y_target)
+        self.fit(X, y, X_target, domains, y_target, groups=groups, sample_weight=sample_weight)
         rows = cast(np.ndarray, self.model_.pipeline.encode(self._checked(X, "X"), "X").rows)
         names = np.full(len(rows), "source") if domains is None else np.asarray(domains).astype(str)
         features = np.empty((len(names), self._n_features_out), np.float32)
@@ -240,13 +254,22 @@ def _is_frame(X: Any) -> bool:
     return hasattr(X, "iloc") and hasattr(X, "columns")
 
 
-def _sources(X: Any, y: np.ndarray, domains: Any) -> list[Domain]:
+def _index_of(X: Any) -> Any:
+    return X.index if _is_frame(X) else None
+
+
+def _sources(X: Any, y: np.ndarray, domains: Any, roles: dict[str, Any]) -> tuple[list[Domain], dict[str, Any]]:
+    """The sources, and the groups and weights with a part for each."""
     if domains is None:
-        return [Domain("source", as_table(X, "X"), y)]
+        return [Domain("source", as_table(X, "X"), y)], roles
     names = np.asarray(domains).astype(str)
     if names.shape != y.shape or "target" in names:
         raise InputError(f'domains must name a source, other than "target", for each of the {len(y)} rows of X.')
-    return [Domain(name, X[names == name], y[names == name]) for name in np.unique(names).tolist()]
+    masks = {name: names == name for name in np.unique(names).tolist()}
+    by_row = {role: np.asarray(values) for role, values in roles.items() if np.ndim(values)}
+    check_consistent_length(y, *by_row.values())
+    parts = {role: [values[mask] for mask in masks.values()] for role, values in by_row.items()}
+    return [Domain(name, X[mask], y[mask]) for name, mask in masks.items()], roles | parts
 
 
 def _keys(rows: Any) -> Iterator[bytes]:

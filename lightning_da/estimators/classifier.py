@@ -1,14 +1,18 @@
 """The scikit-learn classifier."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length
 
 from lightning_da.core.errors import InputError
 from lightning_da.core.outcome import UNKNOWN_CLASS
 from lightning_da.core.schema import CLASSIFICATION
+from lightning_da.data.domain import as_label_array
 from lightning_da.estimators.base import Adapting
 
 
@@ -18,14 +22,27 @@ class DomainAdaptationClassifier(ClassifierMixin, Adapting):
     _task = CLASSIFICATION
 
     def _checked_labels(self, y: np.ndarray) -> np.ndarray:
-        check_classification_targets(y)
+        y = as_label_array(y, "y") if y.dtype == object else y
+        with warnings.catch_warnings():  # the product's own warning about so many classes says more
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            check_classification_targets(y)
         self._source_classes = np.unique(y)
         if len(self._source_classes) < 2:
             raise InputError(f"y has one class, {y[0]}. A source needs at least two.")
         return y
 
-    def fit(self, X: Any, y: Any, X_target: Any = None, domains: Any = None, y_target: Any = None) -> Self:
-        super().fit(X, y, X_target, domains, y_target)
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        X_target: Any = None,
+        domains: Any = None,
+        y_target: Any = None,
+        *,
+        groups: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        super().fit(X, y, X_target, domains, y_target, groups=groups, sample_weight=sample_weight)
         own = self.__dict__.pop("_source_classes")
         self.classes_ = own if len(own) == len(self.model_.classes) else np.sort(np.array(self.model_.classes))
         return self
@@ -52,3 +69,14 @@ class DomainAdaptationClassifier(ClassifierMixin, Adapting):
         probabilities, scores = self._classified(X, domain)
         labels = self.classes_[probabilities.argmax(1)]
         return labels if scores is None else np.where(scores > 0.5, UNKNOWN_CLASS, labels.astype(object))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, from 0 to 1. With ``unknown=True``, a row of another class is right if called unknown."""
+        predicted, truth = self.predict(X), np.asarray(y)
+        if not self.model_.unknown:
+            truth = as_label_array(truth, "y") if truth.dtype == object else y
+            return float(accuracy_score(truth, predicted, sample_weight=sample_weight))
+        check_consistent_length(predicted, truth, sample_weight)
+        names: dict[Any, Any] = {key: name for name in self.classes_.tolist() for key in (name, str(name))}
+        expected = np.array([names.get(label, UNKNOWN_CLASS) for label in truth.ravel().tolist()], object)
+        return float(np.average(expected == predicted, weights=sample_weight))

@@ -1,6 +1,7 @@
 """The command line's presets as plain data, read from the same YAML files. A test holds them equal to Hydra's."""
 
 import pkgutil
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import yaml
@@ -20,6 +21,8 @@ class Preset(NamedTuple):
     """Whether its metric follows ``metric=``, which that of ``source_only`` does not."""
     batch_size: int | None
     balanced: bool
+    choices: dict[str, str]
+    """The model's name and the metric's."""
 
 
 def preset_names(group: str) -> list[str]:
@@ -38,7 +41,29 @@ def preset(model: str | None = None, metric: str | None = None) -> Preset:
         config["model"]["metric"] = _read("metric", metric)["metric"]
     batch_size = config.get("batch_size_for", {}).get("finetune_False", TrainingData.batch_size)
     data: dict[str, Any] = {"batch_size": batch_size} | config["data"] | files["data"]
-    return Preset(config["model"], takes_metric, data["batch_size"], data["balanced"])
+    return Preset(
+        config["model"], takes_metric, data["batch_size"], data["balanced"], {"model": model, "metric": metric}
+    )
+
+
+def job_defaults(chosen: Preset, backbone: str | Mapping[str, Any]) -> tuple[dict[str, str | None], dict[str, Any]]:
+    """The choices and the config that ``data=files`` composes with that model and that backbone's name or config."""
+    choices: dict[str, str | None] = {"data": "files", **chosen.choices, "backbone": "none"}
+    choices |= {"logger": "csv", "strategy": "auto", "trainer": "default"}
+    if isinstance(backbone, str):
+        check_choice("backbone", backbone, preset_names("backbone"))
+        choices["backbone"] = backbone
+    config = yaml.safe_load((config_dir() / "_job.yaml").read_text())
+    config |= {group: _read(group, str(name))[group] for group, name in choices.items()}
+    root, model = yaml.safe_load((config_dir() / "config.yaml").read_text()), _read("model", chosen.choices["model"])
+    if not isinstance(backbone, str):
+        config["backbone"] = dict(backbone)
+    config["backbone"] |= model.get("backbone", {})
+    config["batch_size_for"] = root["batch_size_for"] | model.get("batch_size_for", {})
+    batch_size = config["batch_size_for"]["finetune_True"] if config["backbone"].get("finetune") else chosen.batch_size
+    config["data"] = root["data"] | config["data"] | {"batch_size": batch_size, "backbone": config["backbone"]}
+    del config["hydra"]
+    return choices, config | {"model": chosen.model}
 
 
 def _read(group: str, name: str) -> dict[str, dict[str, Any]]:

@@ -1,136 +1,198 @@
-"""What a run reports about a fitted model without reading target labels, other than the answers."""
+"""From a predictor and its data to a :class:`Result`. The commands, the estimators and ``fit`` all end here."""
 
-from typing import Any
+import dataclasses
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-import torch
+from torch import Tensor, nn
 
-from lightning_da.core.outcome import UNKNOWN_CLASS, OpenPredictions
+from lightning_da.core.outcome import Classes
+from lightning_da.core.schema import Schema
 from lightning_da.core.values import Values
+from lightning_da.data.answer_files import question_columns
+from lightning_da.data.answers import Answers
+from lightning_da.data.domain import Domain
+from lightning_da.data.tasks import Task
 from lightning_da.data.training_data import TrainingData
-from lightning_da.evaluation.answered import ANSWERS_A_CLASS, Posterior, answered_estimate, answered_verdict
 from lightning_da.evaluation.embedding import embed_rows
-from lightning_da.evaluation.estimate import Estimate, estimate
-from lightning_da.evaluation.validators import Sample, discrepancy, nuclear_norm
-from lightning_da.evaluation.value_witness import ValueWitness
-from lightning_da.evaluation.verdict import UNCLEAR, Verdict, judge
-from lightning_da.evaluation.witness import Witness
-from lightning_da.methods.auto import limits
-from lightning_da.methods.base import Method
-from lightning_da.methods.companions.novelty import LARGE_GROUP, novelty_of
+from lightning_da.evaluation.judgement import AnyPredictions, Judgement, judge, rows_of
+from lightning_da.evaluation.judgement import judge_classes as judge_classes
+from lightning_da.evaluation.measures import MEASURES
+from lightning_da.evaluation.questions import rows_to_ask
+from lightning_da.evaluation.result import Adaptation, Columns, Questions, Result
+from lightning_da.evaluation.scores import Scores, score
+from lightning_da.evaluation.shifted_columns import ShiftedColumns, shifted_columns
+from lightning_da.inputs.encoding.encoding import Encoded
+from lightning_da.storage.prediction_files import with_answers
 
-_FEWEST_FOR_A_GROUP, _WIDEST_FOR_A_GROUP = 50, 10_000
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-@torch.no_grad()
-def assess(model: Method, data: TrainingData, predictions: Any, baseline: Any | None) -> dict[str, Any]:
-    """The estimate, verdict, validators and class shares of a task's entry in results.json.
+class Predictor(Protocol):
+    """Rows in, probabilities or values out."""
+
+    @property
+    def outcome(self) -> Classes | Values: ...
+
+    def predict(self, rows: Domain | Encoded) -> AnyPredictions: ...
+
+
+@runtime_checkable
+class _Embeds(Protocol):
+    """A predictor with features of its own."""
+
+    def embed(self, rows: Tensor, domain: int) -> Tensor: ...
+
+    def untuned_encoder(self) -> nn.Module | None: ...
+
+
+@runtime_checkable
+class _Chooses(Protocol):
+    """A predictor that chose how to adapt, and can say why."""
+
+    warnings: list[str]
+
+    def summary(self) -> dict[str, Any]: ...
+
+
+class TaskData(NamedTuple):
+    """A task's rows as a model takes them, and as the user has them."""
+
+    training: TrainingData
+    source_domains: Sequence[Domain]
+    """Empty when a model goes on without its source."""
+    target_domain: Domain
+    """With any labels to score by."""
+    target_index: "pd.Index | None" = None
+    task: Task | None = None
+    """By default it is named after the domains."""
+
+    @property
+    def schema(self) -> Schema:
+        return self.training.schema
+
+
+class Predicted(NamedTuple):
+    """The predictions for every target row."""
+
+    model: AnyPredictions
+    baseline: AnyPredictions | None
+
+
+def assess(
+    predictor: Predictor,
+    data: TaskData,
+    baseline: Predictor | None = None,
+    *,
+    labels_to_ask: int = 50,
+    predicted: Predicted | None = None,
+    shifts: ShiftedColumns | None = None,
+) -> Result:
+    """Judge a fitted predictor on the target, score it if there are labels, and choose the rows to label.
 
     Args:
-        predictions: The model's, for every target row. Those that it calls unknown are not judged.
-        baseline: The baseline's, if there is one.
+        baseline: Its counterpart without adaptation, or the predictor itself if that does not adapt.
+        predicted: The predictions, if the caller has them already.
+        shifts: The shifted columns, likewise.
     """
-    entry, warnings = dict[str, Any](), _unknown_group(model, data)
-    if isinstance(predictions, OpenPredictions):
-        known = np.union1d(np.flatnonzero(predictions.labels != UNKNOWN_CLASS), data.answers.rows)
-        entry["unknown_rows"] = int((predictions.labels == UNKNOWN_CLASS).sum())
-        if len(known) > len(data.answers.rows):
-            data, predictions, baseline = (
-                data.with_target_rows(known),
-                rows_of(predictions, known),
-                baseline and rows_of(baseline, known),
-            )
-    expected: Estimate | None
-    validators: dict[str, Any]
-    sample, outcome = Sample.of(data, model.untuned_encoder()), data.schema.outcome
-    if isinstance(outcome, Values):
-        verdict, expected = _judge_values(sample, data, outcome, predictions, baseline)
-        validators = {}
-    elif data.schema.from_names:
-        verdict, expected = Verdict(UNCLEAR, ["Without a source there is nothing to judge or estimate by."], []), None
-        validators = {"nuclear_norm": nuclear_norm(predictions.probabilities)}
-        validators |= dict.fromkeys(("cluster_agreement", "neighbour_agreement", "reverse_accuracy"))
-    else:
-        adapted, unadapted = predictions.probabilities.argmax(1), baseline and baseline.probabilities.argmax(1)
-        verdict, expected = judge_classes(sample, data, adapted, unadapted)
-        validators = {"nuclear_norm": nuclear_norm(predictions.probabilities)} | _agreements(sample, adapted)
-        entry["class_shares"] = _class_shares(data, adapted, unadapted)
-    source = torch.cat([embed_rows(model, *pair) for pair in zip(data.sources, sample.source_rows, strict=True)])
-    validators["discrepancy_before"] = discrepancy(sample.source, sample.target)
-    validators["discrepancy_after"] = discrepancy(source, embed_rows(model, data.target, sample.target_rows))
-    return {
-        "estimate": expected and expected.entry(),
-        "verdict": verdict.outcome,
-        "evidence": verdict.evidence,
-        "warnings": [*verdict.warnings, *(expected.warnings if expected else []), *warnings],
-        "validators": validators,
-    } | entry
-
-
-def rows_of(predictions: Any, rows: np.ndarray) -> Any:
-    return predictions._make(part[rows] for part in predictions)
-
-
-def judge_classes(
-    sample: Sample, data: TrainingData, adapted: np.ndarray, baseline: np.ndarray | None
-) -> tuple[Verdict, Estimate]:
-    witness = Witness.of(sample)
-    verdict = judge(witness, adapted, baseline, _source_sizes(data), data.schema.classes)
-    expected, too_few = estimate(witness, adapted), len(data.answers.rows) < ANSWERS_A_CLASS * data.schema.n_classes
-    if too_few or np.isin(witness.rows, data.answers.rows).all():
-        return verdict, expected
-    posterior = Posterior(witness, data.answers.rows, data.answered_labels.numpy(), sample.seed)
-    verdict = verdict if baseline is None else answered_verdict(posterior, adapted, baseline, verdict)
-    return verdict, answered_estimate(posterior, adapted, expected)
-
-
-def _judge_values(
-    sample: Sample, data: TrainingData, outcome: Values, predictions: Any, baseline: Any | None
-) -> tuple[Verdict, Estimate]:
-    witness = ValueWitness.of(sample)
-    if data.answers and not np.isin(witness.rows, data.answers.rows).all():
-        witness = witness.answered(data.answers.rows, data.answered_labels.numpy())
-    adapted, unadapted = (
-        outcome.encode(predictions.values).numpy(),
-        baseline and outcome.encode(baseline.values).numpy(),
+    training, target, schema = data.training, data.target_domain.unlabelled(), data.schema
+    separate = None if baseline is predictor else baseline
+    if predicted is None:
+        predicted = Predicted(predictor.predict(target), None if separate is None else separate.predict(target))
+    if shifts is None:
+        shifts = _shifts(predictor, data)
+    scored = _score(data, predicted.model)
+    return Result(
+        task=data.task or Task(tuple(schema.source_names), schema.target_name),
+        seed=schema.seed,
+        measure=MEASURES[schema.outcome.loss_name],
+        judgement=_judge(predictor, training, predicted),
+        scored=scored,
+        baseline_scored=scored if baseline is predictor else _score(data, predicted.baseline),
+        baseline_kind="none" if baseline is None else "itself" if separate is None else "separate",
+        shifts=shifts,
+        adaptation=_adaptation(predictor, baseline),
+        n_answers=len(training.answers.rows),
+        contents=InMemory(predictor, separate, data, predicted, labels_to_ask),
     )
-    return witness.verdict(adapted, unadapted), witness.estimate(adapted, outcome.scale)
 
 
-def _agreements(sample: Sample, adapted: np.ndarray) -> dict[str, float]:
-    predicted = torch.from_numpy(adapted[sample.target_rows])
-    return {
-        "cluster_agreement": sample.cluster_agreement(predicted),
-        "neighbour_agreement": sample.neighbour_agreement(predicted),
-        "reverse_accuracy": sample.reverse_accuracy(predicted),
-    }
+def _judge(predictor: Predictor, data: TrainingData, predicted: Predicted) -> Judgement:
+    encoder, embed = None, None
+    if isinstance(predictor, _Embeds):
+        encoder, embed = predictor.untuned_encoder(), partial(embed_rows, predictor)
+    found = judge(data, *predicted, encoder=encoder, embed=embed)
+    # Rounded as in results.json, so that a result is the same before and after it is saved.
+    estimate = found.estimate and dataclasses.replace(found.estimate, **found.estimate.entry(), warnings=[])
+    own = predictor.warnings if isinstance(predictor, _Chooses) else []
+    return dataclasses.replace(found, estimate=estimate, warnings=[*own, *found.warnings])
 
 
-def _source_sizes(data: TrainingData) -> np.ndarray:
-    return torch.cat(data.source_labels).bincount(minlength=data.schema.n_classes).numpy()
+def _score(data: TaskData, predictions: AnyPredictions | None) -> Scores | None:
+    truth, answers = data.target_domain.labels, data.training.answers  # the only place where they are read
+    if truth is None or predictions is None or len(answers.rows) == len(truth):
+        return None
+    if answers:
+        rows = answers.others(len(truth))
+        truth, predictions = truth[rows], rows_of(predictions, rows)
+    return score(data.schema.outcome, truth, predictions)
 
 
-def _class_shares(data: TrainingData, adapted: np.ndarray, baseline: np.ndarray | None) -> dict[str, Any]:
-    def shares(counts: np.ndarray) -> list[float]:
-        return (counts / counts.sum()).round(6).tolist()
-
-    def predicted(indices: np.ndarray | None) -> list[float] | None:
-        return None if indices is None else shares(np.bincount(indices, minlength=data.schema.n_classes))
-
-    sides = {"source": shares(_source_sizes(data)), "baseline": predicted(baseline), "predicted": predicted(adapted)}
-    return {"classes": data.schema.classes} | sides
+def _shifts(predictor: Predictor, data: TaskData) -> ShiftedColumns:
+    if data.schema.from_names or not data.source_domains:
+        return ShiftedColumns([], {"compared": 0, "shifted": 0}, {})
+    return shifted_columns(
+        data.source_domains, data.target_domain.unlabelled(), predictor.predict, data.training.pipeline
+    )
 
 
-def _unknown_group(model: Method, data: TrainingData) -> list[str]:
-    """Only where classes are clusters can a group of rows be seen to lie outside them all."""
-    if model.unknown or model.records is None or len(data.target) < _FEWEST_FOR_A_GROUP:
-        return []
-    width = data.schema.n_features
-    if width > _WIDEST_FOR_A_GROUP or not limits.are_clusters(model.records.source.clustering, width):
-        return []
-    if (share := novelty_of(data).misfits) < LARGE_GROUP:
-        return []
-    return [
-        f"Unknown classes: {share:.0%} of the target's rows fit none of the classes well. If it has classes that the "
-        "source lacks, set model.unknown=true, or name them in to_label.csv."
-    ]
+def _adaptation(predictor: Predictor, baseline: Predictor | None) -> Adaptation:
+    if not isinstance(predictor, _Chooses):
+        return Adaptation(adapted=baseline is not predictor)
+    said, dropped = predictor.summary(), list(getattr(predictor, "dropped_columns", []))
+    return Adaptation(bool(said["adapters"]), True, said["adapters"], said["reasons"], said.get("why"), dropped)
+
+
+def prediction_columns(predictor: Predictor, predictions: AnyPredictions, data: TaskData) -> Columns:
+    """The table of predictions.csv. Answered rows keep their answers."""
+    columns, answers = predictor.outcome.columns(predictions), data.training.answers
+    return {"id": data.target_domain.ids} | (with_answers(columns, *answers) if answers else columns)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class InMemory:
+    """The contents of a result that was just made. Each table is worked out when it is first asked for."""
+
+    model: Predictor
+    baseline: Predictor | None
+    data: TaskData
+    predicted: Predicted
+    labels_to_ask: int
+    files: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+    @cached_property
+    def predictions(self) -> Columns:
+        return prediction_columns(self.model, self.predicted.model, self.data)
+
+    @cached_property
+    def baseline_predictions(self) -> Columns | None:
+        if self.baseline is None or self.predicted.baseline is None:
+            return None
+        return prediction_columns(self.baseline, self.predicted.baseline, self.data)
+
+    @cached_property
+    def questions(self) -> Questions:
+        asked = rows_to_ask(self.model, self.data.training, self.predicted.model, self.labels_to_ask)
+        columns = question_columns(self.data.target_domain, asked, self.answers)
+        return Questions(np.concatenate([asked, self.answers.rows]), columns)
+
+    @property
+    def answers(self) -> Answers:
+        return self.data.training.answers
+
+    @property
+    def index(self) -> "pd.Index | None":
+        return self.data.target_index

@@ -5,43 +5,38 @@ import time
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
 import torch
 
 from lightning_da.core.errors import InputError, check_choice
-from lightning_da.core.schema import SHIFTS, TARGET, UNKNOWN, Schema
+from lightning_da.core.schema import SHIFTS, TARGET, UNKNOWN
+from lightning_da.data.answers import Answers
 from lightning_da.data.domain import Domain
 from lightning_da.data.naming import names_of_files
 from lightning_da.data.tasks import Paths, Task, TaskSet
 from lightning_da.data.training_data import TrainingData
+from lightning_da.estimators.fitted import Fitted
+from lightning_da.estimators.given_answers import read_answers, usual_values
+from lightning_da.estimators.job import answered_setup
+from lightning_da.evaluation.assessment import TaskData
+from lightning_da.evaluation.result import Fitting, Result
 from lightning_da.evaluation.shifted_columns import ShiftedColumns
 from lightning_da.experiment.run_files import digest_of
+from lightning_da.experiment.settings import completed
 from lightning_da.experiment.spec import REFIT_OBJECTIVES
-from lightning_da.experiment.transfer import Fitted, TaskRunner
+from lightning_da.experiment.transfer import TaskRunner
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.labels import merged_spellings
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.inputs.rows import count_gaps
-from lightning_da.methods.auto.auto import Auto
 from lightning_da.methods.base import Method
 from lightning_da.methods.following import followed, next_data, records_of
 from lightning_da.storage.loading import load_method
 from lightning_da.storage.predicting import find_checkpoint
 
 _MOST_LISTED = 100
-
-
-class _Data(NamedTuple):
-    """What a job reads of a DataModule."""
-
-    training: TrainingData
-    target_domain: Domain
-
-    @property
-    def schema(self) -> Schema:
-        return self.training.schema
 
 
 class NextBatch(TaskSet):
@@ -133,11 +128,19 @@ class NextBatch(TaskSet):
     def known_classes(self, task: Task) -> list[Any] | None:
         return self.model.classes or None
 
+    def usual_values(self, task: Task) -> np.ndarray | None:
+        return usual_values(self.model.schema)
+
     def answers_request(self) -> Request:
         options = self.model.schema.origin.get("files", {}).get("options", {}) | self.reading
         return dataclasses.replace(
             super().answers_request(), encoding=options.get("encoding"), decimal=options.get("decimal")
         )
+
+    def task_data(self, task: Task, seed: int, answers: Answers | None = None) -> TaskData:
+        """With the source's rows drawn from the model's summary. ``answers`` replace those that were read."""
+        target, answers = self.domain(task.target), self.answers(task) if answers is None else answers
+        return TaskData(next_data(self.model, target.unlabelled(), answers, self.shift, seed), [], target, task=task)
 
     def datamodule(
         self,
@@ -146,32 +149,56 @@ class NextBatch(TaskSet):
         dtype: torch.dtype = torch.float32,
         own_labels: bool = False,
     ) -> Any:
-        task = task or self.tasks()[0]
-        target = self.domain(task.target)
-        return _Data(next_data(self.model, target.unlabelled(), self.answers(task), self.shift, seed or 0), target)
+        """Without a source there is no DataModule, so this gives :meth:`task_data`."""
+        return self.task_data(task or self.tasks()[0], seed or 0)
 
 
-class AdaptRunner(TaskRunner):
+def _adapted(old: Method, data: TaskData) -> Fitted:
     """The model that it starts from is the baseline."""
+    start = time.perf_counter()
+    model, reasons = followed(old, data.training)
+    return Fitted(model, old, Fitting(seconds=round(time.perf_counter() - start, 2)), reasons)
+
+
+class AdaptRunner(TaskRunner[TaskData]):
+    task_set: NextBatch
+
+    def data(self, task: Task) -> TaskData:
+        return self.task_set.task_data(task, self.config["seed"])
 
     def new_model(self) -> Method:
-        return cast(NextBatch, self.task_set).model.to(self.cluster.device)
+        return self.task_set.model.to(self.cluster.device)
 
     def check(self, model: Method, data: TrainingData) -> None:
         if self.objective in REFIT_OBJECTIVES:
             raise InputError(f"objective={self.objective} needs the source. Choose another objective.")
         super().check(model, data)
 
-    def fit(self, task: Task, data: Any) -> Fitted:
-        old, start = self.new_model(), time.perf_counter()
-        model, reasons = followed(old, data.training)
-        details = {"steps": 0, "fit_seconds": round(time.perf_counter() - start, 2)}
-        return Fitted(model, old, details | ({} if isinstance(model, Auto) else {"reasons": reasons}), [])
+    def fit(self, task: Task, data: TaskData) -> Fitted:
+        return _adapted(self.new_model(), data)
 
-    def shifts(self, data: Any) -> ShiftedColumns:
+    def shifts(self, data: TaskData) -> ShiftedColumns:
         """Against the rows that the old model was adapted to."""
         old, target = self.new_model(), data.target_domain
         moved = records_of(old).target.moved(target.rows, old.pipeline)
         return ShiftedColumns(
             moved[:_MOST_LISTED], {"compared": sum(1 for _ in target.typed_columns()), "shifted": len(moved)}, {}
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class SourceFreeJob:
+    """Takes further answers for a run of the adapt command, in this process."""
+
+    batch: NextBatch
+    answers: Answers
+
+    def answered(self, earlier: Result, labels: Any) -> Result:
+        task, config = self.batch.tasks()[0], completed(earlier.setup.config)
+        new, notes = read_answers(labels, self.batch.task_data(task, earlier.seed, self.answers), config["data"])
+        job = dataclasses.replace(self, answers=self.answers.updated(new))
+        data = self.batch.task_data(task, earlier.seed, job.answers)
+        fitted = _adapted(self.batch.model, data)
+        fitted = fitted if config["keep_source_rows"] else fitted.without_source_rows()
+        result = fitted.assessed(data, answered_setup(earlier.setup, notes), config["labels_to_ask"], earlier.shifts)
+        return dataclasses.replace(result, refitter=job)

@@ -33,6 +33,9 @@ _RUN_PATHS = ("checkpoint", "predictions", "baseline_checkpoint", "baseline_pred
 _JUDGED_BY_CONTENT = (*(f"data.{key}" for key in run_files.INPUT_KEYS), "checkpoint", "input")
 """On resuming, the tasks and the data's fingerprints stand for these, so that files may move."""
 
+FileCheck = Callable[[Path, str], bool]
+"""From a file of a finished task, and the name of its target, to whether the file is whole."""
+
 
 def read_results(path: Path) -> dict[str, Any]:
     try:
@@ -167,9 +170,13 @@ class ResultsFile:
         return InputError(f"Cannot resume {self.home}: {reason}. Undo the change, or choose another output_dir.")
 
     def begin(
-        self, tasks: list[str], fingerprints: dict[str, str], details: dict[str, Any], is_sound: Callable[[Path], bool]
+        self,
+        tasks: list[str],
+        fingerprints: dict[str, str],
+        details: dict[str, Any],
+        is_sound: FileCheck = lambda path, target: path.exists(),
     ) -> None:
-        """``is_sound`` judges the checkpoints of the tasks that an earlier job finished."""
+        """``is_sound`` judges the checkpoints and predictions of the tasks that an earlier job finished."""
         config, replacing = self.results["config"], self.folder != self.home
         if self._found is not None:
             own = run_files.own_files(self.home, self._found)
@@ -179,9 +186,15 @@ class ResultsFile:
         if self.continued is not None:
             self._continue(self.continued, tasks, fingerprints, is_sound)
         done = [] if replacing else [run["task"] for run in self.results["runs"]]
-        run_files.check_free(self.home, run_files.task_files(set(tasks) - set(done), config), own, config)
+        planned = run_files.task_files(set(tasks) - set(done), config)
+        questions = {name for name in planned if Path(name).name == run_files.QUESTIONS}
+        goes_on = self.continued is not None or (self._found is not None and not replacing)
+        # A job that goes on leaves a filled file where it is, and asks under another name.
+        run_files.check_free(self.home, planned - questions if goes_on else planned, own, config)
         if replacing:
             self._replaced = own
+        else:
+            run_files.remove(self.home, questions & own)
         if self.continued is None:
             shutil.rmtree(self.folder if replacing else self.folder / PROGRESS, ignore_errors=True)
             run_files.remove(self.home, () if replacing else own)  # what a job left that finished nothing
@@ -193,7 +206,7 @@ class ResultsFile:
                 path.unlink()
 
     def _continue(
-        self, earlier: dict[str, Any], tasks: list[str], fingerprints: dict[str, str], is_sound: Callable[[Path], bool]
+        self, earlier: dict[str, Any], tasks: list[str], fingerprints: dict[str, str], is_sound: FileCheck
     ) -> None:
         if tasks != earlier.get("tasks"):
             was, now = ", ".join(earlier.get("tasks", [])), ", ".join(tasks)
@@ -204,10 +217,7 @@ class ResultsFile:
         self.results |= {key: earlier[key] for key in ("notes", "wandb", "sweep_size") if key in earlier}
         for run in earlier["runs"]:
             paths = (self.folder / run[key] for key in _RUN_PATHS if run.get(key))
-            lost = next(
-                (path for path in paths if not (is_sound(path) if path.suffix == ".ckpt" else path.exists())), None
-            )
-            if lost is not None:
+            if (lost := next((path for path in paths if not is_sound(path, run["target"])), None)) is not None:
                 print(f"{lost} is missing or damaged, so {run['task']} is fitted again.", file=sys.stderr)
                 continue
             self.results["runs"].append(run)
@@ -217,6 +227,7 @@ class ResultsFile:
     def add(self, run: dict[str, Any], notes: list[str]) -> None:
         task, before = run["task"], dict(self.results)
         written = run_files.present(self.folder, run_files.task_files([task], self.results["config"]))
+        written = written - {f"{task}/{run_files.QUESTIONS}"} | {run["to_label"]}
         self.results["files"] = before["files"] | {task: sorted(Path(name).name for name in written)}
         self.results["runs"] = sorted([*before["runs"], run], key=lambda each: before["tasks"].index(each["task"]))
         self.note(notes)
@@ -238,6 +249,8 @@ class ResultsFile:
         keys = ("accuracy", "baseline_accuracy", *(("r2", "baseline_r2") if "r2" in runs[0] else ()))
         means = {f"mean_{key}": _mean(runs, key) for key in keys}
         replacing = self.folder != self.home
+        if replacing:
+            self._keep_answers()
         moved = run_files.move_tasks(self.folder, self.home, self.results["tasks"]) if replacing else set()
         _write(self.home, self.results | means | {"status": "finished"})
         self.results |= means | {"status": "finished"}
@@ -249,6 +262,21 @@ class ResultsFile:
             aside = self.home / REPLACEMENT
             if replacing or not _has_work(aside, read_results(aside / RESULTS)):
                 shutil.rmtree(aside)
+
+    def _keep_answers(self) -> None:
+        """Someone may have filled in the earlier job's rows to label while this one ran."""
+        if self._found is not None:
+            self._replaced &= run_files.own_files(self.home, self._found)
+        for run in self.results["runs"]:
+            task, asked = run["task"], run.get("to_label")
+            if asked is None or asked in self._replaced or not (self.home / asked).exists():
+                continue
+            names = (f"{task}/{name}" for name in run_files.question_names())
+            run["to_label"] = next(name for name in names if name in self._replaced or not (self.home / name).exists())
+            (self.folder / asked).rename(self.folder / run["to_label"])
+            listed = set(self.results["files"][task]) - {Path(asked).name} | {Path(run["to_label"]).name}
+            self.results["files"][task] = sorted(listed)
+            self.note([run_files.kept_note(run["to_label"])])
 
     @property
     def has_work(self) -> bool:

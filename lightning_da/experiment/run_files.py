@@ -1,8 +1,9 @@
 """Which files in a run's folder are the run's own. No other is ever removed or replaced."""
 
 import hashlib
+import itertools
 import shutil
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ _DATA = (
     "shifted_columns.csv",
 )
 _FIGURES = ("tsne.png", "curves.png", "confusion.png", "column_weights.png", "residuals.png")
-_LISTED_ONLY = (QUESTIONS := "to_label.csv", "residuals.csv")
+_LISTED_ONLY = (QUESTIONS := "to_label.csv", "residuals.csv", INDEX := "index.parquet")
 """Runs whose results.json lists no files wrote none of these."""
 
 INPUT_KEYS = ("source", "target", "source_labels", "target_labels", "answers", "checkpoint", "input")
@@ -36,13 +37,33 @@ def own_files(folder: Path, results: Mapping[str, Any]) -> set[str]:
     names |= task_files(tasks, {}) & {f"{task}/{name}" for task in listed for name in listed[task]}
     if "files" not in results:
         names = {name for name in names if Path(name).name not in (*_LISTED_ONLY, "residuals.png")}
-    digests = {f"{run['task']}/{QUESTIONS}": run.get("to_label_digest") for run in results["runs"]}
-    return {name for name in present(folder, names) if name not in digests or digests[name] == digest_of(folder / name)}
+    asked = {
+        f"{run['task']}/{Path(run['to_label']).name}": run.get("to_label_digest")
+        for run in results["runs"]
+        if run.get("to_label") and run["task"] in tasks
+    }
+    untouched = {name for name in present(folder, asked) if asked[name] == digest_of(folder / name)}
+    return {name for name in present(folder, names) if Path(name).name != QUESTIONS} | untouched
+
+
+def question_names() -> Iterator[str]:
+    """For a task's rows to label. The later ones serve when the first is a file that someone has filled in."""
+    yield QUESTIONS
+    yield from (f"to_label_{number}.csv" for number in itertools.count(2))
+
+
+def kept_note(asked: str) -> str:
+    earlier = Path(asked).with_name(QUESTIONS).as_posix()
+    return f"{earlier} may hold your answers, so it is kept. This run's rows to label are in {asked}."
 
 
 def digest_of(path: Path) -> str:
     """By which a file that has been filled in is told from the one that the run wrote."""
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    return digest_of_bytes(path.read_bytes())
+
+
+def digest_of_bytes(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def present(folder: Path, names: Iterable[str]) -> set[str]:

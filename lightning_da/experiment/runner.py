@@ -4,7 +4,9 @@ import dataclasses
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
+from lightning_da.core.console import tolerate_any_text
 from lightning_da.core.errors import InputError
 from lightning_da.core.failures import explain
 from lightning_da.core.termination import Terminated, on_sigterm, stop_now
@@ -14,8 +16,10 @@ from lightning_da.experiment.next_batch import AdaptRunner
 from lightning_da.experiment.results import ResultsFile, config_changes
 from lightning_da.experiment.spec import ORACLE_OBJECTIVE, JobSpec
 from lightning_da.experiment.summary import print_stopped, print_summary
+from lightning_da.experiment.training_runner import TrainingRunner
 from lightning_da.experiment.transfer import TaskRunner
 from lightning_da.storage.checkpoint import is_sound
+from lightning_da.storage.prediction_files import is_whole
 from lightning_da.training.cluster import Cluster
 from lightning_da.training.quiet import quiet_lightning
 from lightning_da.training.ranks import Ranks
@@ -23,6 +27,7 @@ from lightning_da.training.ranks import Ranks
 
 def run_tasks(spec: JobSpec, ranks: Ranks | None, on_start: Callable[[], None] = lambda: None) -> float:
     """Run the job and return its objective. ``on_start`` is called once results.json is this job's."""
+    tolerate_any_text()
     with quiet_lightning(), on_sigterm(stop_now), ExitStack() as cleanup:
         cluster = Cluster(ranks, spec.config["trainer"], spec.config["strategy"])
         changes = config_changes(cluster.on_first(lambda: spec.config), spec.config)
@@ -58,7 +63,7 @@ class _Job:
             build(config, "metric")  # on its own first, so that its errors are not blamed on the model
         task_set: TaskSet = build(config, "data")
         spec = dataclasses.replace(self.spec, output_dir=cluster.on_first(lambda: str(self.file.folder)))
-        runner = (AdaptRunner if spec.adapts_checkpoint else TaskRunner)(
+        runner: TaskRunner = (AdaptRunner if spec.adapts_checkpoint else TrainingRunner)(
             spec, task_set, cluster, build(config, "logger")
         )
         model, tasks = runner.new_model(), task_set.tasks()
@@ -67,18 +72,21 @@ class _Job:
             if config["objective"] == ORACLE_OBJECTIVE and task_set.domain(task.target).labels is None:
                 raise InputError(f"objective={ORACLE_OBJECTIVE} needs labels, and {task.target} has none.")
         # Bad data in any task, and settings that do not suit it, are refused before anything is fitted or replaced.
-        data = runner.datamodule(tasks[0])
+        data = runner.data(tasks[0])
         runner.check(model, data.training)
         seen = {tasks[0].sources, tasks[0].target}
         for task in tasks[1:]:
             if not seen >= {task.sources, task.target}:
-                runner.datamodule(task)
+                runner.data(task)
                 seen |= {task.sources, task.target}
+
+        def is_intact(path: Path, target: str) -> bool:
+            return is_sound(path) if path.suffix == ".ckpt" else is_whole(path, len(task_set.domain(target)))
 
         def begin() -> list[str]:
             self.file.results["objective"]["name"] = runner.objective
             details = {"hardware": cluster.describe(), "warnings": task_set.warnings(), "columns": task_set.columns()}
-            self.file.begin([task.name for task in tasks], fingerprints, details, is_sound)
+            self.file.begin([task.name for task in tasks], fingerprints, details, is_intact)
             on_start()
             self.file.note(task_set.notes())
             self.cleanup.callback(lambda: runner.tracker.finish(self.file.results))
@@ -89,7 +97,7 @@ class _Job:
         done = cluster.on_first(begin)
         with on_sigterm(runner.stop.request):
             for task in (task for task in tasks if task.name not in done):
-                run, notes = runner.run(task, data if task is tasks[0] else runner.datamodule(task))
+                run, notes = runner.run(task, data if task is tasks[0] else runner.data(task))
                 cluster.on_first(lambda: self.file.add(run, notes))  # noqa: B023 - called at once
             objective = cluster.on_first(self._finish)
         if cluster.any(runner.stop.requested):

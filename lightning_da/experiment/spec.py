@@ -52,6 +52,11 @@ class JobSpec:
         return Path(self.output_dir)
 
 
+def dtype_name(config: dict[str, Any]) -> str:
+    """Of the rows."""
+    return "float64" if PRECISIONS[str(config["trainer"]["precision"])] == "64-true" else "float32"
+
+
 def check_config(spec: JobSpec) -> None:
     """The checks that need no torch. Each model, metric and data set checks its own arguments."""
     config, trainer = spec.config, spec.config["trainer"]

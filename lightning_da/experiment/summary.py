@@ -11,21 +11,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from lightning_da.experiment.wording import (
-    ScoreRow,
-    baseline_command,
-    class_rows,
-    estimate_name,
-    estimate_words,
-    figure,
-    headline,
-    is_scored,
-    score_rows,
-)
+from lightning_da.evaluation import wording
+from lightning_da.evaluation.result import Result
+from lightning_da.experiment.entries import results_in
 from lightning_da.inputs.columns import listed
 
 _MOST_CLASSES = 10
-_MOST_SHIFTED = 3
 _MOST_TREATMENTS = 4
 _MOST_NAMES = 6
 
@@ -40,37 +31,41 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     return table
 
 
-def _task_table(results: dict[str, Any]) -> Table:
-    key = headline(results["runs"])
-    table = _table(["Task", "No adaptation", ScoreRow(key, None, None).name, "Gain", "Fit (s)"], [])
-    for run in results["runs"]:
-        scores = ScoreRow(key, run[f"baseline_{key}"], run[key]).cells()
-        table.add_row(f"{'+'.join(run['source'])} -> {run['target']}", *scores, f"{run['fit_seconds']:.1f}")
-    if len(results["runs"]) > 1:
-        means = ScoreRow(key, results[f"mean_baseline_{key}"], results[f"mean_{key}"])
+def _task_table(results: list[Result]) -> Table:
+    means = wording.score_row(results, results[0].measure.score)
+    table = _table(["Task", "No adaptation", means.name, "Gain", "Fit (s)"], [])
+    for result in results:
+        name, scores = (
+            f"{'+'.join(result.task.sources)} -> {result.task.target}",
+            wording.score_row([result], means.key),
+        )
+        table.add_row(name, *scores.cells(), f"{result.fitting.seconds:.1f}")
+    if len(results) > 1:
         table.add_row("Mean", *means.cells(), style="bold")
     return table
 
 
-def _score_tables(runs: list[dict[str, Any]]) -> list[Table]:
-    """The other scores, and for a single task those of its classes."""
-    tables, scored = [], [run for run in runs if run.get("scores")]
-    if scored:
-        title = "Score" if len(runs) == 1 else f"Mean of {len(scored)} scored task{'s' * (len(scored) > 1)}"
-        rows = [[row.name, *row.cells()] for row in score_rows(scored) if row.key != headline(runs)]
-        tables.append(_table([title, "No adaptation", "Model", "Change"], rows))
-    if len(runs) == 1 and (classes := class_rows(runs[0], _MOST_CLASSES)):
-        title = "Worst classes" if len(classes) == _MOST_CLASSES < len(runs[0]["class_scores"]) else "Class"
-        rows = [
-            [
-                own["class"],
-                str(own["rows"]),
-                *map(figure, (own["precision"], own["recall"], own["f1"], other.get("f1"))),
-            ]
-            for own, other in classes
+def _score_table(results: list[Result]) -> list[Table]:
+    """The scores that do not lead."""
+    scored = [result for result in results if result.scored is not None]
+    rows = [[row.name, *row.cells()] for row in wording.score_rows(scored) if row.key != results[0].measure.score]
+    title = "Score" if len(results) == 1 else f"Mean of {len(scored)} scored {'task' if len(scored) == 1 else 'tasks'}"
+    return [_table([title, "No adaptation", "Model", "Change"], rows)] if rows else []
+
+
+def _class_table(results: list[Result]) -> list[Table]:
+    """For a single task."""
+    classes = wording.class_rows(results[0], _MOST_CLASSES + 1) if len(results) == 1 else []
+    title = "Worst classes" if len(classes) > _MOST_CLASSES else "Class"
+    rows = [
+        [
+            own["class"],
+            str(own["rows"]),
+            *map(wording.figure, (own["precision"], own["recall"], own["f1"], other.get("f1"))),
         ]
-        tables.append(_table([title, "Rows", "Precision", "Recall", "F1", "F1, no adaptation"], rows))
-    return tables
+        for own, other in (wording.class_rows(results[0], _MOST_CLASSES) if classes else [])
+    ]
+    return [_table([title, "Rows", "Precision", "Recall", "F1", "F1, no adaptation"], rows)] if rows else []
 
 
 def _shown(folder: Path) -> Path:
@@ -92,71 +87,75 @@ def _columns(columns: list[dict[str, str]]) -> list[str]:
     return lines
 
 
-def _shifted(run: dict[str, Any], task: str) -> list[str]:
-    counts = run.get("column_counts")
-    if not counts or not counts["compared"]:
-        return []
-    if not counts["shifted"]:
-        return [f"No column has shifted{task}."]
-    top, head = (
-        run["shifted_columns"][:_MOST_SHIFTED],
-        f"Shifted columns{task}, {counts['shifted']} of {counts['compared']}",
-    )
-    if task and all(entry["column"].isdigit() for entry in top):  # features without names, as in a benchmark
-        return [f"{head}; first {', '.join(entry['column'] for entry in top)}."]
-    return [f"{head}:", *(f'  "{entry["column"]}" ({entry["size"]:.2f}): {entry["note"]}' for entry in top)]
+def baseline_command(result: Result, folder: Path) -> str | None:
+    """How to predict with the baseline, if it may be the better model."""
+    saved = result.contents.files.get("baseline_checkpoint")
+    if saved is None or not wording.baseline_may_be_better(result):
+        return None
+    return f"python -m lightning_da.predict checkpoint={shlex.quote(str(folder / saved))} input=FILE"
 
 
-def _judgement(run: dict[str, Any], task: str, folder: Path) -> list[str]:
-    """What auto chose, the estimate, and the verdict where there is no accuracy to go by."""
-    lines = []
-    if "auto" in run:
-        lines.append(f"auto chose {run['auto']['choice']}{task}.")
-        lines += [f"  {reason}" for reason in run["auto"]["reasons"] if not task or not is_scored(run)]
-    lines += run.get("reasons", [])
-    if "unknown_rows" in run:
-        lines.append(f"Rows predicted as unknown{task}: {run['unknown_rows']:,}.")
-    if estimate := estimate_words(run):
-        lines.append(f"{estimate_name(run, task)}: {estimate}.")
-    if not is_scored(run) and "verdict" in run:
-        lines += [f"Verdict{task}: {run['verdict']}", *(f"  {line}" for line in run["evidence"])]
-    if command := baseline_command(run, folder):
+def _judgement(result: Result, task: str, folder: Path) -> list[str]:
+    """What the model chose, the estimate, and the verdict where there is no score to go by."""
+    lines, adaptation, judgement = [], result.adaptation, result.judgement
+    if adaptation.chosen:
+        lines.append(f"auto chose {adaptation.choice}{task}.")
+    if not adaptation.chosen or not task or result.scored is None:
+        lines += [f"  {reason}" if adaptation.chosen else reason for reason in adaptation.reasons]
+    if judgement.unknown_rows is not None:
+        lines.append(f"Rows predicted as unknown{task}: {judgement.unknown_rows:,}.")
+    if estimate := wording.estimate_words(result):
+        lines.append(f"{wording.estimate_name(result, task)}: {estimate}.")
+    if result.scored is None:
+        lines += [f"Verdict{task}: {judgement.verdict}", *(f"  {line}" for line in judgement.evidence)]
+    if command := baseline_command(result, folder):
         lines.append(f"To predict without adaptation{task}: {command}")
     return lines
 
 
-def print_summary(results: dict[str, Any], folder: Path) -> None:
-    console, folder = Console(markup=False, highlight=False, emoji=False), _shown(folder)
-    runs, objective = results["runs"], results["objective"]
-    setting = ", ".join(
-        f"{group}={results['choices'].get(group)}"
-        for group in ("data", "backbone", "model", "metric")
-        if group in results["choices"]
-    )
-    tasks = [(run, "" if len(runs) == 1 else f" for {run['task']}") for run in runs]
-    scored = any(map(is_scored, runs))
-    units = "; errors are in the labels' unit" if headline(runs) == "r2" else ", in percent; log loss is in nats"
-    lines = [f"Scores are of the target at the last step{units}." if scored else "The target has no labels to score."]
-    lines += [*_columns(results["columns"]), *results["notes"]]
-    lines += [line for run, task in tasks for line in _shifted(run, task)]
-    lines += [line for run, task in tasks for line in _judgement(run, task, folder)]
-    lines += [f"Warning: {line}" for line in results["warnings"]]
-    lines += [f"Warning{task}: {line}" for run, task in tasks for line in run.get("warnings", [])]
-    if objective["uses_target_labels"]:
-        lines.append(f"Objective {objective['name']}: {objective['value']:.4f}. It USES TARGET LABELS.")
-    elif results["in_sweep"]:
-        lines.append(f"Objective {objective['name']}: {objective['value']:.4f}. It uses no target labels.")
-    lines.append(f"Results, predictions and models are in {folder}")
-    if not scored and len(runs) == 1 and runs[0].get("to_label"):
-        questions = shlex.quote(str(folder / runs[0]["to_label"]))
-        lines.append(f"To do better, fill in the label column and run again with data.answers={questions}")
-    if not scored or results["columns"]:
+def _next_steps(results: list[Result], folder: Path) -> list[str]:
+    lines, scored = [f"Results, predictions and models are in {folder}"], any(each.scored for each in results)
+    if (asked := results[0].contents.files.get("to_label")) and (len(results) == 1 or not scored):
+        place = shlex.quote(str(folder / asked if len(results) == 1 else folder))
+        files = "" if len(results) == 1 else " of each task's to_label.csv"
+        lines.append(
+            f"To answer the rows to label, fill in the label column{files} and run again with data.answers={place}"
+        )
+    if not scored or results[0].setup.columns:
         page = "what moved" if scored else "what moved and the rows to label"
         lines.append(f"For a page with {page}: python -m lightning_da.report {shlex.quote(str(folder))} --format html")
-    console.print(f"\n{setting}, seed={results['config']['seed']}", soft_wrap=True)
-    for table in (_task_table(results), *_score_tables(runs)):
+    return lines
+
+
+def print_summary(job: dict[str, Any], folder: Path) -> None:
+    """``job`` is what the results.json in ``folder`` holds."""
+    console, results = Console(markup=False, highlight=False, emoji=False), results_in(job, folder)
+    setup, objective, folder = results[0].setup, job["objective"], _shown(folder)
+    groups = ("data", "backbone", "model", "metric")
+    setting = ", ".join(f"{group}={setup.choices[group]}" for group in groups if group in setup.choices)
+    tasks = [(result, "" if len(results) == 1 else f" for {result.task.name}") for result in results]
+    scored = any(result.scored for result in results)
+    units = f"Scores are of the target at the last step, {results[0].measure.units}."
+    lines = [units if scored else "The target has no labels to score."]
+    lines += [*_columns(wording.treatments(setup.columns, results)), *setup.notes]
+    lines += [line for result, task in tasks for line in wording.shifted_lines(result, task)]
+    lines += [line for result, task in tasks for line in _judgement(result, task, folder)]
+    lines += [f"Warning: {line}" for line in setup.warnings]
+    lines += [f"Warning{task}: {line}" for result, task in tasks for line in result.judgement.warnings]
+    if objective["uses_target_labels"]:
+        lines.append(f"Objective {objective['name']}: {objective['value']:.4f}. It USES TARGET LABELS.")
+    elif job["in_sweep"]:
+        lines.append(f"Objective {objective['name']}: {objective['value']:.4f}. It uses no target labels.")
+    # Of several tasks, those with scores are summed up by the table.
+    opening = [
+        f"{result.task.name}: {wording.summary(result)}" if task else wording.summary(result)
+        for result, task in tasks
+        if not task or result.scored is None
+    ]
+    console.print("\n".join(["", *opening, f"{setting}, seed={results[0].seed}"]), soft_wrap=True)
+    for table in (_task_table(results), *_score_table(results), *_class_table(results)):
         console.print(table)
-    console.print("\n".join(lines), soft_wrap=True)
+    console.print("\n".join([*lines, *_next_steps(results, folder)]), soft_wrap=True)
 
 
 def print_stopped(folder: Path) -> None:

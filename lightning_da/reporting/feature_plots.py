@@ -11,6 +11,8 @@ from sklearn.linear_model import LinearRegression
 from lightning_da.core.errors import InputError
 from lightning_da.evaluation.embedding import map_domains
 from lightning_da.evaluation.figure_files import literal
+from lightning_da.evaluation.wording import score_row
+from lightning_da.experiment.entries import results_in
 from lightning_da.experiment.reloading import reload
 from lightning_da.methods.base import Method
 from lightning_da.reporting.jobs import Job
@@ -54,7 +56,8 @@ def plot_features(comparisons: Sequence[Comparison]) -> Figure:
 def _reload(setting: Setting, task: TaskKey) -> tuple[Method, PairedDataModule, float | None]:
     run = setting.runs[min(seed for seed, own in setting.runs if own == task), task]
     job: Job = next(job for job in setting.jobs if any(run is own for own in job.results["runs"]))
-    return *reload(job.folder, job.results, run), run["accuracy"]
+    (result,) = results_in(job.results | {"runs": [run]}, job.folder)
+    return result.model, reload(result).data, score_row([result], "accuracy").model
 
 
 def _draw(model: Method, data: PairedDataModule, after: Axes, before: Axes | None) -> None:

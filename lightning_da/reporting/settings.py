@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from lightning_da.core.errors import InputError
 from lightning_da.experiment.settings import OPERATIONAL_KEYS, without
-from lightning_da.experiment.wording import headline
 from lightning_da.reporting.jobs import Job
 
 # The number of devices stays in, so that a sweep over it gets a row for each.
@@ -18,7 +17,19 @@ _NOT_PART_OF_A_SETTING = (
     *("seed", "baseline", "objective", "data.source", "data.target"),
 )
 
+_BASELINE = "no adaptation"
+_SHAPES_A_BASELINE = (
+    *("data.", "trainer.", "model.hidden", "model.activation", "model.dropout", "model.lr", "model.weight_decay"),
+    *("model.schedule", "model.unknown"),
+)
+_MOST_DIFFERENCES = 4
+
 TaskKey = tuple[tuple[str, ...], str]
+
+
+def headline(runs: Sequence[dict[str, Any]]) -> str:
+    """The key of the score that leads in these entries of results.json."""
+    return "r2" if runs and "r2" in runs[0] else "accuracy"
 
 
 class Figure(NamedTuple):
@@ -98,11 +109,9 @@ def compare(jobs: Sequence[Job]) -> list[Comparison]:
         identity = [job.choice("model"), job.choice("metric"), without(job.config, _NOT_PART_OF_A_SETTING)]
         source = job.config.get("data.source")
         several = source == "others" or (isinstance(source, list) and len(source) > 1)
-        by_data[
-            job.choice("data")
-            + (", several sources" if several else "")
-            + ", regression" * (headline(job.results["runs"]) == "r2" or job.config.get("data.task") == "regression")
-        ][json.dumps(identity, sort_keys=True)].append(job)
+        values = headline(job.results["runs"]) == "r2" or job.config.get("data.task") == "regression"
+        name = job.choice("data") + (", several sources" if several else "") + (", regression" if values else "")
+        by_data[name][json.dumps(identity, sort_keys=True)].append(job)
     comparisons = []
     for data, groups in by_data.items():
         settings = [Setting(group) for group in groups.values()]
@@ -157,6 +166,31 @@ def _label(settings: list[Setting]) -> None:
             keys = [key for twin in twins for key in twin.config if not key.startswith("model.metric.")]
             for twin in twins:
                 twin.label = ", ".join([label, *_differences(twin, twins, keys)])
+
+
+def baseline_names(groups: list[list[Setting]]) -> list[str]:
+    """A name for the baseline that each group of settings shares, which says how it differs from the others.
+
+    That is by the options on which a baseline may depend, if few tell them all apart, and otherwise by whose it is.
+    """
+    if len(groups) == 1:
+        return [_BASELINE]
+    configs = [[setting.config for setting in group] for group in groups]
+    keys = (
+        [
+            key
+            for key in configs[0][0]
+            if key.startswith(_SHAPES_A_BASELINE)
+            and all(key in config and config[key] == group[0][key] for group in configs for config in group)
+        ]
+        if groups
+        else []
+    )
+    firsts = [group[0] for group in groups]
+    parts = [_differences(first, firsts, keys) for first in firsts]
+    if len(set(map(tuple, parts))) < len(groups) or any(len(own) > _MOST_DIFFERENCES for own in parts):
+        return [f"{_BASELINE} (for {'; '.join(setting.label for setting in group)})" for group in groups]
+    return [", ".join([_BASELINE, *own]) for own in parts]
 
 
 def _differences(setting: Setting, others: list[Setting], keys: list[str]) -> list[str]:

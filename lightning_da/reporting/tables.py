@@ -11,7 +11,7 @@ from rich.table import Table
 from tabulate import tabulate
 
 from lightning_da.core.csv_files import csv_text
-from lightning_da.reporting.settings import Comparison, Figure, Setting, TaskKey
+from lightning_da.reporting.settings import Comparison, Figure, Setting, TaskKey, baseline_names
 
 VALUES = {"accuracy": "accuracy (%)", "r2": "R2", "fit_seconds": "seconds to fit", "objective": "objective"}
 _PROBLEMS = "Left out, because they did not finish:"
@@ -51,6 +51,7 @@ def sheet(comparison: Comparison, value: str = "accuracy") -> Sheet:
     value = comparison.shown(value)
     tasks, digits, is_score = comparison.tasks, {"objective": 4, "r2": 3}.get(value, 1), value in ("accuracy", "r2")
     groups: dict[tuple[str, ...], list[list[str]]] = {}
+    owners: dict[tuple[str, ...], list[Setting]] = {}
     for setting in comparison.settings:
         mean = setting.overall(value, tasks)
         cells = [_cell(setting.figure(value, [task]), digits) for task in tasks]
@@ -64,25 +65,30 @@ def sheet(comparison: Comparison, value: str = "accuracy") -> Sheet:
             row.append(f"{mean.mean - baseline.mean:+.{max(2, digits)}f}" if mean and baseline else "-")
             baseline_row = (*(_cell(each, digits) for each in figures), _cell(baseline, max(2, digits)))
         groups.setdefault(baseline_row, []).append([*row, _seeds(setting, tasks)])
-    rows = []
+        owners.setdefault(baseline_row, []).append(setting)
+    rows, scored = [], [baseline_row for baseline_row in groups if set(baseline_row) - {"-"}]
+    names = dict(zip(scored, baseline_names([owners[baseline_row] for baseline_row in scored]), strict=True))
     for baseline_row, members in groups.items():
-        if set(baseline_row) - {"-"}:
-            rows.append(["no adaptation", *baseline_row, "", ""])
+        if baseline_row in names:
+            rows.append([names[baseline_row], *baseline_row, "", ""])
         rows += members
     header = ["Setting", *_headings(tasks), "Mean", *(["Gain"] if is_score else []), "Seeds"]
     title = f"{comparison.data}: {VALUES[value]}, mean ± sample deviation over seeds"
     return Sheet(title, header, rows, comparison.notes)
 
 
-def as_text(comparisons: Sequence[Comparison], problems: Sequence[str], value: str) -> str:
+def as_text(
+    comparisons: Sequence[Comparison], problems: Sequence[str], value: str, shown: Callable[[str], str] = str
+) -> str:
+    """``shown`` gives a cell as it will appear."""
     text = io.StringIO()
     console = Console(file=text, width=1000, markup=False, highlight=False, emoji=False, color_system=None)
     for each in (sheet(comparison, value) for comparison in comparisons):
-        table = Table(*each.header, box=box.SIMPLE_HEAD)
+        table = Table(*map(shown, each.header), box=box.SIMPLE_HEAD)
         for column in table.columns[1:]:
             column.justify = "right"
         for row in each.rows:
-            table.add_row(*row)
+            table.add_row(*map(shown, row))
         console.print(each.title, table, *each.notes, sep="\n")
     if problems:
         console.print(_PROBLEMS, *(f"  {line}" for line in problems), sep="\n")

@@ -1,5 +1,7 @@
 """The predictions.csv that every model writes, and the adapted features."""
 
+import csv
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,24 +14,36 @@ from lightning_da.core.outcome import UNKNOWN_CLASS
 
 FEATURE_FORMATS = (".csv", ".npy", ".npz")
 _CHUNK_ROWS = 10_000
+_PROBABILITIES = ("confidence", "unknown_score", "probability_")
 
 
-def write_predictions(path: Path, ids: np.ndarray, columns: Mapping[str, np.ndarray]) -> None:
-    """``columns`` are the outcome's."""
-    write_csv(path, ["id", *columns], prediction_rows(ids, columns))
+def write_predictions(path: Path, table: Mapping[str, np.ndarray]) -> None:
+    """``table`` has the ``id``, and then the outcome's columns."""
+    columns = {name: values for name, values in table.items() if name != "id"}
+    write_csv(path, ["id", *columns], prediction_rows(table["id"], columns))
 
 
 def prediction_rows(ids: np.ndarray, columns: Mapping[str, np.ndarray]) -> Iterator[tuple[Any, ...]]:
-    """Probabilities get six places, and values nine digits."""
-    digits = ".9g" if "lower" in columns else ".6f"
+    """Probabilities get six places. Other numbers are written in full."""
     for start in range(0, len(ids), _CHUNK_ROWS):
-        parts = (values[start : start + _CHUNK_ROWS] for values in columns.values())
-        cells = (_rounded(values, digits) if values.dtype.kind == "f" else values.tolist() for values in parts)
+        cells = (_cells(name, values[start : start + _CHUNK_ROWS]) for name, values in columns.items())
         yield from zip(ids[start : start + _CHUNK_ROWS].tolist(), *cells, strict=True)
 
 
-def _rounded(values: np.ndarray, digits: str) -> Iterator[float]:
-    return (float(format(float(value), digits)) for value in values)
+def _cells(name: str, values: np.ndarray) -> list[Any]:
+    return [round(value, 6) for value in values.tolist()] if name.startswith(_PROBABILITIES) else values.tolist()
+
+
+def is_whole(path: Path, n_rows: int) -> bool:
+    """Whether a predictions.csv has all its rows, and the whole of its last one."""
+    try:
+        with path.open(encoding="utf-8", newline="") as file:
+            found = sum(1 for _ in csv.reader(file))
+        with path.open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            return found == n_rows + 1 and file.read() == b"\n"
+    except (OSError, ValueError, csv.Error):
+        return False
 
 
 def write_features(path: Path, ids: np.ndarray, features: np.ndarray) -> None:

@@ -12,7 +12,9 @@ from sklearn import metrics
 from lightning_da import Files, predict_file
 from lightning_da.cli.predict import main as predict
 from lightning_da.evaluation import verdict
-from lightning_da.experiment.wording import baseline_command, measured_effect
+from lightning_da.evaluation.wording import measured_effect
+from lightning_da.experiment.entries import results_in
+from lightning_da.experiment.summary import baseline_command
 from tests.methods.problems import clusters
 
 FILES = ["data=files", "data.source=lab.csv", "data.target=field.csv"]
@@ -94,8 +96,10 @@ def test_measured_scores_overrule_the_verdict(accuracy, balanced, effect):
     run = {"accuracy": accuracy, "verdict": "may_have_harmed", "checkpoint": "a.ckpt", "baseline_checkpoint": "b.ckpt"}
     run["scores"] = {"accuracy": accuracy, "balanced_accuracy": balanced}
     run["baseline_scores"] = {"accuracy": 80, "balanced_accuracy": 60}
-    assert measured_effect(run) == effect
-    assert (baseline_command(run, Path()) is None) == (effect in ("helped", "little"))
+    run |= {"task": "a-b", "source": ["a"], "target": "b", "seed": 0, "steps": 0, "fit_seconds": 0, "objective": 0}
+    (result,) = results_in({"runs": [run]}, Path())
+    assert measured_effect(result) == effect
+    assert (baseline_command(result, Path()) is None) == (effect in ("helped", "little"))
 
 
 @pytest.mark.parametrize("labelled", [True, False])

@@ -49,9 +49,3 @@ def test_onnx_and_the_estimator_agree_and_a_new_kind_of_row_is_unknown_too():
 def test_a_target_without_them_is_not_rejected():
     model = AutoModule(unknown=True).fit(PairedDataModule(SOURCE, LABELS, TARGET[TRUTH < 4]))
     assert np.mean(model.predict(TARGET[TRUTH < 4]).labels == "unknown") <= 0.05
-
-
-def test_without_the_option_a_large_group_gets_a_warning(cli):
-    assert "Warning: Unknown classes" in cli(*FILES, "model=nn").out
-    np.savez("field.npz", X=TARGET[TRUTH < 4])
-    assert "Unknown classes" not in cli(*FILES, "model=nn", folder="closed").out

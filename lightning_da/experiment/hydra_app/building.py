@@ -9,8 +9,8 @@ from lightning_da.core.errors import InputError, check_options
 from lightning_da.experiment.hydra_app.failures import translated
 
 
-def build(config: dict[str, Any], key: str) -> Any:
-    """Instantiate ``config[key]``."""
+def build(config: dict[str, Any], key: str, **given: Any) -> Any:
+    """Instantiate ``config[key]``. ``given`` replaces its options, and may hold any objects."""
     node = config[key]
     try:
         target = get_object(node["_target_"])
@@ -21,7 +21,8 @@ def build(config: dict[str, Any], key: str) -> Any:
         ) from None
     check_options(key, target, [name for name in node if not name.startswith("_")])
     try:
-        return instantiate(_escaped(node), _convert_="all")
+        made = instantiate(_escaped(node), _convert_="all", _partial_=bool(given))
+        return made(**given) if given else made
     except InstantiationException as error:
         cause = error.__cause__ or error
         if isinstance(cause, InputError):

@@ -9,12 +9,12 @@ from hydra.core.override_parser.types import Quote, QuotedString
 LIST_KEYS = (
     *("data.source", "data.target", "data.exclude", "data.source_labels", "data.target_labels"),
     *("data.numeric", "data.categorical", "data.dates", "data.text", "data.source_domain", "data.target_domain"),
-    *("data.answers", "data.classes"),
+    *("data.answers", "data.classes", "data.variable"),
 )
 """These take one text or a ``[list,of them]``."""
 PATH_KEYS = (
     *("output_dir", "checkpoint", "input", "data.root", "data.image_root", "data.domain", "backbone.name"),
-    *("data.label", "data.id", "data.variable", "data.sheet", "data.encoding", "data.decimal"),
+    *("data.label", "data.id", "data.groups", "data.weights", "data.sheet", "data.encoding", "data.decimal"),
     *LIST_KEYS,
 )
 """Paths and names, which are taken as typed."""

@@ -11,29 +11,51 @@ import numpy as np
 from lightning_da.core.csv_files import write_csv
 from lightning_da.core.errors import check_flag
 from lightning_da.core.outcome import Confusion
+from lightning_da.evaluation import wording
+from lightning_da.evaluation.assessment import TaskData
+from lightning_da.evaluation.result import Result
 from lightning_da.methods.base import Method
-from lightning_da.training.modules import PairedDataModule
 
 
 @dataclass
 class FinishedTask:
-    name: str
-    title: str
+    result: Result
     folder: Path
-    model: Method
-    data: PairedDataModule
     run: dict[str, Any]
     """The task's entry in results.json."""
-    curves: list[dict[str, float]]
-    confusion: Confusion | None
-    pairs: np.ndarray | None = None
-    """Of a scored regression: some true values, their predictions and their intervals."""
+    data: TaskData | None
+    """``None`` for a result that was loaded."""
+
+    @property
+    def name(self) -> str:
+        return self.result.task.name
+
+    @property
+    def title(self) -> str:
+        return wording.title(self.result)
+
+    @property
+    def model(self) -> Method:
+        return self.result.model
+
+    @property
+    def curves(self) -> list[dict[str, float]]:
+        return self.result.fitting.curves
+
+    @property
+    def confusion(self) -> Confusion | None:
+        return None if self.result.scored is None else self.result.scored.confusion
+
+    @property
+    def pairs(self) -> np.ndarray | None:
+        """Of a scored regression: some true values, their predictions and their intervals."""
+        return None if self.result.scored is None else self.result.scored.pairs
 
     @cached_property
     def column_weights(self) -> dict[str, np.ndarray]:
         """The last weights of each DWMD or SMD in the model."""
         metrics = getattr(getattr(self.model, "matching", None), "metrics", [])
-        sources = self.data.schema.source_names
+        sources = self.result.task.sources
         return {
             f"matched layer {index // len(sources)}, {sources[index % len(sources)]}": weights.cpu().numpy()
             for index, metric in enumerate(metrics)
@@ -50,10 +72,11 @@ class FinishedTask:
             tables["class_accuracy"] = ["class", "rows", "accuracy"], self.confusion.by_class()
             cells = [(names[row], names[column], int(counts[row, column])) for row, column in np.argwhere(counts)]
             tables["confusion"] = ["true", "predicted", "rows"], cells
-            tables["class_scores"] = _class_scores(self.run)
+        if by_class := _class_scores(self.result):
+            tables["class_scores"] = list(by_class[0]), [list(row.values()) for row in by_class]
         if self.pairs is not None:
             tables["residuals"] = ["true", "predicted", "lower", "upper"], self.pairs.tolist()
-        if shifted := self.run["shifted_columns"]:
+        if shifted := self.result.shifts.entries:
             tables["shifted_columns"] = list(shifted[0]), [list(entry.values()) for entry in shifted]
         if self.column_weights:
             weights = self.column_weights.items()
@@ -62,12 +85,13 @@ class FinishedTask:
         return tables
 
 
-def _class_scores(run: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
+def _class_scores(result: Result) -> list[dict[str, Any]]:
     """The model's scores of each class, and beside them the baseline's."""
-    rows = [dict(entry) for entry in run["class_scores"]]
-    for row, baseline in zip(rows, run["baseline_class_scores"] or [], strict=False):
+    own, other = (side and side.by_class for side in (result.scored, result.baseline_scored))
+    rows = [dict(entry) for entry in own or []]
+    for row, baseline in zip(rows, other or [], strict=False):
         row |= {f"baseline_{key}": baseline[key] for key in ("precision", "recall", "f1")}
-    return list(rows[0]), [list(row.values()) for row in rows]
+    return rows
 
 
 class FileTracker:
@@ -100,7 +124,9 @@ class FileTracker:
 def _draw(task: FinishedTask) -> None:
     from lightning_da.evaluation import embedding, figure_files, plots  # matplotlib is slow to import
 
-    figures = {"tsne": plots.plot_domains(embedding.map_domains(task.model, task.data.training), task.title)}
+    figures = {}
+    if task.data is not None:
+        figures["tsne"] = plots.plot_domains(embedding.map_domains(task.model, task.data.training), task.title)
     if task.curves:
         figures["curves"] = plots.plot_curves(task.curves, task.title)
     if task.confusion is not None:

@@ -10,22 +10,24 @@ from typing import Any
 import wandb
 
 from lightning_da.core.errors import InputError, check_choice, check_flag
+from lightning_da.evaluation.measures import ACCURACY
+from lightning_da.evaluation.result import Result
+from lightning_da.evaluation.wording import score_row, score_rows
+from lightning_da.experiment.entries import results_in
 from lightning_da.experiment.tracking.files import FileTracker, FinishedTask
-from lightning_da.experiment.wording import headline, score_rows
 
 STEP = "fit_step"
 """The x axis of every task's curves."""
 
-_RESULT_COLUMNS = ["task", "seed", "accuracy", "baseline_accuracy", "objective", "fit_seconds"]
 _NOT_IN_A_NAME = re.compile(
     r"\+*(seed|model|metric|experiment|logger.*|output_dir|resume|overwrite|strategy.*|data\.root|.*accelerator)="
 )
 
 
-def _scores(runs: list[dict[str, Any]], prefix: str) -> dict[str, float | None]:
+def _scores(results: list[Result], prefix: str) -> dict[str, float | None]:
     return {
         f"{prefix}{side}{row.key}": value
-        for row in score_rows(runs)
+        for row in score_rows(results)
         for side, value in (("", row.model), ("baseline_", row.baseline))
     }
 
@@ -63,9 +65,10 @@ class WandbTracker(FileTracker):
         self.tags = [str(tag) for tag in ([tags] if isinstance(tags, str) else tags or [])]
         self.mode, self.log_checkpoint = mode, log_checkpoint
         self.run: Any = None
+        self._folder = Path()
 
     def start(self, results: dict[str, Any], folder: Path) -> None:
-        choices, config = results["choices"], results["config"]
+        choices, config, self._folder = results["choices"], results["config"], folder
         extras = [override for override in results["overrides"] if not _NOT_IN_A_NAME.match(override)]
         setting = " ".join(
             [choices.get("experiment") or choices["data"], f"{results['model']}/{results['metric']}", *extras]
@@ -132,22 +135,19 @@ class WandbTracker(FileTracker):
             return
         run, self.run = self.run, None
         try:
-            key = headline(results["runs"])
-            columns = [column.replace("accuracy", key) for column in _RESULT_COLUMNS]
-            rows = [[entry[column] for column in columns] for entry in results["runs"]]
+            finished, is_whole = results_in(results, self._folder), results["status"] == "finished"
+            key = (finished[0].measure if finished else ACCURACY).score
+            rows = [
+                [each.task.name, each.seed, row.model, row.baseline, each.objective, each.fitting.seconds]
+                for each, row in ((each, score_row([each], key)) for each in finished)
+            ]
+            columns = ["task", "seed", key, f"baseline_{key}", "objective", "fit_seconds"]
             run.log({"results": wandb.Table(columns=[*columns], data=rows)})
-            mean, baseline = results.get(f"mean_{key}"), results.get(f"mean_baseline_{key}")
-            summary = {
-                "status": results["status"],
-                f"mean_{key}": mean,
-                f"mean_baseline_{key}": baseline,
-                "mean_gain": None if mean is None or baseline is None else mean - baseline,
-                "objective": results["objective"]["value"],
-            }
-            for entry in results["runs"]:
-                summary |= _scores([entry], f"{entry['task']}/")
-            if results["status"] == "finished":
-                summary |= _scores(results["runs"], "mean_")
+            summary = {"status": results["status"], "objective": results["objective"]["value"]}
+            for each in finished:
+                summary |= _scores([each], f"{each.task.name}/")
+            if is_whole:
+                summary |= _scores(finished, "mean_") | {"mean_gain": score_row(finished, key).change}
             run.summary.update({key: value for key, value in summary.items() if value is not None})
         finally:
             run.finish(exit_code=int(results["status"] != "finished"))

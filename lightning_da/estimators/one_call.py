@@ -1,0 +1,111 @@
+"""``lightning_da.fit``: what ``python -m lightning_da data=files`` does, in one call."""
+
+import inspect
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from lightning_da.core.errors import InputError, suggestion
+from lightning_da.core.python_wording import in_python, speaking_python
+from lightning_da.data.files import Files
+from lightning_da.data.tasks import as_list
+from lightning_da.estimators.configs import job_config
+from lightning_da.estimators.job import Job, target_index
+from lightning_da.estimators.recipe import Recipe, chosen_model
+from lightning_da.evaluation.result import Result, Setup
+from lightning_da.methods.terms.matching import MetricLike
+from lightning_da.training.shell import Shell
+
+
+def fit(
+    source: Any = None,
+    target: Any = None,
+    label: Any = None,
+    *,
+    model: str | Shell = "auto",
+    metric: str | MetricLike | None = None,
+    model_params: Mapping[str, Any] | None = None,
+    groups: Any = None,
+    weights: Any = None,
+    sample_weight: Any = None,
+    answers: Any = None,
+    seed: int = 0,
+    max_steps: int | None = None,
+    accelerator: str = "auto",
+    baseline: bool = True,
+    labels_to_ask: int = 50,
+    keep_source_rows: bool = True,
+    **options: Any,
+) -> Result:
+    """Learn from a labelled source, adapt to a target, and say how good the model is there. No file is written.
+
+    Args:
+        source: A DataFrame (pandas or Polars), an array, a sparse matrix or a path; or a list of several sources.
+        target: The rows to adapt to, in the same forms. Any labels in it are only used for scoring.
+        label: The label's column, or a label for each source row.
+        model: A ``model=`` preset such as ``dwmd`` or ``dsf``, or a module, which is copied.
+        metric: Replaces the preset's metric: a ``metric=`` preset such as ``mmd``, or any ``metric(source, target)``.
+        model_params: Replaces settings of the preset, as in ``{"unknown": True}``.
+        groups: The column that says which rows belong together, such as one patient's; or a value for each source row.
+        weights: The column that says how much each source row counts, or a number for each.
+        sample_weight: Another name for ``weights``.
+        answers: Labels that you have for some target rows, as for :meth:`Result.answer`.
+        seed: Decides the folds, batches, initial weights and dropout.
+        max_steps: For a model that takes gradient steps; by default its own number.
+        accelerator: ``cpu``, ``cuda`` or ``auto``, for fitting. The fitted model is kept on the CPU.
+        baseline: Also fit the counterpart without adaptation, which the verdict compares with.
+        labels_to_ask: The number of rows in :attr:`Result.to_label`.
+        keep_source_rows: ``False`` stores means of several rows in the model, in place of any source rows.
+        options: Any other argument of :class:`Files`, which are the command's ``data.`` options.
+
+    Example:
+        >>> result = fit(lab, field, label="species")  # doctest: +SKIP
+        >>> result = result.answer(result.to_label.assign(label=my_labels))  # doctest: +SKIP
+        >>> result.save("run")  # doctest: +SKIP
+    """
+    with speaking_python():
+        _check_names(options)
+        if weights is not None and sample_weight is not None:
+            raise InputError("weights and sample_weight are two names for one thing. Give one of them.")
+        node, chosen = chosen_model(model, metric, model_params)
+        recipe = Recipe(node, seed, max_steps, accelerator, baseline, labels_to_ask, keep_source_rows)
+        recipe.new_model()  # so that bad settings are refused before any slow read
+        are_files = answers is not None and all(isinstance(each, str | Path) for each in _items(answers))
+        given: dict[str, Any] = {"source": source, "target": target, "label": label, "groups": groups}
+        given |= {"weights": sample_weight if weights is None else weights, "answers": answers if are_files else None}
+        given = {key: value for key, value in given.items() if value is not None} | options
+        choices, config = job_config(recipe, chosen, given)
+        preset = {key: config["data"][key] for key in ("batch_size", "balanced")}
+        files = Files(**preset | given | {"backbone": config["backbone"]})
+        if len(tasks := files.tasks()) > 1:
+            option = "target_domain" if "domain" in given else "target"
+            names = ", ".join(task.target for task in tasks)
+            raise InputError(f"fit adapts to one target, and there are {len(tasks)}: {names}. Give one as {option}.")
+        data = files.datamodule(tasks[0], seed)
+        setup = Setup(choices, config, files.fingerprints(), files.notes(), files.warnings(), files.columns())
+        for warning in setup.warnings:
+            warnings.warn(in_python(warning), stacklevel=2)
+        job = Job(recipe, data, setup, target_index(given, files, tasks[0]))
+        if answers is not None and not are_files:
+            job = job.with_answers(answers)
+        return job.result(*job.fit())
+
+
+def _items(answers: Any) -> list[Any]:
+    """A list of labels, one a row, may be text too. A list of files names existing ones."""
+    if isinstance(answers, list | tuple) and all(
+        isinstance(each, str | Path) and Path(each).exists() for each in answers
+    ):
+        return as_list(answers)
+    return [answers]
+
+
+def _check_names(options: Mapping[str, Any]) -> None:
+    known = [
+        name for name in (*inspect.signature(fit).parameters, *inspect.signature(Files).parameters) if name != "options"
+    ]
+    for name in options:
+        if name not in known:
+            hint = suggestion(name, known) or " Settings of the model go in model_params; see help(lightning_da.fit)."
+            raise InputError(f"fit has no option {name}.{hint}")

@@ -1,0 +1,81 @@
+"""From a run's folder to a :class:`Result`."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from lightning_da.core.errors import InputError, check_choice, check_options
+from lightning_da.core.python_wording import speaking_python
+from lightning_da.data.files import Files
+from lightning_da.estimators.job import Job, target_index
+from lightning_da.estimators.recipe import Recipe
+from lightning_da.evaluation.result import Result
+from lightning_da.experiment.entries import results_in
+from lightning_da.experiment.next_batch import NextBatch, SourceFreeJob
+from lightning_da.experiment.reloading import reload
+from lightning_da.experiment.results import RESULTS, read_results
+from lightning_da.experiment.settings import completed
+
+
+def load_result(folder: str | Path, task: str | None = None, **data: Any) -> Result:
+    """Open a run that the command or :meth:`Result.save` wrote, with this release or an earlier one.
+
+    Args:
+        folder: The run's folder, or that of one of its tasks.
+        task: The name of a task's folder, if the run has several.
+        data: Only for :meth:`Result.answer`, which fits again. By default it reads the files that the run did. If they
+            have moved, or the data came from memory, give ``source``, ``target`` and so on as for :func:`fit`.
+    """
+    with speaking_python():
+        folder = Path(folder).expanduser()
+        if folder.name == RESULTS:
+            folder = folder.parent
+        elif not (folder / RESULTS).exists() and (folder / "model.ckpt").exists():
+            folder, task = folder.resolve().parent, folder.resolve().name
+        if not (folder / RESULTS).is_file():
+            raise InputError(f"There is no {RESULTS} in {folder}. Give the folder of one run.")
+        job = read_results(folder / RESULTS)
+        names = [entry["task"] for entry in job["runs"]]
+        if not names:
+            raise InputError(f"{folder} has no finished task. Let the run finish, or resume it.")
+        if task is None and len(names) > 1:
+            raise InputError(
+                f'{folder} holds {len(names)} tasks: {", ".join(names)}. Choose one, as in task="{names[0]}".'
+            )
+        check_choice("task", task or names[0], names)
+        if not data.keys() <= job["config"]["data"].keys():
+            check_options("load_result", Files, data)
+        (result,) = results_in(job | {"runs": [job["runs"][names.index(task or names[0])]]}, folder)
+    return dataclasses.replace(result, refitter=_SavedJob(data))
+
+
+@dataclasses.dataclass(frozen=True)
+class _SavedJob:
+    """Reads a saved run's data when the first answers come."""
+
+    given: Mapping[str, Any]
+
+    def answered(self, earlier: Result, labels: Any) -> Result:
+        try:
+            task_set, task, data = reload(earlier, **self.given)
+        except (InputError, OSError) as error:
+            raise InputError(
+                f"Answers need the data that the run was fitted on. {error} "
+                "Without the source, result.model.adapted(target, answers) gives a model that has learned them."
+            ) from None
+        config, model = completed(earlier.setup.config), earlier.model
+        answers = earlier.contents.answers or data.training.answers
+        index = target_index(self.given, task_set, task) if isinstance(task_set, Files) else None
+        index = earlier.contents.index if index is None else index
+        if isinstance(task_set, NextBatch):
+            return SourceFreeJob(task_set, answers).answered(earlier, labels)
+        recipe = Recipe(
+            type(model)(**model.settings()),
+            earlier.seed,
+            earlier.fitting.steps or None,
+            baseline=config["baseline"],
+            labels_to_ask=config["labels_to_ask"],
+            keep_source_rows=config["keep_source_rows"],
+        )
+        return Job(recipe, data.with_answers(answers), earlier.setup, index).answered(earlier, labels)
