@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length
 
 from lightning_da.core.errors import InputError
-from lightning_da.core.outcome import UNKNOWN_CLASS
+from lightning_da.core.outcome import UNKNOWN_CLASS, UNKNOWN_THRESHOLD
 from lightning_da.core.schema import CLASSIFICATION
 from lightning_da.data.domain import as_label_array
 from lightning_da.estimators.base import Adapting
@@ -68,7 +68,7 @@ class DomainAdaptationClassifier(ClassifierMixin, Adapting):
         """The most probable classes. If the model has ``unknown=True``, some may be the text ``unknown``."""
         probabilities, scores = self._classified(X, domain)
         labels = self.classes_[probabilities.argmax(1)]
-        return labels if scores is None else np.where(scores > 0.5, UNKNOWN_CLASS, labels.astype(object))
+        return labels if scores is None else np.where(scores > UNKNOWN_THRESHOLD, UNKNOWN_CLASS, labels.astype(object))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, from 0 to 1. With ``unknown=True``, a row of another class is right if called unknown."""

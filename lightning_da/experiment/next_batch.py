@@ -32,7 +32,7 @@ from lightning_da.inputs.labels import merged_spellings
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.inputs.rows import count_gaps
 from lightning_da.methods.base import Method
-from lightning_da.methods.following import followed, next_data, records_of
+from lightning_da.methods.source_free import adapt, next_data, records_of
 from lightning_da.storage.loading import load_method
 from lightning_da.storage.predicting import find_checkpoint
 
@@ -156,7 +156,7 @@ class NextBatch(TaskSet):
 def _adapted(old: Method, data: TaskData) -> Fitted:
     """The model that it starts from is the baseline."""
     start = time.perf_counter()
-    model, reasons = followed(old, data.training)
+    model, reasons = adapt(old, data.training)
     return Fitted(model, old, Fitting(seconds=round(time.perf_counter() - start, 2)), reasons)
 
 

@@ -20,6 +20,7 @@ from lightning_da.training.callbacks.restart import Restartable
 from lightning_da.training.cluster import Cluster
 from lightning_da.training.fitting import fit
 from lightning_da.training.modules import PairedDataModule
+from lightning_da.training.shell import Shell
 
 
 class TrainingRunner(TaskRunner[PairedDataModule]):
@@ -31,16 +32,15 @@ class TrainingRunner(TaskRunner[PairedDataModule]):
     def data(self, task: Task) -> PairedDataModule:
         return self.task_set.datamodule(task, self.config["seed"], getattr(torch, dtype_name(self.config)))
 
-    def new_model(self) -> Method:
+    def new_model(self) -> Shell:
         torch.manual_seed(self.config["seed"])
         return build(self.config, "model")
 
     def fit(self, task: Task, data: PairedDataModule) -> Fitted:
         model = self.new_model()
-        if (baseline := model.baseline_for(data.schema)) is None:
-            baseline = model
-        else:
-            baseline = self._fitted_baseline(baseline, task, data) if self.config["baseline"] else None
+        baseline: Method | None = model
+        if (unfitted := model.baseline_for(data.schema)) is not None:
+            baseline = self._fitted_baseline(unfitted, task, data) if self.config["baseline"] else None
         listener = partial(self.tracker.log_step, task.name) if self.cluster.is_first else None
         curves = CurveRecorder(self.config["trainer"]["log_every_n_steps"], listener)
         steps = self._fit(model, data, task, "model", [curves])
@@ -73,13 +73,12 @@ class TrainingRunner(TaskRunner[PairedDataModule]):
         return fit(model, data, options, self.cluster, restart, label.ljust(width), [*callbacks])
 
     def _fitted_baseline(self, baseline: Method, task: Task, data: PairedDataModule) -> Method:
-        """A baseline sees no target row, so tasks with the same sources share one, unless it has their intervals."""
-        if data.training.answers or data.schema.is_regression:
-            self._fit(baseline, data, task, "baseline", [])
+        """Tasks with the same sources share one, unless it has learned from the target: by answers, or in a head."""
+        if not data.training.answers and task.sources in self._baselines:
+            baseline = self._baselines[task.sources]
+            baseline.attach(data.training)  # for this target's own preprocessing statistics
             return baseline
-        if task.sources not in self._baselines:
-            self._fit(baseline, data, task, "baseline", [])
+        self._fit(baseline, data, task, "baseline", [])
+        if not data.training.answers and not list(baseline.heads.each()):
             self._baselines[task.sources] = baseline
-        baseline = self._baselines[task.sources]
-        baseline.attach(data.training)  # for this target's own preprocessing statistics
         return baseline
