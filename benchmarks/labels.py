@@ -17,8 +17,13 @@ from suite.printing import verdict_table
 
 PARTS = {
     "answers": answers.tables,
+    "mistakes": answers.mistakes,
+    "values": answers.values,
+    "signals": answers.signals,
     "office": answers.office,
     "curve": answers.curve,
+    "constants": answers.constants,
+    "rounds": answers.rounds,
     "unknown": unknown.checks,
     "no_source": no_source.checks,
     "names": class_names.checks,

@@ -74,8 +74,7 @@ class RowFinder:
         stated = [self._stated(line, rows) for line, rows in enumerate(named)]
         doubtful = [line for line, row in enumerate(stated) if row is None or self._differing(line, row)]
         everywhere = np.arange(len(self.target))
-        moved = next((line for line in doubtful if self._is_elsewhere(line, everywhere)), None)
-        if moved is None:
+        if not any(self._cells[line] and len(_showing(self._cells[line], line, everywhere)) for line in doubtful):
             rows = [self._checked(line, row, len(named[line])) for line, row in enumerate(stated)]
             self._check_same_target(rows)
             return rows, 0
@@ -99,9 +98,6 @@ class RowFinder:
     def _differing(self, line: int, row: int) -> list[int]:
         """The positions of the line's cells that the row does not have."""
         return [each.position for each in self._cells[line] if not each.agrees(line, row)]
-
-    def _is_elsewhere(self, line: int, rows: np.ndarray) -> bool:
-        return bool(self._cells[line]) and len(_showing(self._cells[line], line, rows)) > 0
 
     def _checked(self, line: int, row: int | None, n_named: int) -> int:
         """In a target whose order stands, a line may have an edited cell if the others still single out its row."""
@@ -127,14 +123,16 @@ class RowFinder:
             found = exact
         if len(found) == 1:
             return int(found[0])
-        if len(found):
-            raise InputError(
-                f"{self.table.cell(line, self.identifier)}: the rows of {self.target.name} have moved since this file "
-                f"was written, and {len(found)} of them fit this line. {_FIX}"
+        if len(allowed) == 1 and stated is not None:
+            raise self._cell_error(
+                line, self._differing(line, stated)[0], "under that id. Its rows or ids have changed"
             )
-        if stated is None:
-            raise self._id_error(line, len(allowed) if len(allowed) < len(self.target) else 0)
-        raise self._cell_error(line, self._differing(line, stated)[0], "under that id. Its rows or ids have changed")
+        if len(allowed) == 0:
+            raise self._id_error(line, 0)
+        raise InputError(
+            f"{self.table.cell(line, self.identifier)}: the rows of {self.target.name} have moved since this file was "
+            f"written, and {len(found) or 'none'} of them fit this line's cells. {_FIX}"
+        )
 
     def _text(self, line: int, position: int) -> str:
         return as_strings(self.table.columns[position].slice(line, 1))[0]
