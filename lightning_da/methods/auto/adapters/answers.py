@@ -19,7 +19,7 @@ from lightning_da.methods.auto.candidate import Candidate
 from lightning_da.methods.auto.criteria import BALANCED_ACCURACY, Gap
 from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.auto.stages import Stages, widened
-from lightning_da.methods.companions.spread import Errors
+from lightning_da.methods.heads.interval import Errors
 from lightning_da.methods.target_sample import Answered, target_sample
 
 ANSWERS = "answers"
@@ -136,5 +136,5 @@ def _stray_warnings(problem: Problem, fit: Fit, strays: Tensor) -> list[str]:
 def _decoded(problem: Problem, outputs: Tensor) -> np.ndarray:
     """Probabilities, or values in the labels' unit."""
     if isinstance(outcome := problem.data.schema.outcome, Values):
-        return outputs[:, 0].double().cpu().numpy() * outcome.scale + outcome.centre
+        return outcome.in_label_units(outputs[:, 0]).cpu().numpy()
     return outputs.softmax(1).cpu().numpy()
