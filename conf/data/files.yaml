@@ -31,10 +31,12 @@ data:
   categorical: []
   dates: []
   text: []
+  spellings: auto      # of values that differ only in letter case; or merge, keep
+  rules: 3             # 1 takes every column as a number and guesses nothing, as the first release did
   # Needed only where a file does not tell; an error then names the option.
   source_labels: null  # a file of labels, for .npy features
   target_labels: null
-  variable: null       # the features' variable in a MATLAB or .npz file
+  variable: null       # the features' variable in a MATLAB or .npz file, or [source's,target's]
   header: null         # true or false
   sheet: null
   encoding: null       # of text that is not Unicode, such as cp1252

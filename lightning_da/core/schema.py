@@ -38,9 +38,11 @@ class Schema:
     """Whether any preprocessed source value is negative."""
     seed: int
     origin: dict[str, Any] = field(default_factory=dict)
-    """How raw input becomes rows, for the pipeline: the files' layout, the gaps' values, the backbone's identity."""
+    """The stored form of the pipeline's steps before the scaling, and what the user said of the task."""
     quantity: list[float] | None = None
     """For regression, the mean and the deviation of the sources' labels."""
+    non_negative: bool = False
+    """For regression, whether no source label is below 0, so that no prediction is."""
 
     @property
     def n_features(self) -> int:
@@ -50,7 +52,11 @@ class Schema:
 
     @property
     def outcome(self) -> Classes | Values:
-        return Classes(self.classes) if self.quantity is None else Values(*self.quantity)
+        return (
+            Classes(self.classes)
+            if self.quantity is None
+            else Values(self.quantity[0], self.quantity[1], self.non_negative)
+        )
 
     @property
     def is_regression(self) -> bool:
@@ -78,5 +84,7 @@ class Schema:
         """The index for ``target``, for ``source`` if there is just one, or for a domain's name."""
         indices = {name: index for index, name in enumerate(self.source_names)}
         indices |= {self.target_name: TARGET, "target": TARGET} | ({"source": 0} if self.n_sources == 1 else {})
+        if domain == "source" and domain not in indices:
+            raise InputError(f"This model has several sources, so name the domain: {', '.join(indices)}.")
         check_choice("domain", domain, indices)
         return indices[domain]

@@ -8,10 +8,13 @@ from lightning_da.data.domain import Domain, Grouping
 from lightning_da.inputs.column_steps import ColumnSteps
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.encoding.encoding import Encoding
-from lightning_da.inputs.encoding.guess import ABSENT, EMPTY
+from lightning_da.inputs.encoding.guess import ABSENT, COUNTER, EMPTY, IDS
+from lightning_da.inputs.encoding.quantities import HOURS, MINUTES
 from lightning_da.inputs.encoding.typed_tables import TypedTables
 from lightning_da.inputs.encoding.words import Words
 from lightning_da.inputs.filling import Filling
+
+_NO_GUESSES = " With data.rules=1 every column is a number, as in the first release."
 
 
 def treatments(typed: TypedTables, steps: ColumnSteps) -> dict[str, dict[str, str]]:
@@ -27,7 +30,8 @@ def treatments(typed: TypedTables, steps: ColumnSteps) -> dict[str, dict[str, st
         elif encoding.text is not None and reading.kind == "text":
             words = f"{encoding.text.describe(texts.index(name))}, and its length"
         else:
-            words = encoding.encoders[name].describe() + (f', without its "{reading.unit}"' if reading.unit else "")
+            unit = "as a duration in seconds" if reading.unit in (HOURS, MINUTES) else f'without its "{reading.unit}"'
+            words = encoding.encoders[name].describe() + (f", {unit}" if reading.unit else "")
         found[name] = {"kind": reading.kind, "treatment": words}
     return {name: found[name] for name in typed.given}
 
@@ -38,7 +42,12 @@ def encoding_notes(typed: TypedTables, encoding: Encoding | None, names: Sequenc
     for why in dict.fromkeys(typed.left_out.values()):
         columns = [name for name, own in typed.left_out.items() if own == why]
         undo = "" if why in (EMPTY, ABSENT) else " To use such a column, name it in data.numeric or data.categorical."
-        notes.append(f"{listed(columns)}: left out, as {why}.{undo}")
+        notes.append(f"{listed(columns)}: left out, as {why}.{undo}{_NO_GUESSES if why in (COUNTER, IDS) else ''}")
+    if typed.codes:
+        notes.append(
+            f"{listed(typed.codes)}: taken as a category, as its name says that the numbers are ids. "
+            f"To keep it a number, name it in data.numeric.{_NO_GUESSES}"
+        )
     for name, own in list(zip(names, typed.domains, strict=True))[typed.n_sources :]:
         if empty := [column.name for column in own.columns if column.is_empty]:
             notes.append(f"{name} has no value at all in {listed(empty)}, so the source's typical one stands in.")

@@ -27,6 +27,7 @@ from lightning_da.inputs.label_values import as_values
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.row_roles import as_groups, as_weights, one_a_row
 from lightning_da.inputs.rows import chunk_indices, shape_of_a_row, take
+from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.selection import picked, select_rows
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame, as_frame, as_table
@@ -211,10 +212,15 @@ class Domain:
         self.with_columns(self.columns, self.row_shape, self.name)
 
     def with_columns(
-        self, columns: Sequence[str] | None, row_shape: Sequence[int], owner: str, allow_missing: bool = False
+        self,
+        columns: Sequence[str] | None,
+        row_shape: Sequence[int],
+        owner: str,
+        allow_missing: bool = False,
+        rules: int = LATEST,
     ) -> "Domain":
         """This domain with the columns that ``owner`` has, matched by name if both have names."""
-        request = Request(allow_missing=allow_missing, in_python=True, source_name=owner)
+        request = Request(allow_missing=allow_missing, in_python=True, source_name=owner, rules=rules)
         rows = select_rows(self.rows, self.name, columns, row_shape, request, self.columns)
         return self if rows is self.rows else self._with(rows=rows, columns=columns and list(columns))
 

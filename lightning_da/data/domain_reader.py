@@ -15,13 +15,15 @@ from lightning_da.inputs.column_steps import Selection
 from lightning_da.inputs.contents import Contents, Request
 from lightning_da.inputs.labels import merged_spellings
 from lightning_da.inputs.options import DataOptions
-from lightning_da.inputs.readers.formats import read_labels
 from lightning_da.inputs.readers.in_memory import labels_in_memory
+from lightning_da.inputs.readers.label_files import read_labels
 from lightning_da.inputs.row_roles import as_groups, as_weights
+from lightning_da.inputs.rules import TYPED
 from lightning_da.inputs.selection import numbers_of, select
+from lightning_da.inputs.spellings import rule_for
 from lightning_da.inputs.tables.table import Table
 
-_KEPT_OPTIONS = ("label", "id", "exclude", "variable", "sheet", "encoding", "decimal", "samples_in")
+_KEPT_OPTIONS = ("label", "id", "exclude", "variable", "sheet", "encoding", "decimal", "samples_in", "rules")
 
 
 class DomainReader:
@@ -29,17 +31,20 @@ class DomainReader:
 
     Args:
         has_images: Whether any of the job's inputs holds images. Its tables then hold the features of images.
+        target_variable: In place of the request's ``variable``, for the targets and for later files.
 
     Attributes:
         selection: The columns of the first table or array, and how it was read.
         notes: What was skipped or assumed.
     """
 
-    def __init__(self, request: Request, options: DataOptions, has_images: bool) -> None:
+    def __init__(self, request: Request, options: DataOptions, has_images: bool, target_variable: str | None) -> None:
+        self.target_variable = target_variable
         self.request, self.options, self.has_images = request, options, has_images
         self.selection: Selection | None = None
         self.notes: list[str] = []
         self._domains: dict[str, Domain] = {}
+        self._spelling = rule_for(options.spellings, options.rules)
         self._regresses, self._keeps_cells = options.task == REGRESSION, False
 
     def read(
@@ -59,15 +64,22 @@ class DomainReader:
         request = dataclasses.replace(self.request, side=side, like=self.selection and self.selection.layout)
         if side == "target":
             task = REGRESSION if self._regresses else CLASSIFICATION
-            request = dataclasses.replace(request, labels="optional", task=task)
+            request = dataclasses.replace(request, labels="optional", task=task, variable=self.target_variable)
         contents = read(request if labels is None else dataclasses.replace(request, labels="ignored"))
         if isinstance(labels, Path):
-            contents.labels = read_labels(labels, len(contents.table), request, contents.notes)
+            contents.labels = read_labels(labels, contents, request)
         elif labels is not None:
             contents.labels = labels_in_memory(labels, len(contents.table), name, request, contents.notes)
         self._regresses |= are_values(contents.labels)
         if self.selection is None:
             self._select(contents)
+            is_given = not isinstance(contents.table.place if labels is None else labels, Path)
+            self._spelling = rule_for(
+                self.options.spellings,
+                self.options.rules,
+                is_declared=contents.declares_classes,
+                is_from_program=is_given,
+            )
         domain = Domain(name, self._rows(contents, request), contents.labels, contents.ids)
         domain.index = index
         if contents.groups is not None:
@@ -90,8 +102,9 @@ class DomainReader:
                 f"data.exclude is for tables, and {first.table.place} is none. Remove the columns from the file."
             )
         kept = {name: getattr(self.request, name) for name in _KEPT_OPTIONS} | {"exclude": list(self.request.exclude)}
-        self.selection = Selection(first.layout, kept)
-        self._keeps_cells = not self.has_images and (isinstance(first.table, Table) or self.options.names_types)
+        self.selection = Selection(first.layout, kept | {"variable": self.target_variable})
+        may_type = not self.has_images and self.options.rules >= TYPED
+        self._keeps_cells = may_type and (isinstance(first.table, Table) or self.options.names_types)
 
     def _rows(self, contents: Contents, request: Request) -> Any:
         if not self._keeps_cells:
@@ -105,6 +118,12 @@ class DomainReader:
         sources = [self._domains[name] for name in names]
         for source, *own in zip(sources, by_domain(groups, sources), by_domain(weights, sources), strict=True):
             self.add(source.with_roles(*own))
+
+    def note_split(self, column: str, names: dict[str, str]) -> None:
+        """Keep which domain each value of ``column`` stands for."""
+        assert self.selection is not None
+        layout = dataclasses.replace(self.selection.layout, domain=column, domains=names)
+        self.selection = self.selection._replace(layout=layout)
 
     def add(self, domain: Domain) -> None:
         self._domains[domain.name] = domain
@@ -125,7 +144,9 @@ class DomainReader:
         """All that were read, with their labels in one form."""
         if self._regresses:
             return {name: domain.with_values() for name, domain in self._domains.items()}
-        spellings, notes = merged_spellings([domain.labels for domain in self._domains.values()])
+        spellings, notes = merged_spellings(
+            [domain.labels for domain in self._domains.values()], self._spelling, self.options.rules
+        )
         for domain, labels in zip(self._domains.values(), spellings, strict=True):
             domain.labels = labels
         self.notes += notes

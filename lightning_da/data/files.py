@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lightning_da.core.errors import InputError, check_choice
+from lightning_da.core.python_wording import in_python, speaking_python
 from lightning_da.core.schema import NAMES_KEY, stated_shift
 from lightning_da.data.answers import Answers
 from lightning_da.data.domain import Domain, named_classes
@@ -28,6 +30,7 @@ from lightning_da.inputs.images.reading import image_origin, is_image_input
 from lightning_da.inputs.options import DataOptions, Names, as_names, turns_off
 from lightning_da.inputs.readers.formats import check_exists, read_file
 from lightning_da.inputs.readers.in_memory import InMemory
+from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.scaling import FEWEST_TO_ZSCORE
 
 _NAMES = "class names"
@@ -53,14 +56,14 @@ class Files(TaskSet):
         source: The labelled file, folder, DataFrame or array, or several to use together. One may hold both domains.
         target: The one to adapt to, or several to take in turn. Its labels are only used for scoring.
         label: The label's column or variable, or the labels themselves. A column may be given by number, from 1, or
-            from -1 at the end.
+            from -1 at the end, and the second column of a variable as ``NAME:2``.
         id: The column or variable that names each row in the predictions.
         exclude: Columns that are not features.
         missing: ``auto`` fills gaps, flags them where they are common, and takes a stray word for one. Or ``refuse``
             them, or only fill each with its column's ``median`` or ``mean`` in its own domain.
         source_labels: For features without labels, such as .npy: a file or an array of labels for each source.
         target_labels: The same for each target.
-        variable: The features' variable in a MATLAB or .npz file.
+        variable: The features' variable in a MATLAB or .npz file, or two: the sources' and the targets'.
         header: Whether tables have a header; by default judged from their first rows.
         sheet: The sheet, in workbooks that have several.
         encoding: The encoding of those text files that are not Unicode.
@@ -83,6 +86,10 @@ class Files(TaskSet):
         groups: The column that says what each row is of, such as a patient, so that no fold parts such rows; or a value
             for each source row. By default groups are inferred, with a note; ``none`` turns that off.
         weights: The column that says how much each source row counts, or a number for each.
+        spellings: For classes and categories that differ only in letter case or spacing: ``merge`` them, ``keep`` them
+            apart, or with ``auto`` merge only what a file has plainly typed in two ways.
+        rules: 1 reads tables as the first release did: every feature is a number, and nothing is guessed, filled or
+            merged. 2 reads them as the second release did.
     """
 
     def __init__(
@@ -96,7 +103,7 @@ class Files(TaskSet):
         missing: str = "auto",
         source_labels: Paths | ArrayLike = None,
         target_labels: Paths | ArrayLike = None,
-        variable: str | None = None,
+        variable: str | Sequence[str] | None = None,
         header: bool | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
@@ -123,6 +130,8 @@ class Files(TaskSet):
         classes: Sequence[Any] | None = None,
         groups: str | int | ArrayLike | None = None,
         weights: str | int | ArrayLike | None = None,
+        spellings: str = "auto",
+        rules: int = LATEST,
     ) -> None:
         super().__init__(
             batch_size, balanced, None if preprocess == "auto" else preprocess, num_workers, answers, classes
@@ -150,26 +159,35 @@ class Files(TaskSet):
             dates=as_names(dates),
             text=as_names(text),
             date_order=date_order,
+            spellings=spellings,
+            rules=rules,
             backbone=backbone,
             infers_groups=not turns_off(groups),
             shift=shift,
         )
         groups = None if turns_off(groups) else groups
         self._roles = [None if is_name(role) else role for role in (groups, weights)]
+        variables: Sequence[str | None] = as_names(variable) or [None]
+        if len(variables) > 2:
+            raise InputError("data.variable takes one name, or two: the sources' and the targets'.")
+        if len(variables) == 2 and not self.targets and domain is None:
+            self.targets, self._labels = self.sources[:1], [*self._labels, None]
+        self._target_variable = variables[-1]
         self._request = Request(
             label=as_text(label),
             id=as_text(id),
             exclude=as_names(exclude),
             groups=as_text(groups) if is_name(groups) else None,
             weights=as_text(weights) if is_name(weights) else None,
-            variable=as_text(variable),
+            variable=variables[0],
             header=header,
             sheet=as_text(sheet),
             encoding=as_text(encoding),
             decimal=decimal,
             samples_in=samples_in,
             allow_missing=self._options.fills_gaps,
-            task=task,
+            task=self._options.task,
+            rules=rules,
         )
         self._split_by, self._parts = as_text(domain), (as_names(source_domain), as_names(target_domain))
         if self._split_by is None and any(self._parts):
@@ -189,7 +207,8 @@ class Files(TaskSet):
     @property
     def _job(self) -> _Loaded:
         if self._loaded is None:
-            self._loaded = self._load()
+            with speaking_python() if self._is_in_memory else nullcontext():
+                self._loaded = self._load()
             self.preprocess = self._loaded.first.preprocess
         return self._loaded
 
@@ -205,10 +224,18 @@ class Files(TaskSet):
         return self._job.first.steps.plain()
 
     def notes(self) -> list[str]:
-        return [*dict.fromkeys([*self._job.notes, *self._job.first.notes]), *super().notes()]
+        return self._worded([*dict.fromkeys([*self._job.notes, *self._job.first.notes]), *super().notes()])
 
     def warnings(self) -> list[str]:
-        return self._job.first.warnings
+        return self._worded(self._job.first.warnings)
+
+    @property
+    def _is_in_memory(self) -> bool:
+        """Then the caller is no command line, and messages name arguments."""
+        return any(isinstance(each, InMemory) for each in (*self.sources, *self.targets))
+
+    def _worded(self, messages: list[str]) -> list[str]:
+        return list(map(in_python, messages)) if self._is_in_memory else messages
 
     def columns(self) -> list[dict[str, str]]:
         first = self._job.first
@@ -256,7 +283,7 @@ class Files(TaskSet):
             raise InputError(
                 "data.groups and data.weights name a table's column, and images have none. Leave them out."
             )
-        reader = DomainReader(self._request, self._options, any(images))
+        reader = DomainReader(self._request, self._options, any(images), self._target_variable)
         if not self.sources:
             tasks = self._read_without_source(reader, images)
         else:
@@ -324,8 +351,9 @@ class Files(TaskSet):
         return [Task((_NAMES,), name) for name in names]
 
     def _read_parts(self, reader: DomainReader) -> list[Task]:
-        table = SplitTable(self.sources[0], str(self._split_by), self._request)
+        table = SplitTable(self.sources[0], str(self._split_by), self._request, self._options.spellings)
         pairs = table.pairs(*self._parts)
+        reader.notes += table.notes
         sources = list(dict.fromkeys(value for values, _ in pairs for value in values))
         values = list(dict.fromkeys([*sources, *(target for _, target in pairs)]))
         names, index = names_of_values(values, pairs), _index(self.sources[0])
@@ -333,6 +361,7 @@ class Files(TaskSet):
             rows = self._positions[names[value]] = table.positions(value)
             own = None if index is None else index[rows]
             reader.read(names[value], "source" if value in sources else "target", partial(table.read, value), index=own)
+        reader.note_split(table.column, names)
         return [Task(tuple(names[value] for value in values), names[target]) for values, target in pairs]
 
 

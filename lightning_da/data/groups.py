@@ -13,8 +13,8 @@ from lightning_da.core.errors import InputError
 from lightning_da.data import dependence
 from lightning_da.data.dependence import codes_of
 from lightning_da.data.domain import Domain, Grouping
-from lightning_da.inputs.encoding.encoders import category_key
 from lightning_da.inputs.encoding.guess import is_id_name
+from lightning_da.inputs.spellings import tidied_code
 from lightning_da.inputs.tables.typed import Column, joined
 
 _FEWEST_ROWS, _FEWEST_GROUPS = 40, 8
@@ -63,7 +63,7 @@ def _shared_codes(parts: Sequence[pa.Array | None]) -> list[np.ndarray | None]:
             found.append(None)
             continue
         coded = cells.fill_null("").dictionary_encode()
-        keys = list(map(category_key, coded.dictionary.to_pylist()))
+        keys = list(map(tidied_code, coded.dictionary.to_pylist()))
         known |= {key: next(unused) for key in dict.fromkeys(keys) if key and key not in known}
         codes = np.array([known.get(key, -1) for key in keys])[coded.indices.to_numpy()]
         codes[codes < 0] = list(itertools.islice(unused, int((codes < 0).sum())))

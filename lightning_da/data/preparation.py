@@ -12,7 +12,7 @@ from lightning_da.core.errors import InputError
 from lightning_da.core.outcome import Classes
 from lightning_da.core.schema import TARGET, Schema, stated_shift
 from lightning_da.core.values import Values, are_values
-from lightning_da.data import accounts
+from lightning_da.data import accounts, suspicions
 from lightning_da.data.answers import as_answers
 from lightning_da.data.domain import Domain, Grouping, for_task
 from lightning_da.data.groups import inferred_groups, named_groups
@@ -29,6 +29,7 @@ from lightning_da.inputs.filling import Filling
 from lightning_da.inputs.limits import check_values
 from lightning_da.inputs.options import DataOptions
 from lightning_da.inputs.pipeline import Pipeline
+from lightning_da.inputs.rules import LATEST, TYPED
 from lightning_da.inputs.scaling import as_steps
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.typed import Column
@@ -65,6 +66,7 @@ def prepare(sources: Sequence[Domain], target: Domain, options: DataOptions, ans
         seed=int(options.seed),
         origin=features.steps.plain() | stated_shift("data.shift", options.shift),
         quantity=[outcome.centre, outcome.scale] if isinstance(outcome, Values) else None,
+        non_negative=isinstance(outcome, Values) and outcome.non_negative and not (answers.labels < 0).any(),
     )
     pipeline = Pipeline(schema, features.steps).fit_scaling([domain.rows for domain in (*sources, target)])
     rows = [PreparedRows(each.rows, pipeline, index, options.dtype, each.words) for index, each in enumerate(sources)]
@@ -115,14 +117,21 @@ def fit_features(sources: Sequence[Domain], targets: Sequence[Domain], options: 
             raise InputError(f"{domain.name} has no labels. A source needs one for each row.")
     features = Features(for_task(options.task, sources, targets), ColumnSteps.of(options.origin))
     is_table = any(domain.awaits_encoding for domain in sources) or options.names_types
-    if is_table or (options.guess_types and sources[0].columns is not None):
+    is_new = sources[0].grouping is None  # and not part of a task that has been through here
+    if is_new and options.fills_wild and options.rules >= LATEST:
+        features.warnings += suspicions.wild_labels(features.domains[: len(sources)], features.steps.selection)
+    if options.rules >= TYPED and (is_table or (options.guess_types and sources[0].columns is not None)):
         _fit_tables(features, len(sources), options)
     else:
         _fit_matrices(features, len(sources), options)
+    if is_new:
+        features.warnings += suspicions.rows_of_the_source(features.domains, len(sources), features.steps.encoding)
     if options.preprocess != "auto":
         features.preprocess = as_steps(options.preprocess)
         return features
-    features.preprocess, reason = features.steps.scaling_for([each.rows for each in features.domains[: len(sources)]])
+    features.preprocess, reason = features.steps.scaling_for(
+        [each.rows for each in features.domains[: len(sources)]], options
+    )
     if reason is not None:
         features.notes.append(f"The features are scaled because {reason}; data.preprocess=none turns this off.")
     return features
@@ -131,7 +140,10 @@ def fit_features(sources: Sequence[Domain], targets: Sequence[Domain], options: 
 def _fit_matrices(features: Features, n_sources: int, options: DataOptions) -> None:
     steps, first = features.steps, features.domains[0]
     allows_gaps = options.fills_gaps or steps.filling is not None
-    domains = [each.with_columns(first.columns, first.row_shape, first.name, allows_gaps) for each in features.domains]
+    domains = [
+        each.with_columns(first.columns, first.row_shape, first.name, allows_gaps, options.rules)
+        for each in features.domains
+    ]
     features.domains = domains
     is_dense = all(isinstance(domain.rows, np.ndarray) for domain in domains)
     _settle_groups(features, n_sources, options, [domain.typed_columns() for domain in domains] if is_dense else [])
@@ -145,7 +157,6 @@ def _fit_matrices(features: Features, n_sources: int, options: DataOptions) -> N
 
 def _fit_tables(features: Features, n_sources: int, options: DataOptions) -> None:
     typed, is_named = _typed(features.domains, n_sources, features.steps, options)
-    features.notes += typed.notes
     layout = features.steps.selection and features.steps.selection.layout
     unused = [*typed.left_out, *([*layout.unused, *filter(None, [layout.id])] if layout else [])]
     _settle_groups(features, n_sources, options, [own.columns for own in typed.domains], unused)
@@ -159,11 +170,13 @@ def _fit_tables(features: Features, n_sources: int, options: DataOptions) -> Non
         for domain, rows, own in zip(domains, fitted.domains, typed.domains, strict=True)
     ]
     features.columns = accounts.treatments(typed, steps)
+    features.notes += typed.notes
     _name_wild_cells(features, [each.matrix for each in typed.domains], fitted.limits)
     features.notes += accounts.encoding_notes(typed, encoding, names)
     _note_gaps(features, options)
     features.notes += accounts.constant_notes(typed, steps, features.domains)
-    if classes is not None and (found := giveaways(typed.source_columns(), classes.indices)):
+    labels = _labels(domains[:n_sources], classes)
+    if labels is not None and (found := giveaways(typed.source_columns(), labels)):
         fix = "drop it" if steps.selection is None else "leave it out with data.exclude"
         features.warnings.append(
             f"{'Each of ' if len(found) > 1 else ''}{listed(found)} alone gives away the source's label. "
@@ -181,7 +194,7 @@ def _typed(
         names, is_named = layout.features, layout.columns is not None
     else:
         first = domains[0]
-        request = Request(allow_missing=options.fills_gaps, in_python=True)
+        request = Request(allow_missing=options.fills_gaps, in_python=True, rules=options.rules)
         names, is_named = first.columns or list(map(str, range(first.row_shape[0]))), first.columns is not None
     return type_tables([domain.table for domain in domains], n_sources, names, options, request), is_named
 
@@ -200,10 +213,8 @@ def _settle_groups(
             features.domains = [domain.grouped(None, Grouping()) for domain in domains]
         return
     found = named_groups(domains, n_sources)
-    if found is None and options.infers_groups and columns:
-        classes, labels = _class_labels(sources), None
-        if classes is not None or are_values(sources[0].labels):
-            labels = classes.indices if classes else np.concatenate([source.labels for source in sources])
+    if found is None and options.infers_groups and options.rules >= LATEST and columns:
+        labels = _labels(sources, _class_labels(sources))
         others = [text_columns(domain.table, unused) for domain in domains]
         found = inferred_groups(list(map(list, columns)), others, n_sources, labels)
     codes, grouping = found or ([None] * len(domains), Grouping())
@@ -241,6 +252,15 @@ def _class_labels(sources: Sequence[Domain]) -> ClassLabels | None:
     indices = np.concatenate([every.encode(domain.labels).numpy() for domain in sources])
     groups = None if sources[0].groups is None else np.concatenate([domain.groups for domain in sources])
     return ClassLabels(indices, groups, _weights(sources))
+
+
+def _labels(sources: Sequence[Domain], classes: ClassLabels | None) -> np.ndarray | None:
+    """The class index, or as a float the value, of each row of all the sources."""
+    if classes is not None:
+        return classes.indices
+    return (
+        np.concatenate([each.labels for each in sources]) if all(are_values(each.labels) for each in sources) else None
+    )
 
 
 def _weights(sources: Sequence[Domain]) -> np.ndarray | None:

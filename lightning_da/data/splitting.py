@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from lightning_da.core.errors import InputError, suggestion
 from lightning_da.inputs.columns import ColumnIndex, listed
 from lightning_da.inputs.contents import Contents, Request
-from lightning_da.inputs.encoding.encoders import category_key
 from lightning_da.inputs.readers.formats import read_whole
 from lightning_da.inputs.readers.in_memory import InMemory
+from lightning_da.inputs.spellings import Spellings, rule_for, tidied_code
 from lightning_da.inputs.tables.roles import assign_roles
 from lightning_da.inputs.tables.table import Table
 
@@ -22,7 +22,7 @@ _MOST_DOMAINS = 100
 class SplitTable:
     """The rows of ``path`` by their value in ``column``. By default a row's id is its position in the file."""
 
-    def __init__(self, path: Path | InMemory, column: str, request: Request) -> None:
+    def __init__(self, path: Path | InMemory, column: str, request: Request, spellings: str) -> None:
         table = read_whole(path, request)
         if not isinstance(table, Table):
             raise InputError(f"data.domain names a table's column, and {path} is no table. Give two files.")
@@ -37,13 +37,18 @@ class SplitTable:
         if (blank := pc.index(cells, "").as_py()) >= 0:
             raise InputError(f"{table.cell(blank, position)}: the domain is missing. Fill it in, or delete the row.")
         coded = cells.dictionary_encode()
-        spellings = coded.dictionary.to_pylist()
-        self._names = {category_key(name): name for name in reversed(spellings)}
-        self.names = [name for name in spellings if self._names[category_key(name)] == name]
+        is_declared, is_given = self.column in table.declared, isinstance(path, InMemory)
+        found = Spellings(
+            rule_for(spellings, request.rules, is_declared=is_declared, is_from_program=is_given), tidied_code
+        )
+        found.add(texts := coded.dictionary.to_pylist())
+        self.names = list(dict.fromkeys(found.known[name] for name in texts))
+        self.notes = found.notes("domain", f'Column "{self.column}": ')
+        self._values = Spellings("merge", tidied_code, found.known)  # an option may be typed in any case
         if len(self.names) < 2:
             raise InputError(f'{path}, column "{self.column}" has only the value "{self.names[0]}". It needs two.')
         number = {name: index for index, name in enumerate(self.names)}
-        self._codes = np.array([number[self._names[category_key(name)]] for name in spellings])[coded.indices]
+        self._codes = np.array([number[found.known[name]] for name in texts])[coded.indices]
 
     def pairs(self, sources: Sequence[str], targets: Sequence[str]) -> list[tuple[tuple[str, ...], str]]:
         """By default each domain is the target in turn, and all the others are its sources."""
@@ -62,12 +67,12 @@ class SplitTable:
 
     def _find(self, wanted: Sequence[str], side: str) -> list[str]:
         for name in wanted:
-            if category_key(name) not in self._names:
+            if self._values.find(name) is None:
                 raise InputError(
                     f'{self.table.place}, column "{self.column}" has no value "{name}" for data.{side}_domain.'
                     f"{suggestion(name, self.names)} Its values are {listed(self.names, 20)}."
                 )
-        return list(dict.fromkeys(self._names[category_key(name)] for name in wanted))
+        return list(dict.fromkeys(str(self._values.find(name)) for name in wanted))
 
     def positions(self, name: str) -> np.ndarray:
         """Of the rows that have this value."""

@@ -145,8 +145,17 @@ class TaskSet:
             given = self._given_answers
             return as_answers(given, len(target), classes, index=target.index, ids=target.ids, source_values=values), []
         reader = AnswerReader(target, classes, self.answers_request(), values)
-        paths = [path / task.name / TO_LABEL if path.is_dir() else path for path in self.answer_paths]
+        paths = [
+            file for path in self.answer_paths for file in (self._asked_in(path, task) if path.is_dir() else [path])
+        ]
         return reader.read(paths), reader.notes
+
+    def _asked_in(self, run: Path, task: Task) -> list[Path]:
+        """The files of questions in a run's folder, the earliest first. A lone task may have had another name there."""
+        folder, others = run / task.name, [path.parent for path in run.glob(f"*/{TO_LABEL}")]
+        if not folder.exists() and len(others) == len(self.tasks()) == 1:
+            folder = others[0]
+        return sorted(folder.glob("to_label*.csv"), key=lambda path: (len(path.name), path.name)) or [folder / TO_LABEL]
 
     def usual_values(self, task: Task) -> np.ndarray | None:
         """For a regression, the values far from which an answer is taken for a slip, or ``None`` to take every one."""

@@ -138,11 +138,14 @@ class TrainingData:
 
     def with_answers(self, answers: Answers) -> Self:
         """With these in place of its own. The classes are the sources', and then any that only the answers have."""
-        if self.schema.is_regression:
-            return dataclasses.replace(self, answers=answers)
-        classes = self.schema.classes[: int(torch.cat(self.source_labels).max()) + 1]
         pipeline = copy.copy(self.pipeline)
-        pipeline.schema = dataclasses.replace(self.schema, classes=with_new_classes(classes, answers))
+        if self.schema.is_regression:
+            labels = np.concatenate([answers.labels, *(domain.labels for domain in self.source_domains)])
+            is_possible = bool(self.source_domains) or self.schema.non_negative
+            pipeline.schema = dataclasses.replace(self.schema, non_negative=is_possible and not (labels < 0).any())
+        else:
+            classes = self.schema.classes[: int(torch.cat(self.source_labels).max()) + 1]
+            pipeline.schema = dataclasses.replace(self.schema, classes=with_new_classes(classes, answers))
         return dataclasses.replace(self, schema=pipeline.schema, pipeline=pipeline, answers=answers)
 
     def with_target_rows(self, kept: np.ndarray) -> Self:

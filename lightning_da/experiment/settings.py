@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from lightning_da.inputs.rules import LATEST, NUMBERS_ONLY, TYPED
+
 OPERATIONAL_KEYS = (
     *("output_dir", "resume", "overwrite", "checkpoint_seconds", "logger", "strategy", "data.num_workers"),
     *(
@@ -14,7 +16,7 @@ OPERATIONAL_KEYS = (
         "trainer.log_every_n_steps",
     ),
     *("backbone.device", "backbone.batch_size", "data.backbone.device", "data.backbone.batch_size"),
-    *("batch_size_for", "labels_to_ask"),
+    *("batch_size_for", "labels_to_ask", "data.rules"),
 )
 """Settings that say how a job runs and not what it computes, or whose effect shows in another."""
 
@@ -33,7 +35,7 @@ _ADDED["lightning_da.Files"] = {
     **{name: [] for name in ("numeric", "categorical", "dates", "text", "source_domain", "target_domain")},
     **dict.fromkeys(("date_order", "domain", "image_root", "groups", "weights")),
     "wild": "fill",  # the same, but for data with wild cells
-    **{"shift": "unknown", "task": "auto", **_ANSWERS},
+    **{"spellings": "auto", "shift": "unknown", "task": "auto", **_ANSWERS},
 }
 _ADDED["lightning_da.CORALModule"] = {"transport": "whiten"}
 _ADDED |= {f"lightning_da.{name}": _ANSWERS for name in ("Benchmark", "Digits")}
@@ -49,6 +51,15 @@ def completed(config: Mapping[str, Any]) -> dict[str, Any]:
         nodes["missing"] = "auto"  # such a run met no gap, and older ones had it as their default
     added = _TOP_LEVEL if "checkpoint_seconds" in config else _ADDED.get(str(config.get("_target_")), {})
     return nodes | {key: value for key, value in added.items() if key not in nodes}
+
+
+def resumed(config: Mapping[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
+    """``config`` for continuing the run that ``earlier`` began, whose files are then read as they were."""
+    data, before = config.get("data") or {}, earlier.get("data") or {}
+    if data.get("_target_") != "lightning_da.Files" or data.get("rules", LATEST) != LATEST:
+        return dict(config)
+    rules = before.get("rules", TYPED if "numeric" in before else NUMBERS_ONLY)
+    return {**config, "data": {**data, "rules": rules}}
 
 
 def settings_in(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from lightning_da.inputs.encoding.words import Running
 from lightning_da.inputs.filling import FillValues
 from lightning_da.inputs.options import DataOptions
 from lightning_da.inputs.rows import Rows, are_sparse, is_matrix
+from lightning_da.inputs.rules import TYPED
 from lightning_da.inputs.scaling import scaling_for
 from lightning_da.inputs.wild import Limits, fit_limits
 
@@ -116,7 +117,9 @@ class ColumnSteps:
             self.filling = FillValues.fit(names, rows, typed.n_sources, features, options.missing, bounds or limits)
             sources = rows[: typed.n_sources]
             # Only where each column has a unit of its own. Among counts or pixels, one that the source lacks can help.
-            if options.missing == "auto" and (self.is_scaled or self.scaling_for(sources)[0] == ["standardize"]):
+            if options.missing == "auto" and (
+                self.is_scaled or self.scaling_for(sources, options)[0] == ["standardize"]
+            ):
                 self.filling.hold_constants(sources)
         return FittedRows(encoded, limits)
 
@@ -125,6 +128,7 @@ class ColumnSteps:
         """Whether the encoding standardises the numbers, as it does beside categories, dates or text."""
         return self.encoding is not None and not self.encoding.only_numbers
 
-    def scaling_for(self, sources: Sequence[Rows]) -> tuple[list[str], str | None]:
+    def scaling_for(self, sources: Sequence[Rows], options: DataOptions) -> tuple[list[str], str | None]:
         """The steps that ``preprocess=auto`` stands for after these, and the reason if there are any."""
-        return ([], None) if self.is_scaled else scaling_for(sources, self.filling and self.filling.domain_limits())
+        limits = None if self.filling is None else self.filling.domain_limits()
+        return ([], None) if self.is_scaled else scaling_for(sources, limits, spares_counts=options.rules >= TYPED)

@@ -36,8 +36,8 @@ class ColumnIndex:
     An exact match wins over one by :func:`name_key`. Failing both, names that are numbers match up to rounding.
     """
 
-    def __init__(self, names: Sequence[str], place: object) -> None:
-        self.names, self.place = names, place
+    def __init__(self, names: Sequence[str], place: object, rounds: bool = True) -> None:
+        self.names, self.place, self.rounds = names, place, rounds
         self._by_key: dict[str, list[int]] = defaultdict(list)
         for position, name in enumerate(names):
             self._by_key[name_key(name)].append(position)
@@ -45,7 +45,7 @@ class ColumnIndex:
     def matches(self, name: str, rounded: bool = True) -> list[int]:
         close = self._by_key.get(name_key(name), [])
         found = [position for position in close if self.names[position] == name] or close
-        return found or (self._nearest(name) if rounded else [])
+        return found or (self._nearest(name) if rounded and self.rounds else [])
 
     @functools.cached_property
     def _numbers(self) -> list[tuple[float, float, int]]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from lightning_da.core.errors import InputError, check_choice, check_flag
 from lightning_da.core.schema import TASKS
+from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.tables.matrix import Matrix
 
 if TYPE_CHECKING:
@@ -35,6 +36,10 @@ class Layout:
     groups: str | None = None
     weights: str | None = None
     """The columns with these roles, which are among ``unused`` unless they are the id too."""
+    domain: str | None = None
+    """The column that told the domains apart."""
+    domains: dict[str, str] = field(default_factory=dict)
+    """The name of the domain that each of its values stands for."""
 
     @property
     def lacks_id(self) -> bool:
@@ -77,6 +82,7 @@ class Request:
     """Whether the rows come from a Python call rather than a file, so that advice names arguments."""
     source_name: str = "the source"
     task: str = "auto"
+    rules: int = LATEST
 
     def __post_init__(self) -> None:
         check_choice(self.option("task"), self.task, TASKS)
@@ -124,6 +130,8 @@ class Contents:
     """What the reader decided or skipped, for the user to see."""
     holds_both: bool = False
     """Whether the file also holds the other domain."""
+    declares_classes: bool = False
+    """Whether the file itself lists the labels' possible values."""
     groups: "Table | None" = None
     weights: "Table | None" = None
     """The one column with each of these roles, if the file has it."""

@@ -53,7 +53,10 @@ class Profile(NamedTuple):
         """
         sample, cuts, before = _sample(rows), self.cuts.numpy(), self.shares.numpy()
         now = _shares(sample, cuts)
-        sizes = np.abs(now - before).max(0)
+        differences = np.abs(now - before)
+        for span in _date_features(pipeline):  # later rows have later dates, so only their gaps can tell
+            differences[:-1, span] = 0
+        sizes = differences.max(0)
         chance = math.sqrt(math.log(2 * len(sizes) / _FALSE_ALARMS) / 2 * (1 / self.size + 1 / len(sample)))
         found, owners = dict[str, dict[str, Any]](), _owners(pipeline, len(sizes))
         for index in np.argsort(-sizes)[: int((sizes > max(_RELEVANT, chance)).sum())]:
@@ -68,6 +71,13 @@ class Profile(NamedTuple):
                 note = note if new == old else f"its median is {new}, against {old} before"
             found.setdefault(name, {"column": name, "size": round(float(sizes[index]), 4), "note": note})
         return list(found.values())
+
+
+def _date_features(pipeline: "Pipeline") -> list[slice]:
+    encoding = pipeline.encoding
+    return (
+        [span for name, span in encoding.spans().items() if encoding.readings[name].kind == "date"] if encoding else []
+    )
 
 
 def _owners(pipeline: "Pipeline", width: int) -> list[tuple[str, Numbers | None]]:

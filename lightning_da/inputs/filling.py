@@ -2,28 +2,20 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lightning_da.core.errors import InputError, check_choice
+from lightning_da.core.errors import InputError
 from lightning_da.inputs.rows import Rows, count_gaps, extremes, is_matrix, sample_rows, tamed
 from lightning_da.inputs.tables.sparse import SparseRows
-from lightning_da.inputs.wild import Limits
-
-ORIGIN_KEY = "imputation"
-"""Where a schema's ``origin`` keeps :class:`FillValues`."""
+from lightning_da.inputs.wild import Limits, fit_limits, widest
 
 _STRATEGIES: dict[str, Callable[..., np.ndarray]] = {"median": np.nanmedian, "mean": np.nanmean}
 _BLOCK_VALUES = 2**24
-
-
-def fills_gaps(option: str, missing: str) -> bool:
-    check_choice(option, missing, ("auto", "refuse", *_STRATEGIES))
-    return missing != "refuse"
 
 
 @dataclass
@@ -77,6 +69,19 @@ class FillValues:
     def domain_limits(self) -> list[Limits] | None:
         """In the order in which the domains were fitted."""
         return None if self.limits is None else [np.array(own) for own in self.limits.values()]
+
+    def for_target(self, names: Sequence[str], name: str, rows: np.ndarray) -> Self:
+        """With a new target in place of the last of the domains ``names``.
+
+        Its gaps are filled as that one's were. What is wild is judged anew, since a column may have a new scale.
+        """
+        *sources, old = (each if each in self.values else next(iter(self.values)) for each in names)
+        values = {each: own for each, own in self.values.items() if each in sources} | {name: self.values[old]}
+        if self.limits is None:
+            return replace(self, values=values)
+        limits = {each: own for each, own in self.limits.items() if each in sources}
+        limits[name] = widest([np.array(self.limits[old]), *fit_limits([rows], 1, None)]).tolist()
+        return replace(self, values=values, limits=limits)
 
     def hold_constants(self, sources: Sequence[Any]) -> None:
         """Have the features that never vary in the sources keep that value. What another one means was never shown."""

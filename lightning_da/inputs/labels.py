@@ -2,16 +2,17 @@
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
-from lightning_da.inputs.columns import listed, name_key
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.label_values import REAL, as_values, hold_values, is_fraction
+from lightning_da.inputs.rules import LATEST, TYPED
+from lightning_da.inputs.spellings import Rule, Spellings, tidied
 from lightning_da.inputs.tables.table import MISSING
 
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})(\.0*|,00?)?")
@@ -19,7 +20,6 @@ _EXPONENT = re.compile(r"[-+]?[0-9]\.[0-9]+[eE][-+][0-9]{2}")  # as numpy.savetx
 _ERROR_VALUE = re.compile(r"#(REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!)|Err:[0-9]{3}")
 _PERHAPS_MISSING = ("na", "n/a", "null")
 _MOST_MISTYPED_LETTERS = 5
-_MOST_NOTES = 5
 
 
 def as_labels(
@@ -34,7 +34,7 @@ def as_labels(
     try:
         if hold_values(cells, request):
             return as_values(cells, where, request, separator)
-        classes = _classes(cells, where)
+        classes = _classes(cells, where, request.rules)
     except InputError as error:
         return unusable(str(error), request, notes)
     if classes.dtype.kind != "U":
@@ -45,43 +45,34 @@ def as_labels(
                 f'{where(cells.index(text))}: "{text}" is taken as a class. If it marks a missing label, '
                 "fill it in or delete those rows."
             )
-    (merged,), merges = merged_spellings([classes])
-    notes += merges
-    return merged
+    return classes
 
 
-def merged_spellings(label_arrays: list[np.ndarray | None]) -> tuple[list[np.ndarray | None], list[str]]:
-    """One spelling for labels that differ only in letter case, spacing or a last full stop, and notes that say so.
+def merged_spellings(
+    label_arrays: Sequence[np.ndarray | None], rule: Rule = "typed", rules: int = LATEST
+) -> tuple[list[np.ndarray | None], list[str]]:
+    """One spelling for each class, and notes that say what was merged or looks alike.
 
-    A class takes its commonest spelling in the first array that has it, so no array affects one before it: list the
-    sources first. Where many single letters come in both cases, as in handwriting, their case tells them apart.
+    A class takes its commonest spelling in the first array that has it, so list the sources first.
     """
-    chosen: dict[str, str] = {}
-    replaced: dict[str, dict[str, None]] = defaultdict(dict)
-    merged, alphabet = [], False
+    spellings, merged = Spellings(rule, lambda text: tidied(text).removesuffix(".")), []
     for labels in label_arrays:
-        if labels is None or labels.dtype.kind not in "UO":
+        if labels is None or labels.dtype.kind not in "UO" or rule == "keep":
             merged.append(labels)
             continue
-        cells = labels.tolist()
-        counts = Counter({cell: count for cell, count in Counter(cells).items() if isinstance(cell, str)})
-        pairs = sum(len(text) == 1 and text.isupper() and text.lower() in counts for text in counts)
-        alphabet = alphabet or pairs > _MOST_MISTYPED_LETTERS
-        changes = {}
-        for text, _ in counts.most_common():
-            key = text if alphabet and len(text) == 1 else name_key(_plain(text)).removesuffix(".")
-            if chosen.setdefault(key, text) != text:
-                changes[text] = chosen[key]
-                replaced[chosen[key]][text] = None
+        counts = Counter(cells := labels.tolist())
+        texts = [text for text, _ in counts.most_common() if isinstance(text, str)]
+        letters = {text: text for text in texts if len(text) == 1}
+        if (
+            rules == TYPED
+            and sum(text.isupper() and text.lower() in letters for text in letters) > _MOST_MISTYPED_LETTERS
+        ):
+            spellings.known |= letters  # an alphabet, as in handwriting
+        spellings.add(texts)
+        is_changed = any(spellings.known[text] != text for text in texts)
         kind = object if labels.dtype.kind == "O" else str
-        merged.append(np.array([changes.get(cell, cell) for cell in cells], kind) if changes else labels)
-    notes = [
-        f'{listed([kept, *others])} differ only in how they are typed, so they are one class, "{kept}".'
-        for kept, others in replaced.items()
-    ]
-    if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"The spellings of {len(notes) - _MOST_NOTES} more classes are merged likewise."]
-    return merged, notes
+        merged.append(np.array([spellings.known.get(cell, cell) for cell in cells], kind) if is_changed else labels)
+    return merged, spellings.notes("class")
 
 
 def unusable(reason: str, request: Request, notes: list[str]) -> np.ndarray | None:
@@ -92,7 +83,7 @@ def unusable(reason: str, request: Request, notes: list[str]) -> np.ndarray | No
     return None
 
 
-def _classes(cells: Sequence[str], where: Callable[[int], str]) -> np.ndarray:
+def _classes(cells: Sequence[str], where: Callable[[int], str], rules: int) -> np.ndarray:
     distinct = list(dict.fromkeys(cells))
     known = [text for text in distinct if text.lower() not in MISSING]
     numeric = bool(known) and all(map(REAL.fullmatch, known))
@@ -105,7 +96,7 @@ def _classes(cells: Sequence[str], where: Callable[[int], str]) -> np.ndarray:
         if text.lower() in (MISSING if numeric else ("", "nan", "?", "#n/a", "<na>")):
             shown = f' ("{text}")' if text else ""
             raise refuse(text, f"the label is missing{shown}. Fill it in, or delete the row.")
-        if _ERROR_VALUE.fullmatch(text):
+        if rules >= TYPED and _ERROR_VALUE.fullmatch(text):
             raise refuse(text, f"the label is a spreadsheet's error, {text}. Fix its formula, or delete the row.")
         if len(text) > limits.MAX_NAME_LENGTH:
             raise refuse(text, f"the label is longer than {limits.MAX_NAME_LENGTH:,} characters. Shorten it.")

@@ -8,14 +8,18 @@ import numpy as np
 
 from lightning_da.core.errors import InputError
 from lightning_da.core.schema import CLASSIFICATION, REGRESSION, TARGET
+from lightning_da.inputs.columns import ColumnIndex
 from lightning_da.inputs.contents import Contents, Layout, Request
-from lightning_da.inputs.encoding.cells import Reading, without_units
+from lightning_da.inputs.encoding.cells import Reading
 from lightning_da.inputs.encoding.date_cells import shown_order
 from lightning_da.inputs.encoding.encoding import Encoded
+from lightning_da.inputs.encoding.quantities import without_units
 from lightning_da.inputs.encoding.words import Running
 from lightning_da.inputs.images.reading import is_image_input, load_images
 from lightning_da.inputs.readers.formats import read_file, read_pieces
+from lightning_da.inputs.rules import TYPED
 from lightning_da.inputs.selection import numbers_of, picked
+from lightning_da.inputs.spellings import Spellings, tidied_code
 from lightning_da.inputs.tables.numbers import shown_decimal
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Column
@@ -36,6 +40,8 @@ class NewRows(NamedTuple):
     first: int = 0
     """The number of rows before these in their file."""
     is_last: bool = True
+    domains: np.ndarray | None = None
+    """Each row's domain by name, if the file has the column that told the domains apart in training."""
 
 
 class LaterFile:
@@ -72,7 +78,7 @@ class LaterFile:
         names = encoding.given if encoding else schema.columns
         layout, kept = pipeline.selection or (Layout(len(names) if names else schema.row_shape[0], names), {})
         self.request = Request(
-            **kept | {"id": None} | options,
+            **{"rules": TYPED} | kept | {"id": None} | options,
             like=layout,
             allow_missing=pipeline.filling is not None,
             labels="optional" if adapting else "ignored",
@@ -122,9 +128,23 @@ class LaterFile:
         assert isinstance(table, Table)
         return table
 
+    def _domains(self, contents: Contents) -> np.ndarray | None:
+        """A value that is no source of this model counts as the target."""
+        layout, table = contents.layout, contents.table
+        if layout.domain is None or not isinstance(table, Table):
+            return None
+        if (position := ColumnIndex(table.names, table.place).find(layout.domain)) is None:
+            return None
+        cells = table.text(position).dictionary_encode()
+        known = Spellings("typed", tidied_code, {value: value for value in layout.domains})
+        names = (layout.domains.get(known.find(value) or "") for value in cells.dictionary.to_pylist())
+        own = [name if name in self.pipeline.schema.source_names else "target" for name in names]
+        return np.array(own, object)[cells.indices.to_numpy()]
+
     def _encoded(self, contents: Contents, first: int) -> NewRows:
         pipeline, name, columns = self.pipeline, self.path.name, None
         is_last = not isinstance(contents.table, Table) or contents.table.has_last_row
+        domains = self._domains(contents)
         strays: list[str] | None = [] if pipeline.takes_strays else None
         if pipeline.encoding is None:
             numbers = numbers_of(contents, self.request, strays).matrix
@@ -139,4 +159,4 @@ class LaterFile:
             notes += pipeline.filling.notes(numbers.values, name, self.domain)
             notes += pipeline.wild_notes(numbers, self.domain, "train with data.wild=keep")
         ids = first + np.arange(len(numbers)) if contents.ids is None else contents.ids
-        return NewRows(encoded, ids, notes, contents.labels, columns, None, first, is_last)
+        return NewRows(encoded, ids, notes, contents.labels, columns, None, first, is_last, domains)

@@ -7,10 +7,12 @@ from typing import Any, TypeAlias
 import torch
 
 from lightning_da.core.errors import InputError, check_choice, check_integer, suggestion
-from lightning_da.core.schema import SHIFTS, TASKS, UNKNOWN
+from lightning_da.core.schema import CLASSIFICATION, SHIFTS, TASKS, UNKNOWN
 from lightning_da.inputs.columns import ColumnIndex, listed
 from lightning_da.inputs.encoding.date_cells import DATE_ORDERS
+from lightning_da.inputs.rules import LATEST, NUMBERS_ONLY, RULES
 from lightning_da.inputs.scaling import as_steps
+from lightning_da.inputs.spellings import SPELLINGS
 from lightning_da.inputs.tables.typed import Kind
 
 Names: TypeAlias = str | int | Iterable[str | int] | None
@@ -42,6 +44,8 @@ class DataOptions:
     dates: Names = None
     text: Names = None
     date_order: str | None = None
+    spellings: str = "auto"
+    rules: int = LATEST
     guess_types: bool = False
     backbone: str | Mapping[str, Any] = "none"
     infers_groups: bool = True
@@ -57,6 +61,13 @@ class DataOptions:
         check_choice("data.missing", self.missing, ("auto", "refuse", "median", "mean"))
         check_choice("data.wild", self.wild, ("fill", "keep"))
         check_choice("data.shift", self.shift, SHIFTS)
+        check_choice("data.spellings", self.spellings, SPELLINGS)
+        check_choice("data.rules", self.rules, RULES)
+        if self.rules == NUMBERS_ONLY and self.names_types:
+            raise InputError("With data.rules=1 every feature is a number. Leave that out to give columns a type.")
+        if self.rules == NUMBERS_ONLY:  # under these rules nothing is automatic
+            object.__setattr__(self, "missing", "refuse" if self.missing == "auto" else self.missing)
+            object.__setattr__(self, "task", CLASSIFICATION if self.task == "auto" else self.task)
         if self.date_order is not None:
             check_choice("data.date_order", self.date_order, DATE_ORDERS)
         if self.preprocess != "auto":

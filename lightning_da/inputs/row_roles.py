@@ -42,7 +42,7 @@ def as_weights(column: Table, request: Request) -> np.ndarray:
         lambda row: f"{column.cell(row, 0)}: the weight is {weights[row]:g}. Give a finite number of at least 0.",
     )
     if not weights.any():
-        raise InputError(f"Every weight of {column.place} is 0. Give the rows to learn from a positive one.")
+        raise InputError(f"Every weight of {column.place} is zero. Give the rows to learn from a positive one.")
     return weights
 
 

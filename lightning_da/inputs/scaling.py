@@ -53,7 +53,9 @@ def new_step(name: str, n_domains: int, n_features: int) -> nn.Module:
     return NormalVariate() if name == "snv" else ColumnScaling(n_domains, n_features)
 
 
-def scaling_for(sources: Sequence[Rows], limits: Sequence[Limits] | None = None) -> tuple[list[str], str | None]:
+def scaling_for(
+    sources: Sequence[Rows], limits: Sequence[Limits] | None = None, spares_counts: bool = True
+) -> tuple[list[str], str | None]:
     """What ``preprocess=auto`` stands for, and why if that is anything. Only the sources decide, within ``limits``."""
     matrices = [rows for rows in sources if is_matrix(rows)]
     if len(matrices) < len(sources):
@@ -64,7 +66,9 @@ def scaling_for(sources: Sequence[Rows], limits: Sequence[Limits] | None = None)
         return [], None
     spans, sizes = (high - low)[varies], torch.maximum(low.abs(), high.abs()).nan_to_num()
     narrow = spans.quantile(0.1, interpolation="lower").item()  # a few near-constant columns prove nothing
-    sparse = all(are_sparse(rows, limits[index] if limits else None, _RARE) for index, rows in enumerate(matrices))
+    sparse = spares_counts and all(
+        are_sparse(rows, limits[index] if limits else None, _RARE) for index, rows in enumerate(matrices)
+    )
     if spans.max() > _SCALE_RATIO * narrow and not sparse:
         return ["standardize"], f"the columns' ranges run from {spans.min():.3g} to {spans.max():.3g}"
     if sizes.max() > _SCALE_RATIO * spans.max():

@@ -10,6 +10,7 @@ from lightning_da.inputs.columns import ColumnIndex
 from lightning_da.inputs.contents import Contents, Request
 from lightning_da.inputs.datasets import as_dataset, needs_dataset
 from lightning_da.inputs.rows import Rows, chunk_indices, shape_of_a_row
+from lightning_da.inputs.rules import TYPED
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame, as_table
 from lightning_da.inputs.tables.numbers import as_numbers
@@ -22,7 +23,7 @@ def picked(table: Table | Frame | Matrix, columns: Sequence[str] | None, request
     """``columns`` by name if the table has names too, and else all of its own."""
     table = regridded(table, columns or [], request)
     if table.names is not None:
-        index = ColumnIndex(table.names, table.place)
+        index = ColumnIndex(table.names, table.place, rounds=request.rules >= TYPED)
         same = columns is None or list(columns) == table.names
         table = table.pick(range(len(table.names)) if same else index.find_all(columns or [], request.owner))
     assert not isinstance(table, Frame)

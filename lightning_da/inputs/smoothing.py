@@ -5,7 +5,6 @@ import re
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv1d
 
 from lightning_da.core.errors import InputError
 
@@ -38,10 +37,14 @@ class SavitzkyGolay(nn.Module):
         self.register_buffer("weights", torch.from_numpy(weights), persistent=False)
 
     def forward(self, rows: Tensor, domain: int) -> Tensor:
+        """By plain sums, as a GPU may convolve or multiply matrices in TF32, whose noise swamps a derivative."""
         weights, window = self.weights.to(rows.dtype), len(self.weights)
-        half = window // 2
-        middle = conv1d(rows[:, None], weights[None, None, :, half])[:, 0]
-        return torch.cat([rows[:, :window] @ weights[:, :half], middle, rows[:, -window:] @ weights[:, -half:]], 1)
+        half, width = window // 2, rows.shape[1] - window + 1
+        middle = rows[:, :width] * weights[0, half]
+        for place in range(1, window):
+            middle = middle + rows[:, place : place + width] * weights[place, half]
+        first, last = rows[:, :window, None] * weights[:, :half], rows[:, -window:, None] * weights[:, -half:]
+        return torch.cat([first.sum(1), middle, last.sum(1)], 1)
 
 
 def savgol_settings(name: str) -> tuple[int, int]:

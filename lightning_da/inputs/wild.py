@@ -5,7 +5,6 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from lightning_da.core.errors import check_choice
 from lightning_da.inputs.rows import blocks, extremes, is_wild, sample_rows
 from lightning_da.inputs.tables.matrix import Matrix
 
@@ -72,11 +71,6 @@ class _Body(NamedTuple):
         return np.stack([low, np.minimum(self.median + far, _short_of(up, self.median))])
 
 
-def fills_wild(option: str, wild: str) -> bool:
-    check_choice(option, wild, ("fill", "keep"))
-    return wild == "fill"
-
-
 def fit_limits(domains: Sequence[np.ndarray], n_sources: int, labels: np.ndarray | None) -> list[Limits]:
     """Each domain's limits. What is ordinary in a source is so everywhere, and a target may have a scale of its own.
 
@@ -122,7 +116,7 @@ def _short_of(sentinel: np.ndarray | float, median: np.ndarray) -> np.ndarray:
     return sentinel + 1e-3 * (median - sentinel)  # by more than float32 rounds
 
 
-def _is_sentinel(values: np.ndarray) -> np.ndarray:
+def is_sentinel(values: np.ndarray) -> np.ndarray:
     return np.isin(abs(values.astype(np.float32)), _SENTINEL_SIZES)
 
 
@@ -134,7 +128,7 @@ def _survey(
     ordered.sort()
     core = _Body.of(ordered.T, trimmed=_MOST_WILD)
     body, sentinels = core._replace(low=ends[0], high=ends[1]), []
-    for column in np.flatnonzero((_is_sentinel(ends) | (abs(ends - core.median) > core.far())).any(0)).tolist():
+    for column in np.flatnonzero((is_sentinel(ends) | (abs(ends - core.median) > core.far())).any(0)).tolist():
         values = np.asarray(rows[:, column], float)
         known = [_Body(*(field[column] for field in each)) for each in sources]
         found = _sentinels(values, known)
@@ -147,7 +141,7 @@ def _survey(
 
 def _sentinels(values: np.ndarray, sources: Sequence[_Body]) -> list[float]:
     """The values of one column that look like sentinels, and lie apart. ``sources`` are given for a target's."""
-    suspect = _is_sentinel(values)
+    suspect = is_sentinel(values)
     if not suspect.any():
         return []
     found, counts = np.unique(values[suspect], return_counts=True)

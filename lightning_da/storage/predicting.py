@@ -5,6 +5,7 @@ import logging
 import re
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -13,11 +14,12 @@ import numpy as np
 import torch
 
 from lightning_da.core.atomic import atomic_path
-from lightning_da.core.csv_files import write_rows
+from lightning_da.core.csv_files import check_holds_no_answers, write_rows
 from lightning_da.core.errors import InputError, check_choice, check_flag
 from lightning_da.core.schema import TARGET
 from lightning_da.inputs.drift import drift_warning
 from lightning_da.inputs.encoding.date_cells import DATE_ORDERS
+from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.later_files import LaterFile, NewRows
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.methods.base import Method
@@ -33,6 +35,13 @@ _QUIET_SECONDS = 5
 _KIND_LENGTH = 40
 
 
+class _Default(str):
+    """Tells an argument that was left out from the same word given on purpose."""
+
+
+_TARGET = _Default("target")
+
+
 def predict_file(
     checkpoint: str | Path | Method,
     input: str | Path,
@@ -40,7 +49,7 @@ def predict_file(
     *,
     probabilities: bool = False,
     features: str | Path | None = None,
-    domain: str = "target",
+    domain: str = _TARGET,
     device: str | torch.device = "cpu",
     id: str | None = None,
     variable: str | None = None,
@@ -60,7 +69,8 @@ def predict_file(
         output: A CSV file for the result.
         probabilities: Add a column ``probability_<class>`` for each class.
         features: A .csv, .npy or .npz file for the adapted features.
-        domain: Whose statistics to use: ``target``, ``source``, or a source's name.
+        domain: Whose statistics to use: ``target``, a source's name, or ``source`` if there is one. By default
+            the target's, unless the input has the column that told the domains apart in training.
         device: Where to run the model and its backbone.
         id: This and the remaining options are those of :class:`Files`. By default they are as in training.
 
@@ -74,8 +84,7 @@ def predict_file(
     reading: dict[str, Any] = {"id": id, "variable": variable, "header": header, "sheet": sheet, "encoding": encoding}
     reading |= {"decimal": decimal, "samples_in": samples_in, "date_order": date_order, "image_root": image_root}
     job = PredictionJob(checkpoint, input, output, probabilities, features, domain, device, **reading)
-    parts = job.run(keep=True)
-    frame = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    frame = pd.DataFrame(_joined(job.run(keep=True)))
     frame.attrs["notes"] = job.notes
     return frame
 
@@ -90,7 +99,7 @@ class PredictionJob:
         output: str | Path | None = None,
         probabilities: bool = False,
         features: str | Path | None = None,
-        domain: str = "target",
+        domain: str = _TARGET,
         device: str | torch.device = "cpu",
         **reading: Any,
     ) -> None:
@@ -128,14 +137,14 @@ class PredictionJob:
             for note in self.notes:
                 logger.warning(note)
             if self.features is not None:
-                write_features(self.features, new.ids, model.transform(new.rows, self.domain))
+                write_features(self.features, new.ids, self._features(new))
         return self._parts
 
     def _take(self, new: NewRows, file: IO[str] | None, keep: bool) -> None:
         self._note(new, is_whole=new.is_last and new.first == 0)
-        for predictions in self.model.predict_in_chunks(new.rows, self.domain):
-            columns, start = self.model.outcome.columns(predictions, self.probabilities), self.count - new.first
-            ids = new.ids[start : start + len(predictions[0])]
+        for columns in self._columns(new):
+            start = self.count - new.first
+            ids = new.ids[start : start + len(columns["prediction"])]
             if file is not None:
                 header = [["id", *columns]] if self.count == 0 else []
                 write_rows(file, itertools.chain(header, prediction_rows(ids, columns)))
@@ -147,15 +156,52 @@ class PredictionJob:
                 print(f"Predicted {self.count:,}{f' of {total:,}' if new.is_last else ''} rows", file=sys.stderr)
                 self._spoke = time.monotonic()
 
+    def _by_domain(self, new: NewRows) -> list[tuple[str, np.ndarray, Encoded]]:
+        """Each domain's name, and its rows with their positions."""
+        if self.domain is not _TARGET or new.domains is None:
+            return [(self.domain, np.arange(len(new.ids)), new.rows)]
+        positions = {name: np.flatnonzero(new.domains == name) for name in np.unique(new.domains)}
+        return [(name, own, new.rows.part(own)) for name, own in positions.items()]
+
+    def _columns(self, new: NewRows) -> Iterator[dict[str, np.ndarray]]:
+        """The predictions, in runs of rows."""
+        parts = self._by_domain(new)
+        runs = (
+            self.model.outcome.columns(predictions, self.probabilities)
+            for name, _, rows in parts
+            for predictions in self.model.predict_in_chunks(rows, name)
+        )
+        if len(parts) == 1:
+            yield from runs
+        else:
+            order = np.concatenate([positions for _, positions, _ in parts]).argsort()
+            yield {name: values[order] for name, values in _joined(list(runs)).items()}
+
+    def _features(self, new: NewRows) -> np.ndarray:
+        names, positions, rows = zip(*self._by_domain(new), strict=True)
+        features = list(map(self.model.transform, rows, names))
+        return features[0] if len(features) == 1 else np.concatenate(features)[np.concatenate(positions).argsort()]
+
     def _note(self, new: NewRows, is_whole: bool) -> None:
         """Of a file in pieces, each kind of note is kept once, from the first piece that has it."""
         notes, model = list(new.notes), self.model
-        if model.records is not None and model.schema.domain_index(self.domain) == TARGET:
-            notes += drift_warning(model.records.target.moved(new.rows.rows, model.pipeline), self.path.name)
+        parts = self._by_domain(new)
+        for name, _, rows in parts:
+            if model.records is not None and model.schema.domain_index(name) == TARGET:
+                notes += drift_warning(model.records.target.moved(rows.rows, model.pipeline), self.path.name)
+        if self.domain is _TARGET and any(name != "target" for name, _, _ in parts):
+            notes.append(
+                f"{self.path.name}: rows of a source domain are predicted as that domain's. "
+                "To treat all as the target's, set domain=target."
+            )
         span = f" (First seen in the samples {new.first + 1:,} to {new.first + len(new.ids):,}.)"
         for note in notes:
             kind = note if is_whole else re.sub(r"[\d,.]+", "", note)[: len(str(self.path)) + _KIND_LENGTH]
             self._notes.setdefault(kind, note if is_whole else note + span)
+
+
+def _joined(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def find_checkpoint(given: str | Path) -> Path:
@@ -176,6 +222,7 @@ def destination(option: str, given: str | Path | None, suffixes: tuple[str, ...]
         raise InputError(f"{option} must name a {' or '.join(suffixes)} file; got {given}.")
     if any(path.resolve() == other.resolve() for other in taken):
         raise InputError(f"{option}={given} would replace a file that this command uses. Choose another name.")
+    check_holds_no_answers(path)
     return path
 
 

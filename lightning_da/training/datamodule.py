@@ -17,6 +17,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from lightning_da.core.distributed import Group, world_group
 from lightning_da.core.errors import InputError, check_flag, check_integer, check_number
+from lightning_da.core.python_wording import in_python, speaking_python
 from lightning_da.core.schema import Schema
 from lightning_da.data.answers import Answers
 from lightning_da.data.domain import Domain, by_domain, for_task
@@ -31,6 +32,7 @@ from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.options import DataOptions, Names, turns_off
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.rows import chunk_indices
+from lightning_da.inputs.rules import LATEST
 from lightning_da.training.own_batches import OwnBatches
 
 _AUTOMATIC_SHARE = 0.1
@@ -84,6 +86,7 @@ class PairedData:
     if TYPE_CHECKING:  # LightningDataModule's
         trainer: Any
 
+    @speaking_python()
     def __init__(
         self,
         source: Any,
@@ -114,6 +117,8 @@ class PairedData:
         dates: Names = None,
         text: Names = None,
         date_order: str | None = None,
+        spellings: str = "auto",
+        rules: int = LATEST,
         backbone: str | Mapping[str, Any] = "none",
         shift: str = "unknown",
     ) -> None:
@@ -157,6 +162,8 @@ class PairedData:
             dates=dates,
             text=text,
             date_order=date_order,
+            spellings=spellings,
+            rules=rules,
             guess_types=guess_types,
             backbone=backbone,
             infers_groups=not turns_off(groups),
@@ -172,9 +179,9 @@ class PairedData:
         self.validation_domains: list[Domain] = []
         self._options, self._holds_out_if_monitored = options, validation is None
         for note in self._training.notes:
-            logging.getLogger("lightning_da.data").info(note)
+            logging.getLogger("lightning_da.data").info(in_python(note))
         for warning in self._training.warnings:
-            warnings.warn(warning.replace("set data.wild=keep", 'pass wild="keep"'), stacklevel=2)
+            warnings.warn(in_python(warning), stacklevel=3)
         if isinstance(validation, int | float):
             check_number("validation", validation, at_least=0, below=1)
             self._hold_out(validation)

@@ -118,7 +118,7 @@ def test_other_groups_or_weights_are_other_data():
             {"cost": SOURCE["cost"].astype(str).mask(SOURCE.index == 3, "x")},
             'row 5, column "cost": "x" is not a number',
         ),
-        ({"cost": 0}, "Every weight of lab.csv is 0"),
+        ({"cost": 0}, "Every weight of lab.csv is zero"),
     ],
 )
 def test_a_bad_group_or_weight_is_named(change, message):
@@ -131,7 +131,7 @@ def test_a_bad_group_or_weight_is_named(change, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"groups": "patent"}, 'no column "patent" for .*groups.* Did you mean patient'),
+        ({"groups": "patent"}, r'no column "patent" for groups\. Did you mean patient'),
         ({"groups": [1, 2]}, r"240 rows, but its groups have shape \(2,\)"),
         ({"groups": [None, *range(239)]}, "row 1.*the group is missing"),
         ({"weights": [1, np.inf] * 120}, 'row 2.*"inf" is not a number'),

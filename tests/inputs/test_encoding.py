@@ -236,7 +236,7 @@ def test_a_column_that_is_constant_in_the_source_changes_no_prediction():
 @pytest.mark.parametrize("leak", [np.where(LABELS == "a", "closed", "open"), (LABELS == "a") * 10 + NOISE])
 def test_a_column_that_gives_the_label_away_gets_a_warning(leak):
     assert files(leak).warnings()[0].startswith('"x" alone gives away')
-    assert files(leak[ORDER]).warnings() == []
+    assert not any("gives away" in warning for warning in files(leak[ORDER]).warnings())
 
 
 def test_text_is_sparse_and_its_tf_idf_is_scikit_learns():

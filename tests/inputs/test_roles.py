@@ -6,7 +6,6 @@ import pytest
 from lightning_da import InputError
 from lightning_da.inputs.columns import ColumnIndex
 from lightning_da.inputs.contents import Layout, Request
-from lightning_da.inputs.labels import merged_spellings
 from lightning_da.inputs.readers.formats import read_file
 from tests.inputs.support import read, read_text
 
@@ -143,27 +142,6 @@ def test_a_category_may_be_called_total_or_average(last):
 
 def labels_of(*cells, **options):
     return read_text("x,label\n" + "".join(f"0.5,{cell}\n" for cell in cells), **options)
-
-
-def test_spellings_of_a_class_in_one_file_are_merged():
-    contents = labels_of("DRY RED", "Dry red", "dry  red", "Dry red", "a", "A")
-    assert contents.labels.tolist() == ["Dry red"] * 4 + ["a"] * 2
-    assert any('"Dry red", "DRY RED", "dry  red" differ only' in note for note in contents.notes)
-
-
-def test_an_alphabet_keeps_both_cases():
-    letters = list("abcdefgABCDEFG")
-    assert labels_of(*letters).labels.tolist() == letters
-    assert merged_spellings([np.array(letters), np.array(["A", "b"])])[0][1].tolist() == ["A", "b"]
-
-
-def test_the_first_source_spells_a_class_for_all():
-    given = [np.array(["True", "False"]), None, np.array([1, 2]), np.array(["TRUE"] * 5 + ["other"])]
-    merged, notes = merged_spellings(given)
-    expected = [["True", "False"], None, [1, 2], ["True"] * 5 + ["other"]]
-    assert [labels if labels is None else labels.tolist() for labels in merged] == expected
-    assert notes == ['"True", "TRUE" differ only in how they are typed, so they are one class, "True".']
-    assert given[3][0] == "TRUE"
 
 
 def test_error_values_are_no_classes_and_na_gets_a_note():

@@ -1,9 +1,10 @@
 """A table's cells as typed columns, the same whether a file or a DataFrame held them."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,8 @@ from lightning_da.core.errors import InputError
 from lightning_da.inputs.columns import ColumnIndex
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.encoding.date_cells import read_dates
+from lightning_da.inputs.encoding.quantities import without_units
+from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.selection import picked, select
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame, as_column
@@ -27,7 +30,9 @@ class Reading:
 
     kind: Kind
     unit: str = ""
-    """A currency sign, percent sign or unit that stands beside each number."""
+    """A currency sign, percent sign or unit that stands beside each number, or the form of a duration."""
+    words: Sequence[str] = ()
+    """Declared values of a category that would otherwise pass for gaps, such as ``none``."""
 
 
 class Typed(NamedTuple):
@@ -104,14 +109,14 @@ def read_columns(
         cells = as_typed_table(table)
         dates, found = read_dates(cells.pick(positions("date")), date_order, request, strays)
         values |= zip(positions("date"), dates, strict=True)
-        values |= {position: _categories(cells, position) for position in positions("category")}
-        values |= {position: _texts(cells, position) for position in positions("text")}
+        values |= {at: _categories(cells, at, readings[names[at]].words) for at in positions("category")}
+        values |= {position: _texts(cells, position, request) for position in positions("text")}
     columns = [Column(name, readings[name].kind, values[i]) for i, name in enumerate(names)]
     return Typed(columns, numbers, found, table.place, table.row_numbers)
 
 
-def text_of(table: Table, position: int) -> pa.Array:
-    """A column as text, with null for a gap."""
+def text_of(table: Table, position: int, words: Sequence[str] = ()) -> pa.Array:
+    """A column as text, with null for a gap. None of ``words`` is one."""
     try:
         text = table.text(position)
     except pa.ArrowException:
@@ -120,6 +125,8 @@ def text_of(table: Table, position: int) -> pa.Array:
             "Leave it out, or give it numbers, dates or text."
         ) from None
     gaps = pc.is_in(pc.ascii_lower(text), pa.array(sorted(MISSING), text.type))
+    if words:
+        gaps = pc.and_not(gaps, pc.is_in(text, pa.array(words, text.type)))
     return pc.if_else(gaps, pa.scalar(None, text.type), text)
 
 
@@ -145,24 +152,23 @@ def _distinct(table: Table, position: int) -> tuple[Table, pa.Array]:
     return replace(table.pick([position]), columns=[pa.chunked_array([coded.dictionary])]), coded.indices
 
 
-def _categories(table: Table, position: int) -> pa.Array:
+def _categories(table: Table, position: int, words: Sequence[str] = ()) -> pa.Array:
     values, rows = _distinct(table, position)
     if pa.types.is_floating(kind := values.columns[0].type):  # Arrow would write large codes with an exponent
         values.columns = [pa.chunked_array([[f"{value:.15g}" for value in values.columns[0].to_pylist()]], pa.string())]
     elif pa.types.is_temporal(kind):
         values.columns = [pa.chunked_array([pc.replace_substring_regex(values.text(0), r" 00:00:00(\.0+)?$", "")])]
-    return text_of(values, 0).take(rows)
+    return text_of(values, 0, words).take(rows)
 
 
-def _texts(table: Table, position: int) -> pa.Array:
-    return pc.utf8_normalize(pc.replace_substring(text_of(table, position), "\r\n", "\n"), "NFKC")
+def _texts(table: Table, position: int, request: Request) -> pa.Array:
+    text = pc.replace_substring(text_of(table, position), "\r\n", "\n")
+    is_resuming = request.rules < LATEST and not request.predicting  # its fingerprint is of what Arrow gave
+    return pc.utf8_normalize(text, "NFKC") if is_resuming else normalised(text, "NFKC")
 
 
-def without_units(table: Table, units: Sequence[str]) -> Table:
-    columns = list(table.columns)
-    for position, unit in enumerate(units):
-        if unit:
-            bare = pc.utf8_trim_whitespace(pc.replace_substring(table.text(position), unit, ""))
-            columns[position] = pa.chunked_array([bare])
-    # A DataFrame's amounts may have thousands marks too.
-    return replace(table, columns=columns, separator=table.separator or ("," if any(units) else None))
+def normalised(texts: pa.Array, form: Literal["NFKC", "NFKD"]) -> pa.Array:
+    """By Python's tables, since what Arrow gives for a form depends on its version."""
+    if pc.all(pc.string_is_ascii(texts)).as_py():
+        return texts
+    return pa.array([text and unicodedata.normalize(form, text) for text in texts.to_pylist()], texts.type)

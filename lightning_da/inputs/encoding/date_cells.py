@@ -9,10 +9,14 @@ import pyarrow.compute as pc
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.contents import Request
+from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.tables.numbers import matches, note_strays
 from lightning_da.inputs.tables.table import MISSING, Table
 
 DATE_ORDERS = ("day_first", "month_first")
+
+FIRST_YEAR = 1950
+"""The earliest that is written with two digits."""
 
 _SPREADSHEET_1970 = 25_569
 _CLOCK = r"\d{1,2}:\d{2}(?::\d{2}(?:\.\d+)?)?(?: ?[ap]m)?"
@@ -23,6 +27,7 @@ _TWO_WAYS = rf"^(?P<first>\d{{1,2}})[-./](?P<second>\d{{1,2}})[-./](?P<year>{_YE
 _NAMED = rf"(?:[a-z]+,? )?(?:{_DAY}[- ]?{_MONTH}[- ,]*{_YEAR}|{_MONTH} {_DAY},? {_YEAR}|{_MONTH}[- ]\d{{4}})"
 DATE = rf"(?i){_TWO_WAYS}|^(?:(?:\d{{4}}[-./]\d{{1,2}}[-./]\d{{1,2}}|{_NAMED}){_TIME}|\d{{4}}-(?:0\d|1[012])|{_CLOCK})$"
 """What a date or a time of day looks like."""
+_SHORT_YEAR = rf"^((?:[a-z]+,? )?(?:{_DAY}[- ]?{_MONTH}|{_MONTH} {_DAY}(?!\d)))[- ,]*(\d\d)(?={_TIME}$)"
 
 
 def read_dates(
@@ -35,7 +40,7 @@ def read_dates(
     for position, cells in coded.items():
         text, rows = pc.utf8_lower(cells.dictionary), cells.indices.to_numpy()
         gaps = np.isin(text.to_numpy(zero_copy_only=False), sorted(MISSING))
-        columns[position] = seconds = _parsed(text, gaps, order)[rows]
+        columns[position] = seconds = _parsed(text, gaps, order, request.rules)[rows]
         bad = np.flatnonzero(np.isnan(seconds) & ~gaps[rows])
         if len(bad) and not note_strays(table, position, bad, int((~gaps[rows]).sum()), "a date", strays):
             value = cells[bad[0]].as_py()[:60]
@@ -48,6 +53,8 @@ def read_dates(
 
 def _plain_seconds(column: pa.ChunkedArray) -> np.ndarray | None:
     """For stored dates and uniform ISO text, which need no second look."""
+    if pa.types.is_duration(column.type):
+        return column.to_numpy() / np.timedelta64(1, "s")
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         column = pc.if_else(pc.equal(column, ""), pa.scalar(None, column.type), column)
     elif not (pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)):
@@ -101,7 +108,7 @@ class UnsettledDateError(InputError):
     """Another file may still tell."""
 
 
-def _parsed(text: pa.Array, gaps: np.ndarray, order: str | None) -> np.ndarray:
+def _parsed(text: pa.Array, gaps: np.ndarray, order: str | None, rules: int) -> np.ndarray:
     import pandas as pd
 
     cells = pd.Series(text.to_numpy(zero_copy_only=False), dtype=object)
@@ -109,7 +116,14 @@ def _parsed(text: pa.Array, gaps: np.ndarray, order: str | None) -> np.ndarray:
     unix = pd.to_numeric(cells.where(matches(text, r"^\d{9,10}(?:\.\d+)?$"))).to_numpy(float)
     seconds = np.fmax(((serials - _SPREADSHEET_1970) * 86_400).round(), unix)
     cells = cells.where(~gaps & matches(text, rf"{DATE}|^\d{{4}}(?:\d{{4}})?$"))
-    cells = cells.str.replace(_TWO_WAYS, lambda parts: _year_first(parts.groupdict(), order), regex=True)
+    first_year = FIRST_YEAR if rules >= LATEST else 1969
+    cells = cells.str.replace(_TWO_WAYS, lambda parts: _year_first(parts.groupdict(), order, first_year), regex=True)
+    if rules >= LATEST:
+        cells = cells.str.replace(
+            _SHORT_YEAR, lambda parts: f"{parts[1].replace('-', ' ')} {full_year(int(parts[2]))}", regex=True
+        )
+        late = cells.str.extract(r"^(2[4-9]|[3-9]\d):(\d\d)(?::(\d\d))?$").astype(float).fillna({2: 0})  # past midnight
+        seconds = np.fmax(seconds, late.to_numpy() @ [3600, 60, 1])
     cells = cells.str.replace(rf"^({_CLOCK})$", r"1970-01-01 \1", regex=True).str.upper()
     for style in ("ISO8601", "mixed"):  # the second is slow
         left = (np.isnan(seconds) & cells.notna()).to_numpy()
@@ -119,8 +133,12 @@ def _parsed(text: pa.Array, gaps: np.ndarray, order: str | None) -> np.ndarray:
     return seconds
 
 
-def _year_first(parts: dict[str, str], order: str | None) -> str:
+def full_year(short: int, first_year: int = FIRST_YEAR) -> int:
+    """The year that two digits stand for, whatever today's date."""
+    return first_year + (short - first_year) % 100
+
+
+def _year_first(parts: dict[str, str], order: str | None, first_year: int) -> str:
     day, month = (parts["first"], parts["second"])[:: 1 if order == "day_first" else -1]
-    year = int(parts["year"])
-    year += 0 if len(parts["year"]) == 4 else 1900 if year >= 69 else 2000  # as strptime does
+    year = int(parts["year"]) if len(parts["year"]) == 4 else full_year(int(parts["year"]), first_year)
     return f"{year}-{month:0>2}-{day:0>2}{parts['time']}"

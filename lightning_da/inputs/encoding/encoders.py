@@ -1,6 +1,6 @@
 """One column as a block of features. Each encoder's fields are plain data."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self, TypeAlias
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lightning_da.core.folds import fold_numbers
-from lightning_da.inputs.columns import name_key
+from lightning_da.inputs.spellings import Rule, Spellings, tidied_code
 from lightning_da.inputs.wild import UNLIMITED
 
 _LEAST_GAPS = 0.05
@@ -20,13 +20,11 @@ _PRIOR_ROWS = 20
 _FOLDS = 5
 _DAY = 86_400
 _PERIODS = {"season": 365.2425 * _DAY, "weekday": 7 * _DAY, "time of day": _DAY}
-_WHOLE_NUMBER = re.compile(r"\+?(-?)0*([0-9]+)(?:[.,]0{1,2})?")
 
 
 def category_key(value: str) -> str:
-    """What a category's spellings share. Spreadsheets and pandas write the code 007 as 7 or 7.0."""
-    key = name_key(value)
-    return "".join(number.groups()) if (number := _WHOLE_NUMBER.fullmatch(key)) else key
+    """What all the spellings share that could be one category."""
+    return tidied_code(value).casefold()
 
 
 class ClassLabels(NamedTuple):
@@ -79,7 +77,7 @@ class Categories:
     """
 
     values: list[str]
-    """As :func:`category_key` gives them."""
+    """As :func:`category_key` gives them, unless that would make two of them one."""
     spellings: dict[str, int]
     """Their positions under each spelling that the source has."""
     levels: list[int]
@@ -89,15 +87,19 @@ class Categories:
     shares: list[list[float]]
     """For each value and the gap, the standardised class shares, if they are used."""
     gap_is_new: bool
+    rule: Rule = "merge"
+    """By which a spelling that the source lacks may be one of its values."""
 
     @classmethod
-    def fit(cls, cells: pa.Array, labels: ClassLabels | None) -> tuple[Self, np.ndarray | None]:
+    def fit(cls, cells: pa.Array, labels: ClassLabels | None, rule: Rule) -> tuple[Self, np.ndarray | None]:
         """Also the class shares for the source's own rows, each found without its fold so that no label leaks."""
-        spelled = cells.unique().drop_null()
-        keys, positions = np.unique(
-            np.array([category_key(each) for each in spelled.to_pylist()], object), return_inverse=True
-        )
-        values, spellings = keys.tolist(), dict(zip(spelled.to_pylist(), positions.tolist(), strict=True))
+        spelled, found = cells.unique().drop_null(), Spellings(rule, tidied_code)
+        found.add(texts := spelled.to_pylist())
+        keys = {value: category_key(value) for value in found.known.values()}
+        repeats = Counter(keys.values())
+        names = [keys[value] if repeats[keys[value]] == 1 else value for value in map(found.known.__getitem__, texts)]
+        distinct, positions = np.unique(np.array(names, object), return_inverse=True)
+        values, spellings = distinct.tolist(), dict(zip(texts, positions.tolist(), strict=True))
         codes = np.append(positions, len(values))[pc.index_in(cells, spelled).fill_null(len(spelled)).to_numpy()]
         counts = np.bincount(codes, minlength=len(values) + 1)
         ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
@@ -108,7 +110,7 @@ class Categories:
         shares, own = np.zeros((0, 0)), None
         if many and labels is not None and 0 < labels.indices.max() < _MOST_CLASSES:
             shares, own = _class_shares(codes, len(counts), labels)
-        return cls(values, spellings, levels.tolist(), unseen.tolist(), shares.tolist(), not counts[-1]), own
+        return cls(values, spellings, levels.tolist(), unseen.tolist(), shares.tolist(), not counts[-1], rule), own
 
     @property
     def table(self) -> np.ndarray:
@@ -128,11 +130,33 @@ class Categories:
         return self._find(coded.dictionary.to_pylist())[coded.indices.to_numpy()]
 
     def _find(self, spelled: Sequence[str | None]) -> np.ndarray:
-        known = {value: code for code, value in enumerate([*self.values, None])}
-        met = self.spellings | {None: len(self.values)}
-        return np.array(
-            [met[each] if each in met else known.get(category_key(str(each)), len(known)) for each in spelled], int
-        )
+        codes: dict[str | None, int] = {None: len(self.values), **self.spellings}
+        if new := [each for each in spelled if each is not None and each not in codes]:
+            known = self._known()
+            codes |= {each: codes[value] for each in new if (value := known.find(each)) is not None}
+        return np.array([codes.get(each, len(self.values) + 1) for each in spelled], int)
+
+    def _known(self) -> Spellings:
+        first = {code: each for each, code in reversed(self.spellings.items())}
+        return Spellings(self.rule, tidied_code, {each: first[code] for each, code in self.spellings.items()})
+
+    def adopt(self, cells: pa.Array) -> None:
+        """Learn a target's spellings, if it writes all the values in another letter case."""
+        spelled = cells.unique().drop_null().to_pylist()
+        if not any(each in self.spellings for each in spelled):
+            self.spellings |= {each: self.spellings[value] for each, value in self._known().retyped(spelled).items()}
+
+    def spelling_notes(self, column: str, later: Sequence[pa.Array], with_source: bool) -> list[str]:
+        """On the spellings in ``later`` cells that the source lacks, and if asked on the source's own."""
+        new = [each for cells in later for each in cells.unique().drop_null().to_pylist() if each not in self.spellings]
+        keys = set(map(category_key, new))
+        has_variants = len(self.spellings) > len(self.values) or any(value != value.casefold() for value in self.values)
+        if not keys and not (with_source and has_variants):
+            return []
+        known = self._known()
+        shown = {each: value for each, value in known.known.items() if with_source or category_key(each) in keys}
+        shown |= {each: known.find(each) or each for each in new}
+        return Spellings(self.rule, tidied_code, shown).notes("value", f'Column "{column}": ')
 
     def unknown(self, cells: pa.Array) -> list[str]:
         """The values that the source lacks."""

@@ -9,11 +9,13 @@ from torch import Tensor
 
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Request
-from lightning_da.inputs.encoding.cells import Reading, Typed, named, read_columns
+from lightning_da.inputs.datasets import rows_at
+from lightning_da.inputs.encoding.cells import Reading, Typed, named, normalised, read_columns
 from lightning_da.inputs.encoding.encoders import Categories, Dates, Encoder, Length, Numbers
 from lightning_da.inputs.encoding.words import Counts, Running, Sentences, Words
 from lightning_da.inputs.limits import check_values
 from lightning_da.inputs.rows import Rows, take
+from lightning_da.inputs.rules import TYPED
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame
 from lightning_da.inputs.tables.spectra import regridded
@@ -39,6 +41,9 @@ class Encoded(NamedTuple):
     def take(self, indices: np.ndarray) -> Chunk:
         return Chunk(take(self.rows, indices, seeds=indices), None if self.words is None else self.words[indices])
 
+    def part(self, indices: np.ndarray) -> "Encoded":
+        return Encoded(rows_at(self.rows, indices), None if self.words is None else self.words[indices])
+
 
 @dataclasses.dataclass(eq=False)
 class Encoding:
@@ -52,6 +57,8 @@ class Encoding:
     date_order: str | None
     digest: str
     """Of what it was fitted on, so that rows which it has already encoded can be recognised."""
+    rules: int = TYPED
+    """By which its columns were read."""
 
     @classmethod
     def of(cls, plain: Mapping[str, Any]) -> Self:
@@ -61,11 +68,16 @@ class Encoding:
         readings = {name: Reading(**reading) for name, reading in plain["readings"].items()}
         encoders = {name: encoder(stored) for name, stored in plain["encoders"].items()}
         text = plain["text"] and encoder(plain["text"])
-        return cls(plain["given"], readings, encoders, text, plain["date_order"], plain["digest"])
+        return cls(
+            plain["given"], readings, encoders, text, plain["date_order"], plain["digest"], plain.get("rules", TYPED)
+        )
 
     def plain(self) -> dict[str, Any]:
-        def stored(encoder: object) -> dict[str, Any]:
-            return {"type": type(encoder).__name__, "fields": dict(vars(encoder))}
+        def stored(encoder: Encoder | Words | Sentences) -> dict[str, Any]:
+            return {
+                "type": type(encoder).__name__,
+                "fields": {each.name: getattr(encoder, each.name) for each in dataclasses.fields(encoder)},
+            }
 
         return vars(self) | {
             "readings": {name: dataclasses.asdict(reading) for name, reading in self.readings.items()},
@@ -110,11 +122,14 @@ class Encoding:
         self, table: Table | Frame | Matrix, request: Request, strays: list[str] | None, date_order: str | None = None
     ) -> Typed:
         """The columns that are used. The other arguments are those of :func:`read_columns`."""
+        request = dataclasses.replace(request, rules=self.rules)
         table = regridded(named(table, [self.given, list(self.readings)], request), list(self.readings), request)
         return read_columns(table, self.readings, request, date_order or self.date_order, strays)
 
     def __call__(self, columns: Sequence[Column], place: object, running: Running) -> Encoded:
         values = {column.name: column.values for column in columns}
+        if isinstance(self.text, Words) and self.text.is_decomposed:
+            values |= {name: normalised(cells, "NFKD") for name, kind, cells in columns if kind == "text"}
         shape = (len(columns[0].values), len(self.names()))
         check_values(f"{place}, encoded,", shape)
         rows, words = np.empty(shape, np.float64 if self.only_numbers else np.float32), None
@@ -127,12 +142,13 @@ class Encoding:
         return Encoded(rows, words)
 
     def notes(self, columns: Sequence[Column], place: object) -> list[str]:
-        """A sentence on the categories that the source lacks, if there are any."""
-        found = []
+        """On the categories that the source lacks or spells otherwise, if there are any."""
+        found, spelled = [], []
         for name, _, cells in columns:
             if isinstance(encoder := self.encoders.get(name), Categories):
                 new = encoder.unknown(cells)
                 found += [f'"{name}" ({listed(new, 3)})'] if new else []
+                spelled += encoder.spelling_notes(name, [cells], with_source=False)
         more = f" and {len(found) - 6} more columns" if len(found) > 6 else ""
         note = f"{place} has categories that the source lacks, which count as no particular one: "
-        return [f"{note}{', '.join(found[:6])}{more}."] if found else []
+        return [f"{note}{', '.join(found[:6])}{more}.", *spelled] if found else spelled

@@ -15,6 +15,7 @@ from lightning_da.inputs.encoding.encoding import Encoded, Encoding
 from lightning_da.inputs.encoding.typed_tables import TypedTables
 from lightning_da.inputs.encoding.words import Running, Sentences, Words
 from lightning_da.inputs.rows import tamed
+from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.tables.typed import digest_of
 from lightning_da.inputs.wild import Limits, widest
 
@@ -49,27 +50,37 @@ def fit_encoding(
         elif kind == "number":
             encoders[name] = Numbers.fit(values, mixed, flag_gaps)
         elif kind == "category":
-            encoders[name], own_shares[name] = Categories.fit(values, labels)
+            encoders[name], own_shares[name] = Categories.fit(values, labels, typed.spelling_rules[name])
         elif kind == "text":
             encoders[name] = Length.fit(values)
         else:
             if np.isnan(values).all():
                 raise InputError(f'{typed.places[0]}, column "{name}" holds no date. Leave it out.')
             encoders[name] = Dates.fit(values)
-    if not (mixed or typed.left_out or any(isinstance(each, Numbers) and each.flag for each in encoders.values())):
+    has_units = typed.rules >= LATEST and any(reading.unit for reading in typed.readings.values())
+    if not (
+        mixed
+        or has_units
+        or typed.left_out
+        or any(isinstance(each, Numbers) and each.flag for each in encoders.values())
+    ):
         return None, [Encoded(each.numbers) for each in typed.domains]
 
-    for each in typed.domains:
-        for position, column in enumerate(each.columns):
-            if isinstance(encoder := encoders.get(column.name), Categories):
-                each.columns[position] = column._replace(values=encoder.respelled(column.values))
+    for position, (name, encoder) in enumerate(encoders.items()):
+        if isinstance(encoder, Categories):
+            later = [each.columns[position].values for each in typed.domains[typed.n_sources :]]
+            for cells in later:
+                encoder.adopt(cells)
+            typed.notes += encoder.spelling_notes(name, later, with_source=True)
+            for columns in (each.columns for each in typed.domains):
+                columns[position] = columns[position]._replace(values=encoder.respelled(columns[position].values))
     digest = hashlib.sha256(repr((typed.readings, flag_gaps, backbone)).encode())
     digest.update(b"".join(part.tobytes() for part in labels or () if part is not None))
     digest.update("".join(digest_of(each.columns) for each in typed.domains).encode())
     digest.update(b"" if limits is None else np.stack(limits).tobytes())
     order = next((each.date_order for each in reversed(typed.domains) if each.date_order), None)
     text = _fit_text(typed, backbone, running)
-    encoding = Encoding(typed.given, typed.readings, encoders, text, order, digest.hexdigest())
+    encoding = Encoding(typed.given, typed.readings, encoders, text, order, digest.hexdigest(), typed.rules)
     encoded = [encoding(each.columns, place, running) for each, place in zip(typed.domains, typed.places, strict=True)]
     starts = np.cumsum([len(each.numbers) for each in typed.domains[: typed.n_sources - 1]], dtype=int)
     for name, span in encoding.spans().items():

@@ -1,10 +1,8 @@
 """What each column is, judged from the sources alone."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +10,14 @@ import pyarrow.compute as pc
 
 from lightning_da.inputs.encoding.cells import Reading, text_of
 from lightning_da.inputs.encoding.date_cells import DATE
+from lightning_da.inputs.encoding.quantities import HOURS, common_unit, duration_unit, look_like_durations
 from lightning_da.inputs.encoding.words import UNSPACED
+from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.tables.numbers import NUMBER, matches, plain_digits
-from lightning_da.inputs.tables.table import Table
-
-Names: TypeAlias = str | int | Iterable[str | int] | None
+from lightning_da.inputs.tables.table import MISSING, Table
 
 EMPTY, ABSENT = "it is empty in the source", "the target lacks it"
+COUNTER, IDS = "it counts the rows", "it holds ids"
 
 _SAMPLE = 2000
 _FEW_VALUES = 20
@@ -26,25 +25,20 @@ _STRAY_SHARE = 0.02
 _MOSTLY = 0.9
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid)$|^id[\W_])|[a-z]I[Dd]$")
 _SERIAL_NAME = re.compile(r"(?i)(?:^|[\W_])(?:no|nr|num|number|index|idx|key|serial|row)\.?$|#")
-_UNIT = re.compile(r"-?([$€£¥₹]) ?-?[\d.,]+|[-+]?[\d.,' ]*\d ?([$€£¥₹%]|(?:°|[^\W\d])(?:[^\W\d]|[/°]){0,6})")
 
 
-class Hints(dict[str, Any]):  # STOPGAP for the estimators
-    names_columns = property(lambda self: any(self[key] is not None for key in list(self)[:4]))
-
-    @classmethod
-    def of(cls, *given: Any) -> "Hints":
-        return cls(zip(("numeric", "categorical", "dates", "text", "date_order"), given, strict=True))
-
-
-def guess_reading(sources: Sequence[Table], position: int) -> Reading | str:
+def guess_reading(sources: Sequence[Table], position: int, rules: int = LATEST) -> Reading | str:
     """How to read a column, or why it is left out."""
     filled = [table for table in sources if table.columns[position].null_count < len(table)]
     if not filled:
         return EMPTY
     stored = filled[0].columns[position].type
     if filled[0].names[position] in filled[0].declared:
-        return Reading("category")
+        values = {value for table in filled for value in table.text(position).unique().to_pylist()}
+        words = sorted(value for value in values if value and value.lower() in MISSING)
+        return Reading("category", words=tuple(words) if rules >= LATEST else ())
+    if pa.types.is_duration(stored):
+        return Reading("number", HOURS)
     if any(
         test(stored) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
     ):
@@ -56,7 +50,7 @@ def guess_reading(sources: Sequence[Table], position: int) -> Reading | str:
             return Reading("number")
     if len(cells := _sample(filled, position)) == 0:
         return EMPTY
-    return _from_cells(cells, filled, position)
+    return _from_cells(cells, filled, position, rules)
 
 
 def _sample(sources: Sequence[Table], position: int) -> pa.Array:
@@ -69,38 +63,42 @@ def _sample(sources: Sequence[Table], position: int) -> pa.Array:
     return pa.concat_arrays(parts)
 
 
-def _from_cells(cells: pa.Array, sources: Sequence[Table], position: int) -> Reading | str:
+def _from_cells(cells: pa.Array, sources: Sequence[Table], position: int, rules: int) -> Reading | str:
+    def whole() -> pa.Array:
+        return pa.concat_arrays([text_of(table, position).drop_null() for table in sources])
+
     with suppress(pa.ArrowInvalid):
         cells.cast(pa.float64())
         return Reading("number")
-    numbers = matches(plain_digits(cells), NUMBER)
+    numbers = matches(plain_digits(cells, rules), NUMBER)
     varied = len(cells.filter(pa.array(numbers)).unique()) > min(_FEW_VALUES, len(cells) / 2)
     # Among a few codes, as in 1, 2 and "3+", a word is one more code.
     if numbers.mean() >= (0.5 if varied else 1 - _STRAY_SHARE) or (~numbers).sum() == 1 < numbers.sum():
         return Reading("number")
     if matches(cells, "(?i)^(true|false)$").all():
         return Reading("number")
+    if rules >= LATEST and look_like_durations(cells) and (unit := duration_unit(whole().unique(), insist=False)):
+        return Reading("number", unit)
     if matches(cells, DATE).mean() >= _MOSTLY:
         return Reading("date")
-    if len(cells.unique()) > min(_FEW_VALUES, len(cells) / 2) and (unit := common_unit(cells)):
+    if len(cells.unique()) > min(_FEW_VALUES, len(cells) / 2) and (unit := common_unit(cells, rules)):
         return Reading("number", unit)
 
     words = pc.mean(pc.count_substring_regex(cells, rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")).as_py()
     share = len(cells.unique()) / len(cells)
     if (words >= 3 and (share > 0.5 or len(cells.unique()) > 10 * _FEW_VALUES)) or (words >= 1.5 and share > _MOSTLY):
         return Reading("text") if len(cells) >= _FEW_VALUES or words >= 5 else Reading("category")
-    if share > _MOSTLY and len(cells) >= _FEW_VALUES:
-        whole = pa.concat_arrays([text_of(table, position).drop_null() for table in sources])
-        if len(whole.unique()) > _MOSTLY * len(whole):
-            return "nearly every row has its own value, as with ids"
+    if share > _MOSTLY and len(cells) >= _FEW_VALUES and len((every := whole()).unique()) > _MOSTLY * len(every):
+        return "nearly every row has its own value, as with ids"
     return Reading("category")
 
 
-def common_unit(cells: pa.Array) -> str:
-    """The sign or unit that nearly all cells have beside a number, if there is one."""
-    found = (_UNIT.fullmatch(cell) for cell in cells[:200].to_pylist())
-    counts = Counter(match[1] or match[2] for match in found if match)
-    return next((unit for unit, count in counts.items() if count >= _MOSTLY * min(200, len(cells))), "")
+def as_quantity(cells: pa.Array, rules: int) -> Reading:
+    """For a column that the user calls numeric, and that looks like something else."""
+    unit = common_unit(cells, rules)
+    if not unit and rules >= LATEST and len(cells) and look_like_durations(cells):
+        unit = duration_unit(cells, insist=True)
+    return Reading("number", unit)
 
 
 def why_no_feature(name: str, sources: Sequence[np.ndarray]) -> str | None:
@@ -115,9 +113,9 @@ def why_no_feature(name: str, sources: Sequence[np.ndarray]) -> str | None:
         return None
     share = len(np.unique(first)) / len(first)
     if share == 1 and np.ptp(first) == len(first) - 1:
-        return "it counts the rows"
+        return COUNTER
     if (named_id and share > 0.5) or (share == 1 and _SERIAL_NAME.search(name) and (np.diff(first) > 0).all()):
-        return "it holds ids"
+        return IDS
     return None
 
 

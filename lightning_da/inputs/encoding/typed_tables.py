@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -14,13 +15,14 @@ from lightning_da.inputs.encoding.date_cells import UnsettledDateError
 from lightning_da.inputs.encoding.guess import (
     ABSENT,
     EMPTY,
-    common_unit,
+    as_quantity,
     guess_reading,
     holds_codes,
     why_no_feature,
 )
 from lightning_da.inputs.options import DataOptions
 from lightning_da.inputs.selection import picked
+from lightning_da.inputs.spellings import Rule, rule_for
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame
 from lightning_da.inputs.tables.spectra import regridded
@@ -40,6 +42,11 @@ class TypedTables:
     """The reason for each."""
     places: list[object]
     n_sources: int
+    rules: int
+    spelling_rules: dict[str, Rule] = field(default_factory=dict)
+    """For each column, in case it is a category."""
+    codes: list[str] = field(default_factory=list)
+    """The columns of numbers that were taken as categories for their names."""
     domains: list[Typed] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -60,14 +67,18 @@ def type_tables(
     if any(isinstance(table, Table) for table in sources):
         cells = [as_typed_table(table) for table in sources]
         for position, name in enumerate(names):
-            guesses[name] = guess_reading(cells, position)
-            if asked.get(name) == "number" and guesses[name] != Reading("number"):
-                guesses[name] = Reading("number", common_unit(text_of(cells[0], position).drop_null()))
-    guesses |= {name: Reading(kind) for name, kind in asked.items() if kind != "number"}
+            guesses[name] = guess_reading(cells, position, options.rules)
+            if asked.get(name) == "number" and getattr(guesses[name], "kind", None) != "number":
+                guesses[name] = as_quantity(text_of(cells[0], position).drop_null(), options.rules)
+    guesses |= {name: Reading(kind) for name, kind in asked.items() if getattr(guesses[name], "kind", None) != kind}
     if lenient:
         guesses |= {name: ABSENT for table in tables[n_sources:] for name in _absent(table, names, request)}
     guesses |= {name: ABSENT for table in tables for name in getattr(table, "uncovered", ()) if name in guesses}
-    typed = TypedTables(names, {}, {}, [table.place for table in tables], n_sources)
+    typed = TypedTables(names, {}, {}, [table.place for table in tables], n_sources, options.rules)
+    declared, is_given = getattr(sources[0], "declared", ()), not isinstance(tables[0].place, Path)
+    for name in names:
+        rule = rule_for(options.spellings, options.rules, is_declared=name in declared, is_from_program=is_given)
+        typed.spelling_rules[name] = rule
     typed.readings = {name: guess for name, guess in guesses.items() if isinstance(guess, Reading)}
     typed.left_out = {name: guess for name, guess in guesses.items() if isinstance(guess, str)}
 
@@ -82,6 +93,7 @@ def type_tables(
             del typed.readings[name]
         elif not is_quantity and holds_codes(name, values[0]):
             typed.readings[name] = Reading("category")
+            typed.codes.append(name)
     if not typed.readings:
         reasons = "; ".join(f'"{name}": {why}' for name, why in list(typed.left_out.items())[:4])
         raise InputError(

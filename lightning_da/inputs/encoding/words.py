@@ -1,7 +1,9 @@
 """A table's text columns as features: sparse TF-IDF with its leading directions, or a sentence encoder's output."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -21,6 +23,8 @@ UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Scripts that put no spaces between words. Each of their characters counts as one."""
 
 _TOKEN = rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+(?:['\u2019]\w+)?|[!?$%\U0001f300-\U0001faff]"
+_VOICING_MARKS = "\u3099\u309a"
+"""Of Japanese. Apart from their syllable they are tokens of their own."""
 _MOST_TERMS = 50_000
 _SAMPLE_CHARACTERS = 10_000_000
 _SAMPLE_ROWS = 40_000
@@ -80,6 +84,13 @@ class Words:
     @property
     def width(self) -> int:
         return self.axes.shape[1]
+
+    @cached_property
+    def is_decomposed(self) -> bool:
+        """Whether the terms are in Unicode's form NFKD, which Arrow before version 26 gave when asked for NFKC."""
+        terms = " ".join(term for vocabulary in self.vocabularies for term in vocabulary)
+        has_parts = not unicodedata.is_normalized("NFC", terms) or any(mark in terms for mark in _VOICING_MARKS)
+        return has_parts and unicodedata.is_normalized("NFD", terms)
 
     def counts(self, columns: Sequence[pa.Array]) -> Counts:
         from scipy.sparse import hstack

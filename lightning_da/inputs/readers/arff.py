@@ -13,7 +13,9 @@ from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Request
+from lightning_da.inputs.encoding.date_cells import FIRST_YEAR
 from lightning_da.inputs.readers.text import Text
+from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.tables.table import Table
 
 _CHUNK_CELLS = 2**20
@@ -57,7 +59,7 @@ def read_arff(text: Text, request: Request) -> Table:
     names, columns = [each.name for each in attributes], list(map(pa.chunked_array, zip(*chunks, strict=True)))
     declared = frozenset(each.name for each in attributes if each.kind == "nominal")
     table = Table(text.path, names, columns, np.array(numbers), declared=declared, usual_label=names[-1])
-    table.columns = [_typed(table, position, each) for position, each in enumerate(attributes)]
+    table.columns = [_typed(table, position, each, request.rules) for position, each in enumerate(attributes)]
     return table
 
 
@@ -124,7 +126,7 @@ def _row(line: str, zeros: list[str | None], place: str) -> list[str | None]:
     return cells[: len(zeros)]
 
 
-def _typed(table: Table, position: int, attribute: _Attribute) -> pa.ChunkedArray:
+def _typed(table: Table, position: int, attribute: _Attribute, rules: int) -> pa.ChunkedArray:
     import pandas as pd
 
     column = table.columns[position]
@@ -144,6 +146,8 @@ def _typed(table: Table, position: int, attribute: _Attribute) -> pa.ChunkedArra
     else:
         form = re.sub(r"'([^']*)'|([A-Za-z])\2*", lambda m: m[1] or _DATE_FIELDS.get(m[0], m[0]), attribute.date_format)
         dates = pd.to_datetime(column.to_numpy(), format=form or "ISO8601", errors="coerce", utc=True)
+        if "%y" in form and rules >= LATEST:
+            dates = dates.where(dates.year < FIRST_YEAR + 100, dates - pd.DateOffset(years=100))
         typed, expected = pa.array(dates.tz_localize(None)), f"a date as {attribute.date_format or 'yyyy-MM-dd'}"
     if (row := pc.index(pc.and_(column.is_valid(), typed.is_null()), True).as_py()) >= 0:
         raise InputError(

@@ -6,8 +6,6 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from lightning_da.core.errors import InputError, suggestion
 from lightning_da.inputs import limits
 from lightning_da.inputs.contents import Contents, Request, parsing
@@ -15,10 +13,8 @@ from lightning_da.inputs.readers.arff import read_arff
 from lightning_da.inputs.readers.delimited import read_delimited
 from lightning_da.inputs.readers.in_memory import InMemory, read_in_memory
 from lightning_da.inputs.readers.json_lines import read_json_lines
-from lightning_da.inputs.readers.numpy_files import map_array
 from lightning_da.inputs.readers.svmlight import looks_like_svmlight, read_svmlight
 from lightning_da.inputs.readers.text import COMPRESSED, inner_suffix, open_text
-from lightning_da.inputs.readers.variables import array_labels
 from lightning_da.inputs.tables.roles import assign_roles
 from lightning_da.inputs.tables.table import Table
 
@@ -26,7 +22,9 @@ TABLES = {
     **dict.fromkeys((".xlsx", ".xlsm"), "lightning_da.inputs.readers.workbook:read_workbook"),
     ".xls": "lightning_da.inputs.readers.xls:read_xls",
     **dict.fromkeys((".parquet", ".pq"), "lightning_da.inputs.readers.columnar:read_parquet"),
-    **dict.fromkeys((".feather", ".ftr", ".arrow"), "lightning_da.inputs.readers.columnar:read_feather"),
+    **dict.fromkeys(
+        (".feather", ".ftr", ".arrow", ".arrows", ".ipc"), "lightning_da.inputs.readers.columnar:read_feather"
+    ),
 }
 """For each extension, the function that takes a path and a ``Request``, and returns a ``Table``."""
 
@@ -127,19 +125,3 @@ def _refuse_misnamed(path: Path) -> None:
                     if "xl/workbook.xml" in archive.namelist():
                         kind, suffix = "an Excel workbook", ".xlsx"
             raise InputError(f"{path} is {kind}, not text. Rename it to {path.stem}{suffix}.")
-
-
-def read_labels(path: Path, count: int, request: Request, notes: list[str]) -> np.ndarray | None:
-    """A file of labels alone: a .npy vector, or text with one label a line and perhaps a header."""
-    check_exists(path)
-    if path.suffix.lower() == ".npy":
-        array = map_array(path)
-        limits.check_values(path, array.shape)
-    else:
-        with open_text(path, request) as text:
-            lines = list(itertools.islice(filter(str.strip, text), count + 2))
-        cells = [line.strip().strip('"') for line in lines]
-        if len(cells) == count + 1 and cells[0] not in cells[1:] and request.header is not False:
-            notes.append(f'{path.name}: the first line, "{cells.pop(0)}", is taken as a header.')
-        array = np.array(cells, dtype=object)
-    return array_labels(array, count, str(path), request, notes)

@@ -12,7 +12,7 @@ import numpy as np
 from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
 from lightning_da.inputs.contents import Contents, Layout, Request
-from lightning_da.inputs.labels import as_labels
+from lightning_da.inputs.labels import as_labels, unusable
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.sparse import from_sparse
 
@@ -62,7 +62,11 @@ def read_svmlight(path: Path, lines: Iterator[str], request: Request) -> Content
     if end != stop:
         effect = "the rest are left out" if end > stop else "the rest count as 0"
         contents.notes.append(f"{path.name} has features up to {end - 1} and {request.owner} to {stop - 1}; {effect}.")
-    if request.labels != "ignored":
+    several = next((row for row, label in enumerate(labels) if "," in label), None)
+    if request.labels != "ignored" and several is not None:
+        fault = f'{path}, row {numbers[several]} has several labels, "{labels[several][:60]}". Give each row one.'
+        contents.labels = unusable(f"{fault} Multi-label data is not supported.", request, contents.notes)
+    elif request.labels != "ignored":
         contents.labels = as_labels(labels, lambda row: f"{path}, row {numbers[row]}", request, contents.notes)
     return contents
 

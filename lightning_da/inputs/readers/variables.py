@@ -111,9 +111,12 @@ def from_variables(path: Path, variables: Mapping[str, Variable], request: Reque
 
     contents = Contents(Matrix(path, rows, columns), layout, notes=notes, holds_both=finder.holds_both)
     if labels is not None:
+        hint = f" To choose one of several properties by its number, set data.label={labels[0]}:1."
         # Whether a MATLAB file's labels count from 0 or 1 is anyone's guess, so they stay numbers.
         names = None if matlab else next((texts(finder.load(n)) for n in finder.named(_CLASSES, shared=True)), None)
-        contents.labels = array_labels(labels[1], len(rows), f"{path}, variable {labels[0]}", request, notes, names)
+        contents.labels = array_labels(
+            labels[1], len(rows), f"{path}, variable {labels[0]}", request, notes, names, hint
+        )
     if not ids and request.id is not None and (request.predicting or (layout.lacks_id and request.side == "target")):
         raise finder.choose(f'id "{request.id}"', request.option("id"), [])
     if not request.predicting:
@@ -142,14 +145,19 @@ def _features_name(finder: _Finder, request: Request) -> str:
         if not found and len(variables) == 1:
             found = list(variables)
     if len(found) != 1:
-        raise finder.choose("features", request.option("variable"), found)
+        error = finder.choose("features", request.option("variable"), found)
+        both = " For one on each side, give two: data.variable=[SOURCE,TARGET]."
+        raise InputError(f"{error}{both}") if len(found) > 1 and not request.predicting else error
     return found[0]
 
 
 def _load_labels(
     finder: _Finder, features: str, shape: tuple[int, ...], request: Request, notes: list[str]
 ) -> tuple[str, np.ndarray] | None:
-    found = [] if request.label is None else finder.given(request.label)
+    wanted, _, number = (request.label or "").rpartition(":")
+    if not (wanted and number.isdigit()):
+        wanted, number = request.label or "", ""
+    found = finder.given(wanted) if wanted else []
     if not found and (request.label is None or request.like is not None):
         found = finder.named(_LABELS)
         if not found and not finder.holds_both:
@@ -166,12 +174,24 @@ def _load_labels(
                 notes.append(f'{finder.path.name}: the variable "{found[0]}" is taken as the labels.')
     try:
         if len(found) == 1:
-            return found[0], finder.load(found[0])
+            return found[0], _one_property(finder, found[0], int(number), shape) if number else finder.load(found[0])
         if found or request.labels == "required":
             raise finder.choose("labels", "data.label", found)
     except InputError as error:
         unusable(str(error), request, notes)
     return None
+
+
+def _one_property(finder: _Finder, name: str, number: int, features: tuple[int, ...]) -> np.ndarray:
+    """One column, counting from 1, of a matrix that has several values for each sample."""
+    matrix = np.atleast_2d(finder.load(name))
+    matrix = matrix if len(matrix) in features else matrix.T
+    if matrix.ndim != 2 or not 1 <= number <= matrix.shape[1]:
+        raise InputError(
+            f"{finder.path}, variable {name} has shape {matrix.shape}, so no property {number}. "
+            f"Choose one from 1 to {matrix.shape[1]}."
+        )
+    return matrix[:, number - 1]
 
 
 def as_matrix(array: np.ndarray, place: str) -> np.ndarray:
@@ -233,16 +253,25 @@ def texts(array: np.ndarray) -> list[str]:
 
 
 def array_labels(
-    array: np.ndarray, count: int, place: str, request: Request, notes: list[str], names: list[str] | None = None
+    array: np.ndarray,
+    count: int,
+    place: str,
+    request: Request,
+    notes: list[str],
+    names: list[str] | None = None,
+    hint: str = "",
 ) -> np.ndarray | None:
-    """Labels from a vector or a one-hot matrix. Labels from 0 are looked up in ``names``, if it is given."""
+    """Labels from a vector or a one-hot matrix. Labels from 0 are looked up in ``names``, if it is given.
+
+    ``hint`` is for the error about a matrix with several values for each sample.
+    """
     if array.ndim == 2 and array.size != count and count in array.shape and array.dtype.kind in "biuf":
         hot = array if len(array) == count else array.T
         if ((hot == 1).sum(1) == 1).all() and ((hot != 0).sum(1) == 1).all():
             array = hot.argmax(1)
     if array.size != count:
         reason = f"{place}: labels of shape {array.shape} do not suit {count} samples. Give one label for each."
-        return unusable(reason, request, notes)
+        return unusable(reason + (hint if count in array.shape else ""), request, notes)
     cells = texts(array)
     if names is not None and not set(cells) <= set(names):
         lookup = {str(index): name for index, name in enumerate(names)}

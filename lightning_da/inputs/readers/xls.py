@@ -1,6 +1,8 @@
 """Excel workbooks from before 2007."""
 
+import datetime
 import io
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -11,7 +13,10 @@ import xlrd
 from lightning_da.inputs import limits
 from lightning_da.inputs.contents import Request, parsing
 from lightning_da.inputs.readers.sheets import Sheet, choose_sheet, read_sheet
+from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.tables.table import Table
+
+_ELAPSED = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
 
 
 def read_xls(path: Path, request: Request) -> Table:
@@ -20,18 +25,23 @@ def read_xls(path: Path, request: Request) -> Table:
         parsing(path, "an .xls workbook"),
         xlrd.open_workbook(path, io.StringIO(), formatting_info=True, ragged_rows=True) as book,
     ):
-        sheets = [Sheet(each.name, not each.visibility, partial(_rows, book, each)) for each in book.sheets()]
+        sheets = [
+            Sheet(each.name, not each.visibility, partial(_rows, book, each, request.rules)) for each in book.sheets()
+        ]
         return read_sheet(path, choose_sheet(path, sheets, request), request, len(sheets) > 1)
 
 
-def _rows(book: Any, sheet: Any) -> Iterator[list[tuple[Any, str | None]]]:
+def _rows(book: Any, sheet: Any, rules: int) -> Iterator[list[tuple[Any, str | None]]]:
     formats = [getattr(book.format_map.get(style.format_key), "format_str", None) for style in book.xf_list]
     for cells in sheet.get_rows():
-        yield [(_value(cell, book.datemode), formats[cell.xf_index] if formats else None) for cell in cells]
+        pairs = ((cell, formats[cell.xf_index] if formats else None) for cell in cells)
+        yield [(_value(cell, book.datemode, form if rules >= LATEST else None), form) for cell, form in pairs]
 
 
-def _value(cell: Any, date_mode: int) -> Any:
+def _value(cell: Any, date_mode: int, form: str | None) -> Any:
     """As the same cell of an .xlsx file would be."""
+    if cell.ctype in (xlrd.XL_CELL_DATE, xlrd.XL_CELL_NUMBER) and _ELAPSED.search(form or ""):
+        return datetime.timedelta(milliseconds=round(cell.value * 86_400_000))
     if cell.ctype == xlrd.XL_CELL_DATE:
         moment = xlrd.xldate_as_datetime(cell.value, date_mode)
         return moment.time() if 0 <= cell.value < 1 else moment

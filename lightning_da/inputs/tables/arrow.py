@@ -13,12 +13,14 @@ from lightning_da.inputs.tables.table import Table, as_strings, plain_column
 _NAMELESS_LEVEL = re.compile(r"__index_level_\d+__")
 
 
-def from_arrow(path: Path | str, stored: pa.Table, row_numbers: np.ndarray | None = None) -> Table:
+def from_arrow(
+    path: Path | str, stored: pa.Table, row_numbers: np.ndarray | None = None, with_index: bool = True
+) -> Table:
     """A column of equally long lists, such as embeddings, becomes one column for each position."""
     if stored.num_rows == 0:
         raise InputError(f"{path} has no rows. Give a table with one row for each sample.")
     recorded = stored.schema.pandas_metadata or {}
-    stored, index = _with_index(stored, recorded.get("index_columns", []))
+    stored, index = _with_index(stored, recorded.get("index_columns", []) if with_index else [])
     # Parquet gives categories back as such only if they are text.
     categories = {
         each.get("field_name") for each in recorded.get("columns", []) if each["pandas_type"] == "categorical"

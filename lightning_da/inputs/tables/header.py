@@ -3,19 +3,21 @@
 import re
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.columns import ColumnIndex, name_key
 from lightning_da.inputs.contents import Request
+from lightning_da.inputs.rules import TYPED
 from lightning_da.inputs.tables.table import LABEL_NAMES, MISSING
 
 NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
 """In any of the ways that people write one."""
 
 _SHORT_AXIS, _LONG_AXIS = 3, 5
-_ROWS_TO_JUDGE_BY = 20
+ROWS_TO_JUDGE_BY = 20
 
 
 def find_start(path: Path, rows: list[list[str]], request: Request, notes: list[str]) -> tuple[int, bool]:
@@ -27,12 +29,14 @@ def find_start(path: Path, rows: list[list[str]], request: Request, notes: list[
         return named, True
 
     start, has_header = candidates[0], request.header
+    if has_header and start and usual == len(rows[start - 1]) == 2 and not rows[start - 1][0]:
+        return start - 1, True  # a nameless index and one column
     if has_header is None:
         row, below = rows[start], rows[start + 1 :]
-        has_header = _looks_like_header(row, below)
-        if not has_header and start and _names_the_last_columns(rows[start - 1], rows[start:]):
+        has_header, may_guess = _looks_like_header(row, below), request.rules >= TYPED
+        if may_guess and not has_header and start and _names_the_last_columns(rows[start - 1], rows[start:]):
             return start - 1, True
-        if not has_header and _is_axis(path, row, below, request):
+        if may_guess and not has_header and _is_axis(path, row, below, request):
             option = request.option("header")
             notes.append(f"{path.name}: the first row's numbers are taken as names; {option}=false makes it a sample.")
             return start, True
@@ -110,12 +114,18 @@ def _column(rows: list[list[str]], position: int) -> list[str]:
     return [row[position] for row in rows if position < len(row)]
 
 
-def _is_axis(path: Path, row: list[str], below: list[list[str]], request: Request) -> bool:
-    """Whether a first row of numbers names the columns, as wavelengths or times do. A doubtful one is refused."""
+class _Axis(NamedTuple):
+    """What tells of a row of numbers that it names the columns, as wavelengths or times do."""
+
+    is_clear: bool = False
+    is_possible: bool = False
+
+
+def _as_axis(row: list[str], below: list[list[str]]) -> _Axis:
     positions = [position for position, value in enumerate(row) if not np.isnan(as_float(value))]
-    others = [other for other in below if len(other) >= len(row)][:_ROWS_TO_JUDGE_BY]
+    others = [other for other in below if len(other) >= len(row)][:ROWS_TO_JUDGE_BY]
     if len(positions) < _SHORT_AXIS or len(others) < 2:
-        return False
+        return _Axis()
     values = np.array([[as_float(cells[position]) for position in positions] for cells in (row, *others)])
     with np.errstate(all="ignore"):
         steps = np.diff(values)
@@ -125,15 +135,29 @@ def _is_axis(path: Path, row: list[str], below: list[list[str]], request: Reques
         apart = bool((np.maximum(low - values[0], values[0] - high) > 3 * (high - low)).mean() > 0.9)
     long = len(positions) >= _LONG_AXIS
     named = any(_is_a_name(value, _column(below, at)) for at, value in enumerate(row) if not NUMBER.fullmatch(value))
-    if ordered[0] and ((apart and (long or named)) or (long and even[0] and not even[1:].any())):
-        return True
-    if named and (apart or (long and ordered[0] and not ordered[1:].any())):
+    return _Axis(
+        is_clear=bool(ordered[0] and ((apart and (long or named)) or (long and even[0] and not even[1:].any()))),
+        is_possible=bool(named and (apart or (long and ordered[0] and not ordered[1:].any()))),
+    )
+
+
+def is_second_header(row: list[str], below: list[list[str]]) -> bool:
+    """Whether the row under a header is another axis, such as wavenumbers under wavelengths."""
+    axis = _as_axis(row, below)
+    is_unlabelled = not any(value and np.isnan(as_float(value)) for value in row)
+    return axis.is_clear and len(below) >= _LONG_AXIS and (axis.is_possible or is_unlabelled)
+
+
+def _is_axis(path: Path, row: list[str], below: list[list[str]], request: Request) -> bool:
+    """For a file's first row. A doubtful one is refused."""
+    axis = _as_axis(row, below)
+    if axis.is_possible and not axis.is_clear:
         option = request.option("header")
         raise InputError(
             f'{path}: the row that begins "{", ".join(row[:3])}" could be a header of numbers or a sample. '
             f"Set {option}=true or {option}=false."
         )
-    return False
+    return axis.is_clear
 
 
 def _is_a_name(word: str, column: list[str]) -> bool:

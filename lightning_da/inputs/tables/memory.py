@@ -50,7 +50,7 @@ def as_frame(rows: Any) -> Any:
     if isinstance(rows, pa.Table | pa.RecordBatch):
         return rows.to_pandas()
     is_records = isinstance(rows, list | tuple) and len(rows) > 0 and all(isinstance(row, Mapping) for row in rows)
-    if not is_records and not isinstance(rows, Mapping):
+    if not is_records and (not isinstance(rows, Mapping) or hasattr(rows, "toarray")):  # a sparse matrix may be a dict
         return rows
     import pandas as pd
 

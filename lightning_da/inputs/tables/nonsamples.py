@@ -1,4 +1,4 @@
-"""Rows that are no samples: units under the header, the header again, and totals or averages at the end."""
+"""Rows that are no samples: units or an axis under the header, the header again, and totals or averages."""
 
 import re
 
@@ -8,26 +8,29 @@ import pyarrow.compute as pc
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.columns import name_key
-from lightning_da.inputs.tables.header import NUMBER, as_float
+from lightning_da.inputs.rules import LATEST, TYPED
+from lightning_da.inputs.tables.header import NUMBER, ROWS_TO_JUDGE_BY, as_float, is_second_header
 from lightning_da.inputs.tables.table import MISSING, Table, is_text
 
 _TOTALS = ("total", "totals", "grand total", "subtotal", "sum")
 _AVERAGES = ("average", "averages", "avg", "mean", "median")
 _LAST_ROWS = 4  # such as a mean, above a deviation, a minimum and a maximum
 _FIRST_ROWS = 10
-_MOST_COLUMNS = 20
+_MOST_COLUMNS, _MOST_AXIS_COLUMNS = 20, 50
 _CODE = re.compile(r"[^\s\d]*\d\S*( [\d:]+)?")  # a number, a date or an id
 
 
-def refuse_nonsamples(table: Table, identifier: int | None) -> None:
+def refuse_nonsamples(table: Table, identifier: int | None, rules: int) -> None:
     """Each would pass for a sample that has stray words in its numeric columns."""
     texts = [position for position, column in enumerate(table.columns) if is_text(column)]
     if table.has_header and texts:
         if table.has_first_row:
             _refuse_units(table, texts)
+        if table.has_first_row and rules >= LATEST:
+            _refuse_second_header(table, texts)
         _refuse_repeated_header(table, texts)
     if table.has_last_row:
-        _refuse_summaries(table, identifier)
+        _refuse_summaries(table, identifier, _TOTALS + _AVERAGES if rules >= TYPED else _TOTALS)
 
 
 def _refuse_units(table: Table, texts: list[int]) -> None:
@@ -49,6 +52,25 @@ def _refuse_units(table: Table, texts: list[int]) -> None:
         )
 
 
+def _refuse_second_header(table: Table, texts: list[int]) -> None:
+    """Only a header of numbers can have another axis under it. Its few words head the label and the id."""
+    axis = [position for position in texts if re.search(r"\d", table.names[position])]
+    if 2 * len(axis) <= len(texts):
+        return
+    axis, others = axis[:: 1 + len(axis) // _MOST_AXIS_COLUMNS], sorted(set(texts) - set(axis))
+    heads = {
+        at: [(cell or "").strip() for cell in table.columns[at][: ROWS_TO_JUDGE_BY + 1].to_pylist()]
+        for at in axis + others
+    }
+    words = [at for at in others if not NUMBER.fullmatch(heads[at][0])]
+    first, *below = map(list, zip(*(heads[at] for at in axis + words), strict=True))
+    if is_second_header(first, below):
+        raise InputError(
+            f'{table.place}, row {table.row_numbers[0]}, with the numbers "{", ".join(first[:3])}", '
+            "is a second header, not a sample. Delete the row."
+        )
+
+
 def _refuse_repeated_header(table: Table, texts: list[int]) -> None:
     """As in files that were joined end to end."""
     named = [position for position in texts if not NUMBER.fullmatch(table.names[position])][-3:]
@@ -60,13 +82,13 @@ def _refuse_repeated_header(table: Table, texts: list[int]) -> None:
         raise InputError(f"{table.place}, row {table.row_numbers[rows[0]]} repeats the header. Delete it.")
 
 
-def _refuse_summaries(table: Table, identifier: int | None) -> None:
+def _refuse_summaries(table: Table, identifier: int | None, words: tuple[str, ...]) -> None:
     """The word alone does not tell, as "Average" may be a category or a review."""
     first = max(0, len(table) - _LAST_ROWS)
     for position, column in enumerate(table.columns):
         for row, word in enumerate(column[first:].to_pylist() if is_text(column) else [], first):
             key = name_key(word).rstrip(":.") if word and len(word) < 20 else ""
-            if row and key in _TOTALS + _AVERAGES and _is_summary(table, row, position, position == identifier):
+            if row and key in words and _is_summary(table, row, position, position == identifier):
                 kind = "totals" if key in _TOTALS else "averages"
                 raise InputError(
                     f'{table.cell(row, position)}: "{word}" marks a row of {kind}, not a sample. Delete it.'

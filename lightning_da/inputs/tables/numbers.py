@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.contents import Request
+from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.tables.table import MISSING, Table, is_text
 
 _GROUP_MARKS = " '\u00a0\u202f\u2009\u2019"
@@ -87,6 +88,8 @@ def _cast(table: Table, position: int, request: Request) -> np.ndarray | None:
     if request.allow_missing and (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         gaps = pc.is_in(column, pa.array(_USUAL_GAPS, column.type))
         column = pc.if_else(gaps, pa.scalar(None, column.type), column) if pc.any(gaps).as_py() else column
+    if pa.types.is_duration(column.type):
+        return column.to_numpy() / np.timedelta64(1, "s")
     try:
         if isinstance(first := column[0].as_py(), str) and first.lower() in ("true", "false"):
             column = column.cast(pa.bool_())
@@ -110,8 +113,10 @@ def _leave_out(table: Table, position: int, request: Request) -> str:
     return f"Give it numbers throughout, set data.exclude={name}, or name it in data.categorical or data.dates."
 
 
-def plain_digits(text: pa.Array) -> pa.Array:
-    """With ASCII for the minus sign and for full-width digits."""
+def plain_digits(text: pa.Array, rules: int) -> pa.Array:
+    """With ASCII for the minus sign and for full-width digits, and with -12 for an accountant's (12) or 12-."""
+    if rules >= LATEST:
+        text = pc.replace_substring_regex(text, r"^\((\d[^()]*)\)$|^(\d[\d.,]*[.,]\d+)-$", r"-\1\2")
     if pc.all(pc.string_is_ascii(text)).as_py():
         return text
     wide = pc.match_substring_regex(text, "[\uff10-\uff19]")  # only these, or a power of 2 would become a digit
@@ -169,7 +174,7 @@ def _parse(
         simple = pc.replace_substring(pc.replace_substring(given, group, "!"), decimal, ".")
         if np.isfinite(values := simple.cast(pa.float64()).to_numpy()).all():
             return values
-    text = plain_digits(pc.utf8_lower(given))
+    text = plain_digits(pc.utf8_lower(given), request.rules)
     missing = pc.is_in(text, pa.array(sorted(MISSING), text.type)).to_numpy(zero_copy_only=False)
     flags = matches(text, "^(true|false)$")
     if flags.any() and (flags | missing).all():

@@ -13,6 +13,7 @@ from lightning_da.inputs import limits
 from lightning_da.inputs.columns import ColumnIndex, listed, name_key
 from lightning_da.inputs.contents import Contents, Layout, Request
 from lightning_da.inputs.labels import as_labels
+from lightning_da.inputs.rules import NUMBERS_ONLY, TYPED
 from lightning_da.inputs.tables.nonsamples import refuse_nonsamples
 from lightning_da.inputs.tables.spectra import regridded
 from lightning_da.inputs.tables.table import LABEL_NAMES, Table, as_strings
@@ -24,6 +25,8 @@ _SAVED_INDEX = re.compile(r"index|unnamed: 0(\.\d+)*|\.\.\.1")  # as pandas and 
 def assign_roles(table: Table, request: Request) -> Contents:
     """The table under the layout's column names, with its labels and ids taken out."""
     table, saved = _without_blank_margins(table)
+    if request.rules == NUMBERS_ONLY:
+        saved = [position for position in saved if name_key(table.names[position]) == "index"]
     if request.like is not None and request.like.columns and table.has_header:
         table = regridded(table, request.like.columns, request)
     layout = request.like or _first_layout(table, saved, request)
@@ -64,12 +67,12 @@ def assign_roles(table: Table, request: Request) -> Contents:
     if extra := [name for i, name in enumerate(given) if i not in known]:
         table.notes.append(f"{table.file_name}: {request.owner} has no {listed(extra)}, so that is left out.")
 
-    refuse_nonsamples(table, identifier)
+    refuse_nonsamples(table, identifier, request.rules)
     declared = frozenset(new for old, new in zip(table.names, names, strict=True) if old in table.declared)
     renamed = dataclasses.replace(table, names=names, shown=table.shown_names, declared=declared)
     contents = Contents(renamed, layout, notes=table.notes)
     if label is not None and request.labels != "ignored":
-        cells = as_strings(table.columns[label])
+        cells, contents.declares_classes = as_strings(table.columns[label]), names[label] in declared
         contents.labels = as_labels(cells, lambda row: table.cell(row, label), request, table.notes, table.separator)
     if not request.predicting:
         contents.groups, contents.weights = with_role(layout.groups, "groups"), with_role(layout.weights, "weights")
@@ -149,7 +152,7 @@ def _first_layout(table: Table, saved: list[int], request: Request) -> Layout:
     label = None if request.label is None else find(request.label, "label")
     # Only the targets' ids are written out, so a source may do without.
     lacks_id = request.side == "source" and not re.fullmatch(r"-?\d+", request.id or "0")
-    lacks_id = lacks_id and not index.matches(request.id or "")
+    lacks_id = lacks_id and request.rules >= TYPED and not index.matches(request.id or "")
     identifier = None if request.id is None or lacks_id else find(request.id, "id")
     if label is not None and label == identifier:
         raise InputError(f'data.label and data.id are both "{names[label]}". Give each its own column.')
@@ -161,7 +164,7 @@ def _first_layout(table: Table, saved: list[int], request: Request) -> Layout:
     if label is None and request.labels == "required":
         last = None if table.has_header else len(names) - 1
         label = by_convention(LABEL_NAMES, "label", {*excluded, identifier}) if table.has_header else last
-        if label is None and table.usual_label is not None:
+        if label is None and table.usual_label is not None and request.rules >= TYPED:
             label = by_convention((name_key(table.usual_label),), "label", {*excluded, identifier})
         if label is None:
             raise InputError(f"Name the label column of {table.place} with data.label=NAME: {listed(names, 20)}.")

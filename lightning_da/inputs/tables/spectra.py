@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from lightning_da.inputs.columns import ColumnIndex, number_in
 from lightning_da.inputs.contents import Request
+from lightning_da.inputs.rules import NUMBERS_ONLY
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame, as_column
 from lightning_da.inputs.tables.numbers import as_numbers
@@ -34,7 +35,12 @@ def regridded(table: T, wanted: Sequence[str], request: Request) -> T | Table:
 
     Those more than one step outside its range are left out, and listed in ``uncovered``.
     """
-    if table.names is None or set(wanted) <= set(table.names) or getattr(table, "uncovered", None):
+    if (
+        request.rules == NUMBERS_ONLY
+        or table.names is None
+        or set(wanted) <= set(table.names)
+        or getattr(table, "uncovered", None)
+    ):
         return table
     own, theirs, index = _grid(table.names), _grid(wanted), ColumnIndex(table.names, table.place)
     if not own or not theirs or len({*(i for each in theirs for i in index.matches(wanted[each]))}) == len(theirs):

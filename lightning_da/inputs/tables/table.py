@@ -96,6 +96,9 @@ def plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(column.type) and column.num_chunks:
         values = (plain_column(pa.chunked_array([chunk.dictionary])).combine_chunks() for chunk in column.chunks)
         return pa.chunked_array([each.take(chunk.indices) for each, chunk in zip(values, column.chunks, strict=True)])
+    if getattr(column.type, "extension_name", "") in ("pandas.interval", "pandas.period"):
+        cells = zip(column.to_pandas(), column.is_valid().to_pylist(), strict=True)
+        return pa.chunked_array([[str(cell) if is_valid else None for cell, is_valid in cells]], pa.string())
     if pa.types.is_float16(column.type):  # older versions of Arrow have no cast for it
         return pa.chunked_array([pa.array(column.to_numpy().astype(np.float32), from_pandas=True)])
     return column.cast(pa.large_string()) if str(column.type) == "string_view" else column
