@@ -145,6 +145,11 @@ def test_a_value_without_its_last_digit_is_named_and_does_no_harm():
     assert root_mean_squared_error(typed[model.left_out.rows], model.left_out.after) < 1
 
 
+def test_answers_may_be_in_another_unit_than_the_source():
+    truth = 1000 * TARGET[:, 0] + 50_000
+    assert root_mean_squared_error(truth, answered(SOURCE[:, 0], truth, 30).predict(TARGET).values) < 150
+
+
 def test_a_checkpoint_holds_each_batch_of_answers(tmp_path):
     first = answered(SOURCE[:, 0] > 0, TARGET[:, 1] > 0, 40)
     truth = np.where(SOURCE[:, 2] > 0.5, "other", SOURCE[:, 1] > 0)

@@ -101,7 +101,8 @@ def _with_self_training(
         current = current.without(self_training.SELF_TRAINING, CLASS_NAMES).replace(self_training=None)
         return current.noting("The answers fit the classifier better, so self-training is dropped."), readings
     current = (self_training.keep(problem, current) or current).replace(self_training=None)
-    outputs = current.stages.calibration(widened(trained.votes.clamp(min=1e-12).log(), problem.width))
+    calibration = current.stages.calibration.to(readings)
+    outputs = calibration(widened(trained.votes.clamp(min=1e-12).log(), problem.width))
     return current.noting("Self-training is repeated with the answers fixed."), outputs[None]
 
 

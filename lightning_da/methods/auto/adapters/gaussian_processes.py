@@ -89,10 +89,11 @@ class _Process(NamedTuple):
 
 
 class _Solved(NamedTuple):
-    """Some processes. In all but ``duals``, the unchanged model comes before them."""
+    """Some processes. In the last two fields, the unchanged model comes before them."""
 
     duals: Tensor
     """Of shape (processes, answers, outputs)."""
+    offsets: Tensor
     residuals: Tensor
     """Each answer less its prediction from the other answers."""
     changes: Tensor
@@ -131,7 +132,7 @@ def fit_regression(
         regression.duals[process.kernel] += weight * duals
         slopes[process.mean] += weight * _SHARED * family.centred[process.mean, answered].T @ duals
         shares[process.mean] += weight
-    offset = _SHARED * regression.duals.sum((0, 1)) + shares[-1] * family.means[-1, 0]
+    offset = weights[1:] @ solved.offsets + shares[-1] * family.means[-1, 0]
     regression.bias = offset - (family.means.mean(1, keepdim=True) @ slopes).sum((0, 1))
     identity = torch.eye(answers.shape[1]).to(slopes)
     regression.linear = (slopes + shares[:, None, None] * identity)[:-1]
@@ -168,15 +169,18 @@ class _Family:
         size, rows = len(answered), torch.cat([answered, self.sampled])
         kernels = [_kernel(self.scores[rows], self.scores[answered], metric) for metric in self.metrics]
         noise, before = torch.eye(size).to(self.means), self.means[0, self.sampled]
-        duals, residuals, changes = [], [answers - self.means[0, answered]], [torch.zeros_like(before[:, 0])]
+        duals, offsets = [], []
+        residuals, changes = [answers - self.means[0, answered]], [torch.zeros_like(before[:, 0])]
         for process in processes:
             mean, centred = self.means[process.mean], self.centred[process.mean]
-            kernel = kernels[process.kernel] + _SHARED * (1 + centred[rows] @ centred[answered].T)
+            kernel = kernels[process.kernel] + _SHARED * centred[rows] @ centred[answered].T
+            kernel = kernel + (variance := _offset_variance(answers - mean[answered]))
             inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel[:size] + noise / process.amplitude))
             duals.append(inverse @ (answers - mean[answered]))
+            offsets.append(variance * duals[-1].sum(0))
             residuals.append(duals[-1] / inverse.diagonal()[:, None])
             changes.append((mean[self.sampled] + kernel[size:] @ duals[-1] - before).square().sum(1))
-        return _Solved(torch.stack(duals), torch.stack(residuals), torch.stack(changes))
+        return _Solved(*map(torch.stack, (duals, offsets, residuals, changes)))
 
     def weigh(self, solved: _Solved, answered: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
         """The weights of the unchanged model and the processes; and for each answer, those from the other answers.
@@ -212,6 +216,14 @@ class _Family:
         each_counts = of_rows.mean(0) / (of_answers.sum(0) + 1)
         expected = (changes + impurity) @ normalize(of_rows, p=1, dim=0)
         return errors * (of_answers @ each_counts), expected @ each_counts
+
+
+def _offset_variance(residuals: Tensor) -> float:
+    """For values it grows once the mean residual exceeds the residuals' scatter, as when they have another zero."""
+    if residuals.shape[1] > 1:
+        return _SHARED
+    variance, mean = torch.var_mean(residuals, correction=0)
+    return _SHARED * (mean.square() / (variance + 1e-12)).clamp(1, 1e4).item()
 
 
 def _kernel(scores: Tensor, anchors: Tensor, metric: Tensor) -> Tensor:
