@@ -1,44 +1,36 @@
-"""R2 and the intervals on five naturally shifted regressions, with and without answers, and their requirements.
+"""R2 on the naturally shifted regressions, and its requirements. calibration.py measures the intervals.
 
     export LIGHTNING_DA_DATA=data
-    python benchmarks/regression.py outputs/regression
+    python benchmarks/regression.py outputs/suite
+    python benchmarks/regression.py outputs/suite --rivals    # also skada's adapters, the networks and DSF
 
-It needs the extra ``benchmark``. Each figure is kept in the folder and reused.
+It needs the extra ``benchmark``. Each figure is kept in the subfolder regression and reused.
 The exit status is 1 if a requirement fails.
 """
 
 import argparse
-import dataclasses
-import json
-import os
 import sys
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
-import hydra
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 from sklearn.preprocessing import StandardScaler
+from suite import real_shifts
 from suite.kept import kept
 from suite.printing import Check, at_least, table, verdict_table
 from suite.references import adapted_by_skada, encode
-from suite.tasks import compose
+from suite.regressions import fitted, regressed
+from suite.tasks import FilePair
 
-from lightning_da.data.answers import as_answers
-from lightning_da.evaluation.assessment import assess, rows_of
-from lightning_da.evaluation.questions import rows_to_ask
-from lightning_da.evaluation.scores import score
-
-_ANSWERS = 20
 _PRESETS = {
-    "auto": "model=auto",
     "auto, not adapted": "model=auto model.adapt=false",
     "network, not adapted": "model=source_only",
     "dwmd": "model=dwmd",
@@ -53,11 +45,9 @@ _SKADA = {
 }
 
 
-def _references(source: Path, target: Path) -> dict[str, float]:
+def _references(pair: FilePair, rivals: bool) -> dict[str, float]:
     """Each of skada's adapters gets the better of ridge and trees, as the target's labels tell."""
-    import skada
-
-    first, second = pd.read_csv(source), pd.read_csv(target)
+    first, second = pd.read_csv(pair.source), pd.read_csv(pair.target)
     values, truth = first.pop("label").to_numpy(float), second.pop("label").to_numpy(float)
     rows, new = (part.astype(float) for part in encode(first, second))
     both, domains = (
@@ -73,6 +63,10 @@ def _references(source: Path, target: Path) -> dict[str, float]:
         ]
 
     found = dict(zip(("ridge", "trees"), scores(both), strict=True))
+    if not rivals:
+        return found
+    import skada
+
     for name, adapter in _SKADA.items():
         found[name] = max(scores(*adapted_by_skada(adapter, both, domains)))
     some = np.sort(np.concatenate([np.flatnonzero(domains == side)[:: 1 + len(both) // 2000] for side in (1, -2)]))
@@ -83,69 +77,40 @@ def _references(source: Path, target: Path) -> dict[str, float]:
     return found | {"skada JDOT": r2_score(truth, jdot.predict(both[domains < 0]) * scale + centre)}
 
 
-def _preset(name: str, source: Path, target: Path) -> dict[str, Any]:
-    files = ["data=files", f"data.source='{source}'", f"data.target='{target}'", "data.task=regression"]
-    config = compose([*files, *_PRESETS[name].split()])
-    data = hydra.utils.instantiate(config.data).datamodule()
-    truth, training = data.target_domain.labels, data.training
-
-    def measured(own: Any) -> tuple[Any, Any, dict[str, float]]:
-        model = hydra.utils.instantiate(config.model).fit(own)
-        predictions, rows = model.predict(data.target_domain.unlabelled()), own.answers.others(len(truth))
-        found = score(own.schema.outcome, truth[rows], rows_of(predictions, rows)).overall
-        if name == "auto":
-            estimate = assess(model, own, predictions, None)["estimate"]
-            found |= {"estimated": 100.0 * (estimate["low"] <= found["rmse"] <= estimate["high"])}
-            found |= {"range": estimate["high"] / estimate["low"]}
-        return model, predictions, found | {"width": found["interval_width"] / truth.std()}
-
-    model, predictions, found = measured(training)
-    if name != "auto":
-        return found
-    asked = rows_to_ask(model, training, predictions, _ANSWERS)
-    answers = as_answers({row: truth[row] for row in asked}, len(truth), None)
-    answered = measured(dataclasses.replace(training, answers=answers))[2]
-    return found | {f"answered {key}": value for key, value in answered.items()}
+def _preset(pair: FilePair, preset: str) -> float:
+    model, data = fitted([pair.source], pair.target, preset)
+    return r2_score(data.target_domain.labels, model.predict(data.target_domain.unlabelled()).values)
 
 
-def _checks(folder: Path) -> Iterator[Check]:
-    root = Path(os.environ["LIGHTNING_DA_DATA"]) / "shifts"
-    r2, autos = dict[str, dict[str, float]](), dict[str, list[dict[str, float]]]()
-    for name, entry in json.loads((root / "index.json").read_text()).items():
-        tasks = []
-        for pair in entry["pairs"] if entry["group"] == "regression" else ():
-            paths = [root / path for path in pair]
-            runs = {each: kept(folder, f"{each} {pair}", partial(_preset, each, *paths)) for each in _PRESETS}
-            tasks.append(kept(folder, f"references {pair}", partial(_references, *paths)))
-            tasks[-1] |= {each: run["r2"] for each, run in runs.items()} | {
-                "auto, 20 answers": runs["auto"]["answered r2"]
-            }
-            autos.setdefault(name, []).append(runs["auto"])
-        if tasks:
-            r2[name] = {key: fmean(task[key] for task in tasks) for key in tasks[0]}
-    table("R2 on the target", ["", *r2], [[key, *(f"{own[key]:.2f}" for own in r2.values())] for key in r2["nir_corn"]])
-    autos["mean"] = [task for tasks in autos.values() for task in tasks]
-    keys = [f"{when}{key}" for key in ("coverage", "width", "estimated", "range") for when in ("", "answered ")]
-    means = {name: {key: fmean(task[key] for task in tasks) for key in keys} for name, tasks in autos.items()}
-    title = "auto's intervals, with widths in the target's deviations; and its estimate, with its range as a ratio"
-    table(title, ["", *means], [[key, *(own[key] for own in means.values())] for key in keys])
-
-    yield at_least("nir_corn", r2["nir_corn"]["auto"], 0.85)
-    margins = [own["auto"] - max(own["ridge"], own["trees"]) for name, own in r2.items() if name != "nir_corn"]
-    yield at_least("The least margin over the better of ridge and trees", min(margins), -0.02)
-    yield at_least("bike_sharing with answers", r2["bike_sharing"]["auto, 20 answers"], 0.88)
-    yield at_least(
-        "The least gain from answers", min(own["auto, 20 answers"] - own["auto"] for own in r2.values()), -0.02
+def _checks(folder: Path, rivals: bool) -> Iterator[Check]:
+    scores, keep = (
+        defaultdict[str, dict[str, list[float]]](lambda: defaultdict(list)),
+        partial(kept, folder / "regression"),
     )
-    yield at_least("Coverage", means["mean"]["coverage"], 80)
-    yield at_least("Coverage with answers", means["mean"]["answered coverage"], 85)
+    for name, pairs in real_shifts.sets("regression").items():
+        for pair in pairs():
+            found = keep(f"{'rivals' if rivals else 'references'} {pair.name}", partial(_references, pair, rivals))
+            for method, preset in _PRESETS.items() if rivals else ():
+                found[method] = keep(f"{method} {pair.name}", partial(_preset, pair, preset))
+            for method, score in found.items():
+                scores[name][method].append(score)
+    for run in regressed(folder):
+        scores[run.data_set]["auto"].append(run.r2)
+    r2 = {name: {method: fmean(tasks) for method, tasks in own.items()} for name, own in scores.items()}
+    r2["mean"] = {method: fmean(own[method] for own in r2.values()) for method in r2["nir_corn"]}
+    lines = [[name, *(f"{score:.3f}" for score in own.values())] for name, own in r2.items()]
+    table("R2 on the target", ["", *r2["mean"]], lines)
+    yield at_least("nir_corn", r2["nir_corn"]["auto"], 0.85)
+    yield at_least("The mean", r2["mean"]["auto"], 0.423)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--rivals", action="store_true")
+    options = parser.parse_args()
     warnings.simplefilter("ignore")
-    return verdict_table(list(_checks(parser.parse_args().folder)))
+    return verdict_table(list(_checks(options.folder, options.rivals)))
 
 
 if __name__ == "__main__":

@@ -1,109 +1,100 @@
-"""How often the estimate and the verdict were right. Both are taken anew from the cached predictions."""
+"""What the estimate and the verdict saw of each cached run, beside the truth. Each is worked out once and kept."""
 
-from collections.abc import Iterator
-from statistics import fmean
-from typing import NamedTuple
+import hashlib
+import json
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
+import pandas as pd
 
-from lightning_da.evaluation.estimate import Estimate, estimate
-from lightning_da.evaluation.validators import Sample
-from lightning_da.evaluation.verdict import HELPED, VERDICTS, judge
-from lightning_da.evaluation.witness import Witness
-from suite.parts import AUTO, Measured, is_held_out
-from suite.printing import Check, at_least, at_most, table
-from suite.references import REFERENCES
-from suite.runs import TOLD
-from suite.tasks import compose
+from lightning_da.evaluation.verdict import class_verdict
+from lightning_da.witness.classes import AccuracySigns, AccuracyTrial, ClassWitness
+from lightning_da.witness.sample import Sample
+from suite import real_shifts, shifts
+from suite.kept import kept
+from suite.references import BLEND
+from suite.runs import Run, run
+from suite.tasks import FilePair, Task, compose
 
-_EVENTS = ("lost over 10", "lost 3 to 10", "lost up to 3", "gained 0 to 3", "gained over 3")
-_DEVELOPMENT = "development"
+AUTO = "auto"
+TABLES, HALVES, SIGNALS, OFFICE = "tables", "halves of one domain", "signals", "Office-31"
+FEATURES, SOURCES = "other features", "several sources"
 
 
 class Judged(NamedTuple):
+    """One method on one task."""
+
     part: str
+    data_set: str
+    """Tasks that share rows have the same one, and are left out together."""
+    task: str
     method: str
+    signs: AccuracySigns
+    trials: list[AccuracyTrial]
     accuracy: float
     gain: float
-    verdict: str
-    estimate: Estimate
-
-    @property
-    def event(self) -> str:
-        return _EVENTS[int(np.sum([self.gain >= -10, self.gain >= -3, self.gain >= 0, self.gain > 3]))]
-
-    @property
-    def group(self) -> str:
-        if not is_held_out(self.part):
-            return _DEVELOPMENT
-        return "held-out real tables" if self.part == "held_out_real" else "held out"
+    """Over the method's baseline. Like the accuracy, it is a share."""
+    verdict: str | None
+    """``None`` if the method predicts what its baseline does."""
 
 
-def judged(part: str, each: Measured, seed: int) -> Iterator[Judged]:
-    """References and presets with overrides are left out, so that no method counts twice."""
-    data = each.task.unlabelled(compose([*each.task.overrides, f"seed={seed}"])).training
-    witness, sizes = Witness.of(Sample.of(data)), torch.cat(data.source_labels).bincount().numpy()
-    for method, run in each.runs.items():
-        if method not in (*REFERENCES, "nn", TOLD) and " " not in method:
-            predicted, accuracy = run.probabilities.argmax(1), each.accuracy(method)
-            verdict = judge(witness, predicted, run.baseline.argmax(1), sizes, data.schema.classes).outcome
-            yield Judged(
-                part, method, accuracy, accuracy - each.baseline(method), verdict, estimate(witness, predicted)
-            )
+def halves(pair: FilePair, folder: Path) -> FilePair:
+    """The pair's source, split at random."""
+    paths = [folder / "halves" / pair.source.parent.name / f"{name}.csv" for name in ("half", "rest")]
+    if not paths[1].exists():
+        table = pd.read_csv(pair.source, dtype=str, keep_default_na=False)
+        first = np.random.default_rng(0).permutation(len(table)) < len(table) // 2
+        paths[0].parent.mkdir(parents=True, exist_ok=True)
+        for path, rows in zip(paths, (first, ~first), strict=True):
+            table[rows].to_csv(path, index=False)
+    return FilePair(*paths)
 
 
-def estimates(runs: list[Judged]) -> Iterator[Check]:
-    if not runs:
-        return
-    chosen = {"auto": [run for run in runs if run.method == AUTO], "all methods": runs}
-    for name, some in chosen.items():
-        lines = {key: [run for run in some if key in (run.part, run.group)] for key in _keys(runs)} | {"all": some}
-        header = ["", "runs", "percent in the range", "mean width", "mean error"]
-        table(
-            f"The estimate, {name}", header, [[key, len(kept), *_coverage(kept)] for key, kept in lines.items() if kept]
-        )
-        if some:
-            held, width, _ = _coverage(some)
-            yield at_least(f"Percent of accuracies in the estimate's range, {name}", held, 80)
-            yield at_most(f"The range's mean width, {name}", width, 20)
+def _tasks(folder: Path) -> Iterator[tuple[str, str, Task, Sequence[str]]]:
+    """Each task's part and data set, the task, and the methods that are judged on it."""
+    for name, pairs in real_shifts.sets("tables").items():
+        yield from ((TABLES, name, task, (AUTO, BLEND, "coral")) for task in pairs())
+        yield HALVES, name, halves(pairs()[0], folder), (AUTO,)
+    for name, pairs in real_shifts.sets("signals").items():
+        yield from ((SIGNALS, name, task, (AUTO, BLEND)) for task in pairs())
+    rows: Mapping[str, Callable[[], Iterable[Task]]]
+    for part, rows in ((FEATURES, shifts.FEATURES), (SOURCES, shifts.SEVERAL_SOURCES)):
+        for name, tasks in rows.items():
+            data_set = next((word for word in ("Gas", "MNIST", "Wines") if word in name), "Office")
+            yield from ((OFFICE if name.startswith(OFFICE) else part, data_set, task, (AUTO,)) for task in tasks())
 
 
-def _keys(runs: list[Judged]) -> list[str]:
-    return list(dict.fromkeys([*(run.part for run in runs), *(run.group for run in runs)]))
+def judged(folder: Path, seed: int = 0) -> Iterator[Judged]:
+    """Every run. Its record is kept under a digest of its predictions, so it follows a method that has changed."""
+    for part, data_set, task, methods in _tasks(folder):
+        print(f"{data_set}: {task.name}", file=sys.stderr)
+        witness = cache(partial(_witness, task, seed))
+        for method in methods:
+            found = run(task, method, folder, seed)
+            digest = hashlib.sha256(json.dumps(task.digests).encode() + found.probabilities.tobytes()).hexdigest()[:16]
+            record = kept(folder / "judged", digest, partial(_record, task, found, witness))
+            trials = [AccuracyTrial(AccuracySigns(*signs), accuracy) for signs, accuracy in record.pop("trials")]
+            yield Judged(part, data_set, task.name, method, AccuracySigns(*record.pop("signs")), trials, **record)
 
 
-def _coverage(runs: list[Judged]) -> tuple[float, float, float]:
-    return (
-        100 * fmean(run.estimate.low <= run.accuracy <= run.estimate.high for run in runs),
-        fmean(run.estimate.high - run.estimate.low for run in runs),
-        fmean(abs(run.estimate.value - run.accuracy) for run in runs),
-    )
+def _witness(task: Task, seed: int) -> ClassWitness:
+    with warnings.catch_warnings(action="ignore"):
+        return ClassWitness.of(Sample.of(task.unlabelled(compose([*task.overrides, f"seed={seed}"])).training))
 
 
-def verdicts(runs: list[Judged]) -> Iterator[Check]:
-    for group in dict.fromkeys(run.group for run in runs):
-        chosen = [run for run in runs if run.group == group]
-        counts = [
-            [each, *(sum((run.verdict, run.event) == (each, event) for run in chosen) for event in _EVENTS)]
-            for each in VERDICTS
-        ]
-        table(f"Verdicts, {group}", ["verdict", *_EVENTS], counts)
-        methods = {"all": chosen} | {name: [run for run in chosen if run.method == name] for name in _methods(chosen)}
-        header = ["", "helped, and lost nothing", "gains over 3 called helped"]
-        table(f"By method, {group}", header, [[name, *_record(some)] for name, some in methods.items()])
-    if helped := [run.gain for run in runs if run.group != _DEVELOPMENT and run.verdict == HELPED]:
-        yield at_least("Percent of held-out helped that lost nothing", 100 * fmean(gain >= 0 for gain in helped), 90)
-        yield at_most("Held-out losses over 10 points called helped", sum(gain < -10 for gain in helped), 0)
-
-
-def _methods(runs: list[Judged]) -> list[str]:
-    return sorted({run.method for run in runs}, key=lambda method: (method != AUTO, method))
-
-
-def _record(runs: list[Judged]) -> tuple[str, str]:
-    helped = [run.gain for run in runs if run.verdict == HELPED]
-    return (
-        f"{sum(gain >= 0 for gain in helped)} of {len(helped)}",
-        f"{sum(gain > 3 for gain in helped)} of {sum(run.gain > 3 for run in runs)}",
-    )
+def _record(task: Task, found: Run, fitted: Callable[[], ClassWitness]) -> dict[str, Any]:
+    witness, accuracy = fitted(), task.accuracy(found.labels) / 100
+    adapted, baseline = (each[witness.sample.target_rows] for each in (found.probabilities, found.baseline))
+    verdict = class_verdict(witness, adapted.argmax(1), baseline.argmax(1)).outcome
+    return {
+        "signs": witness.signs(adapted),
+        "trials": witness.trials(),
+        "accuracy": accuracy,
+        "gain": accuracy - task.accuracy(found.baseline_labels) / 100,
+        "verdict": None if (found.labels == found.baseline_labels).all() else verdict,
+    }

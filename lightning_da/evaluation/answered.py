@@ -1,112 +1,111 @@
-"""The estimate and the verdict once there are answers.
+"""The estimate once some target rows are answered, from what is predicted for each of them when it is left out.
 
-The model has learned from the answers, so its accuracy on them says nothing; and the rows were picked as doubtful, so
-they are no sample either. They correct the witness instead, by their likelihood, and its posterior scores the other
-rows. Where classes are clusters, doubtful rows are the exceptions, and are not let shake the witness's general trust.
+A model that cannot say that has learned from the answers, so its score on them may flatter it. The witness, corrected
+by the same answers, may know less than the model. The range then spans what both show.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.stats import binomtest
+from sklearn.preprocessing import normalize
 
-from lightning_da.evaluation.estimate import Estimate
-from lightning_da.evaluation.verdict import HELPED, MAY_HAVE_HARMED, UNCLEAR, Verdict
-from lightning_da.evaluation.witness import Witness
-
-ANSWERS_A_CLASS = 5
-"""With fewer, the correction would be noise."""
-_DRAWS, _NEWTON_STEPS = 100, 15
-_PARAMETERS, _CELLS = 400, 2**24
-_READING_DEVIATIONS = (0.5, 0.5)
-"""Of the weight of both readings together, which is 1 before any answer, and of one against the other."""
-_OFFSET_DEVIATION, _LOCAL_DEVIATIONS = 1.0, (0.5, 2.0, 6.0)
-_STEP = 0.1
-_UNSEEN, _PRIOR_ANSWERS = 0.06, 40
-_CLEAR_POINTS = 1.0
+from lightning_da.core.values import COVERAGE
+from lightning_da.data.answers import LeftOut
+from lightning_da.data.training_data import TrainingData
+from lightning_da.witness.answers import AnswerSigns, Opinion, corrected
+from lightning_da.witness.classes import ClassWitness
+from lightning_da.witness.ranges import Range, answered_accuracy_range, answered_error_range
+from lightning_da.witness.values import ValueWitness, root_mean_square
 
 
-class Posterior:
-    """Laplace's approximation for a logistic regression on both readings, with an offset and a slope for each class."""
+class AnswersOutlook(NamedTuple):
+    """What the answers gained. Scores are on the answered rows: the accuracy in percent, or the RMSE."""
 
-    def __init__(self, witness: Witness, rows: np.ndarray, labels: np.ndarray, seed: int) -> None:
-        first, second = (np.log(witness.informed(each) + 1e-3) for each in (witness.as_given, witness.realigned))
-        self.witness, self.base, n_classes = witness, (first + second) / 2, first.shape[1]
-        self.readings = np.stack([self.base, first - second], 2) * _READING_DEVIATIONS * (1 - witness.clustering)
-        self.is_open, self.count = ~np.isin(witness.rows, rows), len(rows)
-        sampled = np.flatnonzero(np.isin(rows, witness.rows))[: max(10, _CELLS // (n_classes * _PARAMETERS))]
-        own, labels = witness.rows.searchsorted(rows[sampled]), labels[sampled]
-        offsets, width = np.full((len(first), 1), _OFFSET_DEVIATION), _PARAMETERS // n_classes
-        options = [
-            np.hstack([offsets * max(1, size / 2), size * witness.places])[:, :width] for size in _LOCAL_DEVIATIONS
-        ]
-        fits = [self._fit(local, own, labels) for local in options]
-        best = max(range(len(fits)), key=lambda index: fits[index][2])
-        self.local, (mode, lower, _) = options[best], fits[best]
-        noise = np.random.default_rng(seed).normal(size=(len(mode), _DRAWS))
-        self.weights = np.vstack([mode, mode + _STEP * np.linalg.solve(lower.T, noise).T])
-
-    def _fit(self, local: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """The mode, the Cholesky factor of the precision, and the log evidence."""
-        classes = np.eye(self.base.shape[1]) if local.shape[1] else np.zeros((self.base.shape[1], 0))
-        by_class = np.einsum("kc,nm->nkcm", classes, local[rows]).reshape(len(rows), len(classes), -1)
-        design = np.concatenate([self.readings[rows], by_class], 2)
-        flat, mode, each = design.reshape(-1, design.shape[2]), np.zeros(design.shape[2]), np.arange(len(rows))
-
-        def objective(weights: np.ndarray) -> float:
-            return log_softmax(self.base[rows] + design @ weights, axis=1)[each, labels].sum() - weights @ weights / 2
-
-        for _ in range(_NEWTON_STEPS):
-            shares = softmax(self.base[rows] + design @ mode, axis=1)
-            means = np.einsum("nk,nkp->np", shares, design)
-            precision = np.eye(len(mode)) + flat.T @ (flat * shares.reshape(-1, 1)) - means.T @ means
-            step = np.linalg.solve(precision, (design[each, labels] - means).sum(0) - mode)
-            mode = max((mode + step / 2**halvings for halvings in range(5)), key=objective)
-            if np.abs(step).max() < 0.01:
-                break
-        lower = np.linalg.cholesky(precision)
-        return mode, lower, objective(mode) - np.log(lower.diagonal()).sum()
-
-    def accuracies(self, *predictions: np.ndarray) -> np.ndarray:
-        """Of shape (draws, models), on the unanswered rows. Each of ``predictions`` has every target row's class.
-
-        Draws are linearised about the mode: a Gaussian's far tails hold weights that the answers rule out.
-        """
-        chosen = np.stack(predictions, 1)[self.witness.rows][self.is_open]
-        base, readings, local = (part[self.is_open] for part in (self.base, self.readings, self.local))
-        logits = (base + readings @ w[:2] + local @ w[2:].reshape(base.shape[1], -1).T for w in self.weights)
-        found = np.array([np.take_along_axis(softmax(each, axis=1), chosen, 1).mean(0) for each in logits])
-        return found[0] + (found[1:] - found[1:].mean(0)) / _STEP
-
-    @property
-    def unseen(self) -> float:
-        """What even this witness cannot show. It shrinks as the answers grow."""
-        return _UNSEEN * (_PRIOR_ANSWERS / (_PRIOR_ANSWERS + self.count)) ** 0.5
+    before: float
+    """Of the model without any answer."""
+    after: float
+    """Of the model with all the other answers."""
+    more_would_pay: bool
+    """Whether as many answers again are likely to improve the model."""
 
 
-def answered_estimate(posterior: Posterior, predicted: np.ndarray, before: Estimate) -> Estimate:
-    """``before`` is the estimate without the answers. It stands if they neither contradict nor narrow it."""
-    accuracies = posterior.accuracies(predicted)[:, 0]
-    value = float(accuracies.mean())
-    chance = value * (1 - value) / posterior.is_open.sum()
-    margin = float(np.sqrt(1.645**2 * (accuracies.var() + chance) + posterior.unseen**2))
-    after = Estimate(100 * value, 100 * max(0, value - margin), 100 * min(1, value + margin), [])
-    narrows = after.high - after.low < before.high - before.low
-    return after if narrows or not before.low <= after.value <= before.high else before
+class Answered(NamedTuple):
+    """What the answers show."""
+
+    expected: Range
+    """Of the accuracy as a share, or of the standardised RMSE, on the rows that are not answered."""
+    opinion: np.ndarray
+    """The corrected witness's outputs for the sampled target rows."""
+    outlook: AnswersOutlook | None
 
 
-def answered_verdict(posterior: Posterior, adapted: np.ndarray, baseline: np.ndarray, before: Verdict) -> Verdict:
-    """``before`` is the verdict without the answers. It stands as far as they agree with it."""
-    gains = -100 * np.diff(posterior.accuracies(adapted, baseline))[:, 0]
-    changed = float(np.mean(np.delete(adapted != baseline, posterior.witness.rows[~posterior.is_open])))
-    chance = 100**2 * changed / posterior.is_open.sum()
-    margin = float(np.sqrt(1.645**2 * (gains.var() + chance) + (100 * posterior.unseen * changed) ** 2))
-    low, high = gains.mean() - margin, gains.mean() + margin
-    evidence = [
-        f"Adaptation changed {changed:.1%} of the unanswered rows' predictions.",
-        f"Corrected by the {posterior.count} answers, an independent classifier puts the change in accuracy between "
-        f"{low:+.1f} and {high:+.1f} points.",
-    ]
-    if gains.mean() > _CLEAR_POINTS and (low > 0 or before.outcome == HELPED):
-        return Verdict(HELPED, evidence, before.warnings)
-    # The witness repeats many of the baseline's errors where classes are clusters.
-    doubted = before.outcome == MAY_HAVE_HARMED or (high < 0 and posterior.witness.clustering < 0.5)
-    return Verdict(MAY_HAVE_HARMED if doubted and gains.mean() < -_CLEAR_POINTS else UNCLEAR, evidence, before.warnings)
+def answered_classes(
+    data: TrainingData, witness: ClassWitness, probabilities: np.ndarray, left_out: LeftOut | None, before: Range
+) -> Answered:
+    """``probabilities`` are the model's for the sampled target rows, and ``before`` is its range without answers."""
+    positions, labels = _sampled_answers(data, witness.sample.target_rows)
+    readings = [witness.smoothed(each) for each in (witness.as_given, witness.realigned)]
+    found = corrected(witness.views, readings, positions, np.eye(probabilities.shape[1])[labels])
+    opinion = Opinion(*(normalize(part.clip(min=1e-6), "l1") for part in found))
+    others = np.delete(np.arange(len(probabilities)), positions)
+    if len(others) == 0:
+        return Answered(before, opinion.rows, None)
+    if left_out is None:
+        predicted = probabilities.argmax(1)
+        signs = AnswerSigns.of(opinion.rows[others, predicted[others]], opinion.left_out, labels)
+        right = binomtest(int(np.sum(predicted[positions] == labels)), len(labels))
+        low, high = right.proportion_ci(COVERAGE, "wilson")
+        expected = _spanning(answered_accuracy_range(signs), Range(low, right.statistic, high))
+        return Answered(_narrower(expected, before), opinion.rows, None)
+    labels = _answers_of(data, left_out.rows)
+    errors = [each.argmax(1) != labels for each in (left_out.before, left_out.after)]
+    outlook = AnswersOutlook(*(100 * float(1 - each.mean()) for each in errors), _more_would_pay(*errors))
+    expected = answered_accuracy_range(AnswerSigns.of(probabilities[others].max(1), left_out.after, labels))
+    return Answered(_narrower(expected, before), opinion.rows, outlook)
+
+
+def answered_values(
+    data: TrainingData, witness: ValueWitness, values: np.ndarray, left_out: LeftOut | None, before: Range
+) -> Answered:
+    """The same for standardised ``values`` of shape (sampled rows, 1)."""
+    positions, truth = _sampled_answers(data, witness.sample.target_rows)
+    opinion = corrected(witness.views, [witness.as_given, witness.realigned], positions, truth[:, None])
+    if len(positions) == len(values):
+        return Answered(before, opinion.rows, None)
+    if left_out is None:
+        disagreement = root_mean_square(np.delete(values - opinion.rows, positions))
+        by_witness = answered_error_range(np.hypot(opinion.left_out[:, 0] - truth, disagreement / 2**0.5))
+        return Answered(_spanning(by_witness, answered_error_range(values[positions, 0] - truth)), opinion.rows, None)
+    outcome, truth = data.schema.outcome, _answers_of(data, left_out.rows)
+    errors = [outcome.encode(each).numpy() - truth for each in (left_out.before, left_out.after)]
+    outlook = AnswersOutlook(
+        *(outcome.scale * root_mean_square(each) for each in errors), _more_would_pay(*np.square(errors))
+    )
+    return Answered(answered_error_range(errors[1]), opinion.rows, outlook)
+
+
+def _more_would_pay(before: np.ndarray, after: np.ndarray) -> bool:
+    gains = before.astype(float) - after
+    return bool(gains.mean() > gains.std() / len(gains) ** 0.5)
+
+
+def _narrower(answered: Range, before: Range) -> Range:
+    """The range without answers stands until the answers narrow it or contradict it."""
+    stands = before.high - before.low < answered.high - answered.low and before.low <= answered.value <= before.high
+    return before if stands else answered
+
+
+def _spanning(first: Range, second: Range) -> Range:
+    return Range(min(first.low, second.low), first.value, max(first.high, second.high))
+
+
+def _sampled_answers(data: TrainingData, sampled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The answered rows' positions among the sampled ones, and their answers."""
+    positions = np.flatnonzero(np.isin(sampled, data.answers.rows))
+    return positions, _answers_of(data, sampled[positions])
+
+
+def _answers_of(data: TrainingData, rows: np.ndarray) -> np.ndarray:
+    """As the outcome encodes them."""
+    return data.answered_labels.numpy()[data.answers.rows.searchsorted(rows)]

@@ -18,7 +18,6 @@ from lightning_da.data.tasks import Task
 from lightning_da.data.training_data import TrainingData
 from lightning_da.evaluation.embedding import embed_rows
 from lightning_da.evaluation.judgement import AnyPredictions, Judgement, judge, rows_of
-from lightning_da.evaluation.judgement import judge_classes as judge_classes
 from lightning_da.evaluation.measures import MEASURES
 from lightning_da.evaluation.questions import rows_to_ask
 from lightning_da.evaluation.result import Adaptation, Columns, Questions, Result
@@ -124,9 +123,9 @@ def _judge(predictor: Predictor, data: TrainingData, predicted: Predicted) -> Ju
     encoder, embed = None, None
     if isinstance(predictor, _Embeds):
         encoder, embed = predictor.untuned_encoder(), partial(embed_rows, predictor)
-    found = judge(data, *predicted, encoder=encoder, embed=embed)
+    found = judge(data, *predicted, left_out=getattr(predictor, "left_out", None), encoder=encoder, embed=embed)
     # Rounded as in results.json, so that a result is the same before and after it is saved.
-    estimate = found.estimate and dataclasses.replace(found.estimate, **found.estimate.entry(), warnings=[])
+    estimate = found.estimate and dataclasses.replace(found.estimate, **found.estimate.entry())
     own = predictor.warnings if isinstance(predictor, _Chooses) else []
     return dataclasses.replace(found, estimate=estimate, warnings=[*own, *found.warnings])
 

@@ -2,23 +2,26 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from lightning_da.core.outcome import UNKNOWN_CLASS, OpenPredictions, Predictions
 from lightning_da.core.values import ValuePredictions, Values
+from lightning_da.data.answers import LeftOut
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.training_data import TrainingData
-from lightning_da.evaluation import verdict as verdicts
-from lightning_da.evaluation.answered import ANSWERS_A_CLASS, Posterior, answered_estimate, answered_verdict
-from lightning_da.evaluation.estimate import Estimate, estimate
-from lightning_da.evaluation.validators import Sample, discrepancy, nuclear_norm
-from lightning_da.evaluation.value_witness import ValueWitness
-from lightning_da.evaluation.verdict import UNCLEAR, Verdict
-from lightning_da.evaluation.witness import Witness
+from lightning_da.evaluation.answered import AnswersOutlook, answered_classes, answered_values
+from lightning_da.evaluation.estimate import Estimate, far_outside
+from lightning_da.evaluation.validators import Agreements, discrepancy, nuclear_norm
+from lightning_da.evaluation.verdict import UNCLEAR, class_verdict, share_warnings, value_verdict
+from lightning_da.witness.classes import ClassWitness
+from lightning_da.witness.ranges import accuracy_range, error_range
+from lightning_da.witness.sample import Encoder, Sample
+from lightning_da.witness.values import ValueWitness, value_witness
 
 AnyPredictions = Predictions | OpenPredictions | ValuePredictions
 P = TypeVar("P", bound=AnyPredictions)
@@ -48,6 +51,8 @@ class Judgement:
     class_shares: ClassShares | None = None
     unknown_rows: int | None = None
     """How many rows were predicted as of no class, if the model can do that."""
+    answers: AnswersOutlook | None = None
+    """What the answers gained, if the model says what it predicts for each when it is left out."""
 
 
 @torch.no_grad()
@@ -56,6 +61,7 @@ def judge(
     predictions: AnyPredictions,
     baseline: AnyPredictions | None = None,
     *,
+    left_out: LeftOut | None = None,
     encoder: nn.Module | None = None,
     embed: Callable[[PreparedRows, np.ndarray], Tensor] | None = None,
 ) -> Judgement:
@@ -65,6 +71,7 @@ def judge(
         data: What the model was fitted on.
         predictions: The model's, for every target row. Rows that it calls unknown are not judged.
         baseline: The predictions of its counterpart without adaptation, if there is one.
+        left_out: What the model predicts for each answered row without that answer, if it can say.
         encoder: For rows that are no vectors, a network that the model's training has not shaped.
         embed: From a domain and row numbers to the model's features, for ``discrepancy_after``.
     """
@@ -75,78 +82,88 @@ def judge(
         if len(known) > len(data.answers.rows):
             data, predictions = data.with_target_rows(known), rows_of(predictions, known)
             baseline = None if baseline is None else rows_of(baseline, known)
-    expected: Estimate | None
-    validators: dict[str, float | None]
-    sample, outcome, shares = Sample.of(data, encoder), data.schema.outcome, None
-    if isinstance(outcome, Values):
-        verdict, expected = _judge_values(sample, data, outcome, predictions, baseline)
-        validators = {}
-    elif data.schema.from_names:
-        verdict, expected = Verdict(UNCLEAR, ["Without a source there is nothing to judge or estimate by."], []), None
-        validators = {"nuclear_norm": nuclear_norm(predictions.probabilities)}
-        validators |= dict.fromkeys(("cluster_agreement", "neighbour_agreement", "reverse_accuracy"))
-    else:
-        adapted, unadapted = predictions.probabilities.argmax(1), baseline and baseline.probabilities.argmax(1)
-        verdict, expected = judge_classes(sample, data, adapted, unadapted)
-        validators = {"nuclear_norm": nuclear_norm(predictions.probabilities)} | _agreements(sample, adapted)
-        shares = _class_shares(data, adapted, unadapted)
-    validators["discrepancy_before"], validators["discrepancy_after"] = discrepancy(sample.source, sample.target), None
+            left_out = None if left_out is None else left_out._replace(rows=known.searchsorted(left_out.rows))
+    with threadpool_limits(1):  # at this size more threads only wait for each other
+        if isinstance(predictions, ValuePredictions):
+            witness = value_witness(data, _on_its_device(encoder))
+            sample, found = witness.sample, _judge_values(data, witness, predictions, baseline, left_out)
+        else:
+            sample = Sample.of(data, _on_its_device(encoder))
+            found = _judge_classes(data, sample, predictions, baseline, left_out)
+    discrepancies = {"discrepancy_before": discrepancy(sample.source, sample.target), "discrepancy_after": None}
     if embed is not None:
-        source = torch.cat([embed(*pair) for pair in zip(data.sources, sample.source_rows, strict=True)])
-        validators["discrepancy_after"] = discrepancy(source, embed(data.target, sample.target_rows))
-    warnings = [*verdict.warnings, *(expected.warnings if expected else [])]
-    return Judgement(expected, verdict.outcome, verdict.evidence, warnings, validators, shares, unknown_rows)
+        source = [embed(part, rows) for part, rows in zip(data.sources, sample.source_rows, strict=True) if len(rows)]
+        discrepancies["discrepancy_after"] = discrepancy(torch.cat(source), embed(data.target, sample.target_rows))
+    return dataclasses.replace(found, validators=found.validators | discrepancies, unknown_rows=unknown_rows)
 
 
 def rows_of(predictions: P, rows: np.ndarray) -> P:
     """The predictions of these rows alone."""
-    return predictions._make(part[rows] for part in predictions)  # type: ignore[return-value]
+    return type(predictions)(*(part[rows] for part in predictions))
 
 
-def judge_classes(
-    sample: Sample, data: TrainingData, adapted: np.ndarray, baseline: np.ndarray | None
-) -> tuple[Verdict, Estimate]:
-    witness = Witness.of(sample)
-    verdict = verdicts.judge(witness, adapted, baseline, _source_sizes(data), data.schema.classes)
-    expected, too_few = estimate(witness, adapted), len(data.answers.rows) < ANSWERS_A_CLASS * data.schema.n_classes
-    if too_few or np.isin(witness.rows, data.answers.rows).all():
-        return verdict, expected
-    posterior = Posterior(witness, data.answers.rows, data.answered_labels.numpy(), sample.seed)
-    verdict = verdict if baseline is None else answered_verdict(posterior, adapted, baseline, verdict)
-    return verdict, answered_estimate(posterior, adapted, expected)
+def _on_its_device(encoder: nn.Module | None) -> Encoder | None:
+    return None if encoder is None else lambda rows: encoder(rows.to(next(encoder.parameters()).device))
+
+
+def _judge_classes(
+    data: TrainingData,
+    sample: Sample,
+    predictions: Predictions | OpenPredictions,
+    baseline: AnyPredictions | None,
+    left_out: LeftOut | None,
+) -> Judgement:
+    validators: dict[str, float | None] = {"nuclear_norm": nuclear_norm(predictions.probabilities)}
+    if data.schema.from_names:
+        validators |= dict.fromkeys(("cluster_agreement", "neighbour_agreement", "reverse_accuracy"))
+        return Judgement(None, UNCLEAR, ["Without a source there is nothing to judge or estimate by."], [], validators)
+    witness, rows, classes = ClassWitness.of(sample), sample.target_rows, data.schema.classes
+    probabilities = predictions.probabilities
+    adapted = probabilities.argmax(1)
+    unadapted = baseline.probabilities.argmax(1) if isinstance(baseline, Predictions | OpenPredictions) else None
+    expected = accuracy_range(witness.signs(probabilities[rows]), witness.trials())
+    warnings, corrected, outlook = far_outside(witness.views), None, None
+    if data.answers:
+        expected, corrected, outlook = answered_classes(data, witness, probabilities[rows], left_out, expected)
+    verdict = class_verdict(witness, adapted[rows], None if unadapted is None else unadapted[rows], corrected)
+
+    agreements, predicted = Agreements(sample), torch.from_numpy(adapted[rows])
+    validators["cluster_agreement"] = agreements.cluster_agreement(predicted)
+    validators["neighbour_agreement"] = agreements.neighbour_agreement(predicted)
+    validators["reverse_accuracy"] = agreements.reverse_accuracy(predicted)
+
+    weights = None if data.source_weights is None else torch.cat(data.source_weights).numpy()
+    sizes = np.bincount(torch.cat(data.source_labels), weights, len(classes))
+    counts = np.bincount(adapted, minlength=len(classes))
+    before = None if unadapted is None else _shares(np.bincount(unadapted, minlength=len(classes)))
+    return Judgement(
+        Estimate.of_accuracy(expected),
+        *verdict,
+        warnings=[*share_warnings(counts, sizes, classes), *warnings],
+        validators=validators,
+        class_shares=ClassShares(classes, _shares(sizes), before, _shares(counts)),
+        answers=outlook,
+    )
 
 
 def _judge_values(
-    sample: Sample, data: TrainingData, outcome: Values, predictions: Any, baseline: Any | None
-) -> tuple[Verdict, Estimate]:
-    witness = ValueWitness.of(sample)
-    if data.answers and not np.isin(witness.rows, data.answers.rows).all():
-        witness = witness.answered(data.answers.rows, data.answered_labels.numpy())
-    adapted, unadapted = (
-        outcome.encode(predictions.values).numpy(),
-        baseline and outcome.encode(baseline.values).numpy(),
-    )
-    return witness.verdict(adapted, unadapted), witness.estimate(adapted, outcome.scale)
+    data: TrainingData,
+    witness: ValueWitness,
+    predictions: ValuePredictions,
+    baseline: AnyPredictions | None,
+    left_out: LeftOut | None,
+) -> Judgement:
+    outcome, rows = cast(Values, data.schema.outcome), witness.sample.target_rows
+    values = outcome.encode(predictions.values).numpy()[:, None]
+    unadapted = outcome.encode(baseline.values).numpy()[rows, None] if isinstance(baseline, ValuePredictions) else None
+    expected = error_range(witness.signs(values[rows]), witness.trials(values[rows]))
+    corrected, outlook = None, None
+    if data.answers:
+        expected, corrected, outlook = answered_values(data, witness, values[rows], left_out, expected)
+    verdict = value_verdict(witness, values[rows], unadapted, corrected)
+    estimate = Estimate.of_error(expected, outcome.scale)
+    return Judgement(estimate, *verdict, warnings=far_outside(witness.views), validators={}, answers=outlook)
 
 
-def _agreements(sample: Sample, adapted: np.ndarray) -> dict[str, float]:
-    predicted = torch.from_numpy(adapted[sample.target_rows])
-    return {
-        "cluster_agreement": sample.cluster_agreement(predicted),
-        "neighbour_agreement": sample.neighbour_agreement(predicted),
-        "reverse_accuracy": sample.reverse_accuracy(predicted),
-    }
-
-
-def _source_sizes(data: TrainingData) -> np.ndarray:
-    return torch.cat(data.source_labels).bincount(minlength=data.schema.n_classes).numpy()
-
-
-def _class_shares(data: TrainingData, adapted: np.ndarray, baseline: np.ndarray | None) -> ClassShares:
-    def shares(counts: np.ndarray) -> list[float]:
-        return (counts / counts.sum()).round(6).tolist()
-
-    def predicted(indices: np.ndarray | None) -> list[float] | None:
-        return None if indices is None else shares(np.bincount(indices, minlength=data.schema.n_classes))
-
-    return ClassShares(data.schema.classes, shares(_source_sizes(data)), predicted(baseline), predicted(adapted))
+def _shares(counts: np.ndarray) -> list[float]:
+    return (counts / counts.sum()).round(6).tolist()

@@ -126,7 +126,7 @@ def _baseline_kind(entry: Entry) -> Literal["separate", "itself", "none"]:
 def _judgement(entry: Entry) -> Judgement:
     estimate, shares = entry.get("estimate"), entry.get("class_shares")
     return Judgement(
-        estimate=estimate and Estimate(**estimate, warnings=[], wide=entry.get("estimate_is_wide", False)),
+        estimate=estimate and Estimate(**estimate, wide=entry.get("estimate_is_wide", False)),
         verdict=entry.get("verdict", UNCLEAR),
         evidence=entry.get("evidence", ["This run recorded no verdict."]),
         warnings=entry.get("warnings", []),

@@ -1,12 +1,17 @@
 """The estimate of target accuracy, against the truth that it never sees."""
 
+import dataclasses
+
 import numpy as np
 import pytest
+import torch
 
-from lightning_da import PairedDataModule
-from lightning_da.evaluation.estimate import estimate
-from lightning_da.evaluation.validators import Sample
-from lightning_da.evaluation.witness import Witness
+from lightning_da import Domain, PairedDataModule
+from lightning_da.core.outcome import Predictions
+from lightning_da.evaluation.judgement import judge
+from lightning_da.witness.classes import ClassWitness
+from lightning_da.witness.ranges import accuracy_range
+from lightning_da.witness.sample import Sample
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -22,8 +27,14 @@ def best_guess(rows):
     return (rows[:, 0] > 0).astype(np.int64)
 
 
-def estimated(source, labels, target, predicted):
-    return estimate(Witness.of(Sample.of(PairedDataModule(source, labels, target).training)), predicted)
+def judged(source, labels, target, predicted, **changes):
+    """The model is sure of every row, as a nearest neighbour is."""
+    data = dataclasses.replace(PairedDataModule(source, labels, target).training, **changes)
+    return judge(data, Predictions(predicted, np.ones(len(predicted)), np.eye(2)[predicted]))
+
+
+def estimated(*arguments, **changes):
+    return judged(*arguments, **changes).estimate
 
 
 SOURCE, LABELS = domain(1000, 0)
@@ -39,7 +50,7 @@ def test_without_a_shift_the_range_is_narrow_and_holds_good_and_bad_models(predi
     found = estimated(SOURCE, LABELS, TARGET, predicted)
     assert found.low < 100 * np.mean(predicted == TRUTH) < found.high < found.low + 12
     assert found.low < found.value < found.high
-    assert not found.warnings
+    assert not found.wide
 
 
 def test_it_follows_a_population_that_moved_to_easier_rows():
@@ -54,10 +65,12 @@ def test_it_follows_a_population_that_moved_to_easier_rows():
 @pytest.mark.parametrize("adapted", [False, True])
 def test_far_outside_the_source_it_is_wide_and_says_so(offset, adapted):
     predicted = best_guess(TARGET if adapted else TARGET + offset)
-    found = estimated(SOURCE, LABELS, TARGET + offset, predicted)
+    judgement = judged(SOURCE, LABELS, TARGET + offset, predicted)
+    found = judgement.estimate
     assert found.low < 100 * np.mean(predicted == TRUTH) < found.high
     assert found.high - found.low > 30
-    assert found.warnings[0].startswith("Far outside the source: 100% of the target's rows")
+    assert found.wide
+    assert judgement.warnings[-1].startswith("Far outside the source: 100% of the target's rows")
 
 
 def test_repeated_source_rows_do_not_inflate_it():
@@ -66,7 +79,6 @@ def test_repeated_source_rows_do_not_inflate_it():
     nearest = labels[np.linalg.norm(target[:, None] - rows, axis=2).argmin(1)]
     found = estimated(rows.repeat(8, 0), labels.repeat(8), target, nearest)
     assert found.value == pytest.approx(100 * np.mean(nearest == truth), abs=6)
-    assert not found.warnings
 
 
 def test_rows_that_recur_in_the_target_count_as_known():
@@ -100,3 +112,49 @@ def test_it_follows_a_model_that_corrects_for_other_class_shares():
     assert truth > 88
     found = estimated(*domain(1000, 0, width=1), rows[kept], predicted)
     assert found.low < truth < found.high
+
+
+def patients(seed, readings=10):
+    """Eighty patients whose class is a coin's toss, and whose readings are nearly alike."""
+    random = np.random.default_rng(seed)
+    rows = random.normal(size=(80, 6)).repeat(readings, 0) + random.normal(0, 0.05, (80 * readings, 6))
+    return rows, random.integers(2, size=80).repeat(readings), np.arange(80).repeat(readings) + 80 * seed
+
+
+def test_many_readings_of_a_patient_count_as_one():
+    def of(readings):
+        (source, labels, groups), (target, truth, others) = patients(0, readings), patients(1, readings)
+        nearest = labels[np.linalg.norm(target[:, None] - source, axis=2).argmin(1)]
+        found = estimated(source, labels, target, nearest, source_groups=[groups], target_groups=others)
+        assert found.low < 100 * np.mean(nearest == truth) < found.high
+        return found
+
+    once, often = of(1), of(10)
+    assert often.value < 60
+    assert often.high - often.low == pytest.approx(once.high - once.low, rel=0.3)
+
+
+@pytest.mark.parametrize("weight", [0, 0.001])
+def test_rows_without_weight_do_not_count(weight):
+    source, labels = np.vstack([SOURCE, domain(1000, 2)[0]]), np.concatenate([LABELS, 1 - domain(1000, 2)[1]])
+    weights = torch.tensor([2.0, weight]).repeat_interleave(1000)
+    found = estimated(source, labels, TARGET, best_guess(TARGET), source_weights=[weights])
+    assert found.entry() == pytest.approx(estimated(SOURCE, LABELS, TARGET, best_guess(TARGET)).entry(), abs=4)
+
+
+@pytest.mark.parametrize("own_rule", [False, True])
+def test_trials_among_the_sources_show_whether_the_rule_carries_over(own_rule):
+    """Each site is marked by a column. Either all share one rule, or each has its own that no other site shows."""
+    sites = []
+    for site in range(5):
+        rows = np.random.default_rng(site).normal(size=(300, 10))
+        rows[:, 5 + site] += 5
+        sites.append(Domain(f"site{site}", rows, (rows[:, site if own_rule else 0] > 0).astype(np.int64)))
+    witness = ClassWitness.of(Sample.of(PairedDataModule(sites[:4], target=sites[4].rows).training))
+    signs, trials = witness.signs(witness.as_given), witness.trials()
+    truth = np.mean(witness.as_given.argmax(1) == sites[4].labels)
+    before, after = accuracy_range(signs), accuracy_range(signs, trials)
+    assert len(trials) == 4
+    assert after.low < truth <= after.high
+    assert abs(after.value - truth) < abs(before.value - truth) + 0.01
+    assert after.value < before.value - 0.03 if own_rule else after.low > before.low + 0.03

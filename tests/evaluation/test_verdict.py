@@ -7,9 +7,10 @@ from sklearn.neighbors import NearestCentroid
 
 from lightning_da import Domain, NearestNeighbourModule, PairedDataModule
 from lightning_da.evaluation.refits import refit_scores
-from lightning_da.evaluation.validators import Sample
-from lightning_da.evaluation.verdict import judge
-from lightning_da.evaluation.witness import Witness
+from lightning_da.evaluation.validators import Agreements
+from lightning_da.evaluation.verdict import class_verdict, share_warnings
+from lightning_da.witness.classes import ClassWitness
+from lightning_da.witness.sample import Sample
 from tests.methods.problems import clusters
 from tests.support import fit
 
@@ -23,10 +24,11 @@ def sample():
 
 
 def verdict(sample, adapted, baseline):
-    return judge(Witness.of(sample), adapted, baseline, np.bincount(LABELS), ["ash", "elm", "fir", "oak"])
+    return class_verdict(ClassWitness.of(sample), adapted, baseline)
 
 
 def test_only_reverse_accuracy_sees_swapped_classes(sample):
+    sample = Agreements(sample)
     right, swapped, constant = torch.tensor(TRUTH), torch.tensor((TRUTH + 2) % 4), torch.zeros(160, dtype=torch.int64)
     for agreement in (sample.cluster_agreement, sample.neighbour_agreement):
         assert [agreement(each) for each in (right, swapped, constant)] == pytest.approx([1, 1, 0], abs=0.01)
@@ -45,7 +47,7 @@ def test_only_reverse_accuracy_sees_swapped_classes(sample):
 )
 def test_the_outcome(sample, adapted, baseline, outcome):
     found = verdict(sample, adapted, baseline)
-    assert (found.outcome, found.warnings) == (outcome, [])
+    assert found.outcome == outcome
     assert found.evidence
 
 
@@ -58,10 +60,10 @@ def test_following_clusters_that_are_not_the_classes_is_not_called_a_help():
     rows[:, 0] += 8 * blobs
     assert np.mean(blobs == truth) < np.mean(fair_guess == truth) - 0.1
     sample = Sample.of(PairedDataModule(rows[:600], truth[:600], rows[600:]).training)
-    assert sample.cluster_agreement(torch.tensor(blobs[600:])) > 0.95
-    witness, sizes = Witness.of(sample), np.bincount(truth[:600])
-    assert judge(witness, blobs[600:], fair_guess[600:], sizes, [0, 1]).outcome == "may_have_harmed"
-    assert judge(witness, fair_guess[600:], blobs[600:], sizes, [0, 1]).outcome == "helped"
+    assert Agreements(sample).cluster_agreement(torch.tensor(blobs[600:])) > 0.95
+    witness = ClassWitness.of(sample)
+    assert class_verdict(witness, blobs[600:], fair_guess[600:]).outcome == "may_have_harmed"
+    assert class_verdict(witness, fair_guess[600:], blobs[600:]).outcome == "helped"
 
 
 def two_classes(share, offset):
@@ -72,9 +74,9 @@ def two_classes(share, offset):
     target += offset
     centred = target - target.mean(0) + source.mean(0)
     aligned, plain = ((rows.sum(1) > 0).astype(np.int64) for rows in (centred, target))
-    witness = Witness.of(Sample.of(PairedDataModule(source, labels, target).training))
+    witness = ClassWitness.of(Sample.of(PairedDataModule(source, labels, target).training))
     gain = 100 * (np.mean(aligned == truth) - np.mean(plain == truth))
-    return gain, judge(witness, aligned, plain, np.bincount(labels), [0, 1])
+    return gain, class_verdict(witness, aligned, plain)
 
 
 def test_aligning_away_a_change_of_class_shares_is_a_harm():
@@ -98,8 +100,8 @@ def test_following_a_real_change_of_class_shares_is_not_called_a_harm():
     source, target = (random.normal(each[:, None] - 0.5, 1, (2000, 2)) for each in (labels, truth))
     plain, corrected = ((target.sum(1) > cut).astype(np.int64) for cut in (np.log(4), -np.log(4)))
     assert np.mean(corrected == truth) > np.mean(plain == truth) + 0.2
-    witness = Witness.of(Sample.of(PairedDataModule(source, labels, target).training))
-    found = judge(witness, corrected, plain, np.bincount(labels), [0, 1])
+    witness = ClassWitness.of(Sample.of(PairedDataModule(source, labels, target).training))
+    found = class_verdict(witness, corrected, plain)
     assert found.outcome == "unclear"
     assert found.evidence[-1].startswith("The answer depends on the kind of shift")
 
@@ -116,8 +118,11 @@ def test_a_gain_that_only_the_clusters_show_is_left_open():
 def test_collapsed_classes_and_changed_shares_are_named(sample):
     found = verdict(sample, np.minimum(TRUTH, 1), TRUTH)
     assert found.outcome == "may_have_harmed"
-    assert '"fir", "oak"' in found.warnings[0]
-    assert "Class elm is 25% of the source and 75% of the predictions" in found.warnings[1]
+    names, sizes = ["ash", "elm", "fir", "oak"], np.bincount(LABELS)
+    assert share_warnings(np.bincount(TRUTH), sizes, names) == []
+    warnings = share_warnings(np.bincount(np.minimum(TRUTH, 1), minlength=4), sizes, names)
+    assert '"fir", "oak"' in warnings[0]
+    assert "Class elm is 25% of the source and 75% of the predictions" in warnings[1]
 
 
 def test_the_sample_is_bounded():

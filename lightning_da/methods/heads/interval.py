@@ -1,7 +1,8 @@
 """The interval round a predicted value. docs/regression.md says what it does and does not guarantee."""
 
 import math
-from typing import NamedTuple, cast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -12,19 +13,17 @@ from lightning_da.core.linalg import leading_axes
 from lightning_da.core.outcome import Classes
 from lightning_da.core.schema import TARGET
 from lightning_da.core.values import COVERAGE, Values
-from lightning_da.data.subsets import sample_indices, source_indices
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.drift import Profile
 from lightning_da.methods.heads.base import Inference, Model, PredictionHead
-from lightning_da.methods.shift import measure_shift
 
-_ROWS = 2000
+if TYPE_CHECKING:
+    from lightning_da.witness.values import ValueWitness
+
 _AXES, _FLOOR = 32, 0.01
 _NORMAL = 1.645
 _FARTHEST = 3.0
 _LEAST_SHAPE = 0.4
-_UNSEEN = 0.7
-"""In deviations of the labels: how far a shift that parts the domains wholly is taken to move the values."""
 _PRIOR_ANSWERS = 5
 """The interval before any answer counts for this many of them."""
 
@@ -36,6 +35,7 @@ class Errors(NamedTuple):
     predicted: Tensor
     truth: Tensor
     groups: np.ndarray | None = None
+    weights: Tensor | None = None
 
 
 class Interval(PredictionHead):
@@ -80,7 +80,7 @@ class Interval(PredictionHead):
     def fit(self, model: Model, data: TrainingData) -> None:
         """For a model whose errors are known only on rows that it was fitted to, which understate them.
 
-        So they are enlarged to those of a reference on held-out rows, plus half of the two's disagreement on the
+        So they are enlarged to those of the witness on held-out rows, plus half of the two's disagreement on the
         target. The answers can only widen the interval.
         """
 
@@ -88,41 +88,36 @@ class Interval(PredictionHead):
             inference = model.infer(rows.to(model.device, model.dtype), domain)
             return inference.features, inference.outputs[:, 0]
 
-        seed, parts = data.schema.seed, []
-        chosen = source_indices(data.strata, _ROWS, seed)
-        for source, labels, own in zip(data.sources, data.source_labels, chosen, strict=True):
-            parts += [(*predict(rows, source.domain), labels[indices]) for indices, rows in source.chunks(own)]
-        features, predicted, truth = (torch.cat(each).to(parts[0][0]) for each in zip(*parts, strict=True))
-        groups = None
-        if data.source_groups is not None:
-            groups = np.concatenate([codes[own] for codes, own in zip(data.source_groups, chosen, strict=True)])
+        from lightning_da.witness.values import value_witness  # predicting must not import scikit-learn
+
         is_flat = len(data.schema.row_shape) == 1
-        rows = data.source_sample(_ROWS).rows if is_flat else features.cpu()
-        chunks = [chunk for _, chunk in data.target.chunks(sample_indices(len(data.target), _ROWS, seed))]
-        on_target = [predict(chunk, TARGET) for chunk in chunks]
-        target_features, outputs = (torch.cat(each).cpu() for each in zip(*on_target, strict=True))
-        target, errors = torch.cat(chunks) if is_flat else target_features, truth - predicted
-        reference, opinions = _reference(rows, truth.cpu(), groups, target, seed)
-        expected = math.sqrt(reference + min(1, (outputs - opinions).square().mean().item() / 2))
-        enlargement = max(1, expected / (errors.square().mean().sqrt().item() + 1e-9))
-        enlarged = Errors(features, predicted, predicted + enlargement * errors, groups)
-        self.calibrate(enlarged, measure_shift(rows, target, seed).separation, seed)
+        witness = value_witness(data, None if is_flat else lambda rows: predict(rows, TARGET)[0])
+        sample = witness.sample
+        sources = zip(data.sources, sample.source_rows, strict=True)
+        parts = [predict(rows, source.domain) for source, chosen in sources for _, rows in source.chunks(chosen)]
+        features, predicted = (torch.cat(each) for each in zip(*parts, strict=True))
+        on_target = _on_target(witness, data, lambda rows: predict(rows, TARGET)[1])
+        truth, signs = sample.labels.to(predicted), witness.signs(on_target)
+        errors, expected = truth - predicted, math.sqrt(signs.noise**2 + min(1, signs.disagreement**2 / 2))
+        enlarged = predicted + max(1, expected / (errors.square().mean().sqrt().item() + 1e-9)) * errors
+        weights = torch.from_numpy(sample.weights)
+        self.calibrate(Errors(features, predicted, enlarged, sample.groups, weights), data.schema.seed)
+        self._widen(witness, on_target)
         if data.answers:
             answered = Errors(*predict(data.answered_rows, TARGET), data.answered_labels.to(truth))
             self.recalibrate(answered, may_narrow=False)
 
-    def calibrate(self, source: Errors, separation: float, seed: int, offset_error: float = 0) -> None:
-        """Fit to held-out errors on the source.
+    def calibrate(self, source: Errors, seed: int, offset_error: float = 0) -> None:
+        """Fit to held-out errors on the source. :meth:`allow_for_shift` comes next.
 
         Args:
-            separation: From 0, for a target that cannot be told from the source, to 1.
             offset_error: The standard error of an offset that all predictions share.
         """
         sizes, predicted = (source.truth - source.predicted).abs(), source.predicted
         moved = predicted - predicted.mean()
         slope = (moved @ sizes) / (moved @ moved + 10 * moved.square().mean() + 1e-12)
         level, least = sizes.mean() - slope * predicted.mean(), _LEAST_SHAPE * sizes.mean() + 1e-6
-        factor = _conformal(sizes / (level + slope * predicted).clamp(min=least))
+        factor = _conformal(sizes / (level + slope * predicted).clamp(min=least), source.weights)
         self.width_at_zero, self.width_slope, self.least_width = factor * level, factor * slope, factor * least
 
         halves = fold_numbers(len(sizes), 2, seed, groups=source.groups)
@@ -134,13 +129,32 @@ class Interval(PredictionHead):
         self.whitening = (variances + floor).rsqrt()
         self.residual_variance = self._parts(held)[1].mean() + floor
         self.usual_distance = self._distances(held).quantile(COVERAGE) + 1e-6
-        self.shift_width = predicted.new_tensor(math.hypot(_UNSEEN * math.sqrt(separation), _NORMAL * offset_error))
+        self.shift_width = predicted.new_tensor(_NORMAL * offset_error)
         self.answer_factor = predicted.new_ones(())
+
+    def allow_for_shift(self, data: TrainingData, predict: Callable[[Tensor], Tensor]) -> None:
+        """Widen by what shifts like this one have cost on other data, and on any trials among the sources.
+
+        Args:
+            predict: From target rows that have passed the pipeline to standardised values of shape (rows,).
+        """
+        from lightning_da.witness.values import value_witness
+
+        witness = value_witness(data)
+        self._widen(witness, _on_target(witness, data, predict))
+
+    def _widen(self, witness: "ValueWitness", predicted: np.ndarray) -> None:
+        from lightning_da.witness.ranges import interval_allowance
+
+        allowance = interval_allowance(witness.signs(predicted), witness.trials(predicted))
+        self.shift_width = self.shift_width.hypot(self.shift_width.new_tensor(allowance))
 
     def retarget(self, data: TrainingData, old_target: Profile) -> None:
         """Allow for the column that moved most. The domain's part never shrinks without answers."""
+        from lightning_da.witness.ranges import CALIBRATION
+
         if moved := old_target.moved(data.target.rows, data.pipeline):
-            self.shift_width.clamp_(min=_UNSEEN * math.sqrt(moved[0]["size"]))
+            self.shift_width.clamp_(min=math.sqrt(CALIBRATION["interval"]["separation"] * moved[0]["size"]))
 
     def recalibrate(self, answered: Errors, may_narrow: bool) -> None:
         """Scale the interval so that it holds 90% of the answers. The fewer they are, the less it moves."""
@@ -176,29 +190,16 @@ class Interval(PredictionHead):
         return {"lower": in_units(value - half), "upper": in_units(value + half)}
 
 
-def _conformal(ratios: Tensor) -> Tensor:
-    """What one more of them stays below with the promised probability; of too few, the largest."""
-    return ratios.kthvalue(min(len(ratios), math.ceil((len(ratios) + 1) * COVERAGE))).values
+def _conformal(ratios: Tensor, weights: Tensor | None = None) -> Tensor:
+    """What one more of them, of average weight, stays below with the promised probability; of too few, the largest."""
+    ordered, order = ratios.sort()
+    counts = torch.ones(len(ratios), dtype=torch.float64) if weights is None else weights.cpu().double()[order.cpu()]
+    position = torch.searchsorted(counts.cumsum(0) / counts.mean(), (len(ratios) + 1) * COVERAGE - 1e-9)
+    return ordered[min(int(position), len(ratios) - 1)]
 
 
-def _reference(
-    rows: Tensor, truth: Tensor, groups: np.ndarray | None, target: Tensor, seed: int
-) -> tuple[float, Tensor]:
-    """The held-out mean square error of the better of ridge and extra trees, and its predictions for the target."""
-    from sklearn.ensemble import ExtraTreesRegressor
-    from sklearn.linear_model import RidgeCV
-    from sklearn.model_selection import PredefinedSplit, cross_val_score
-
-    numbers = fold_numbers(len(rows), 3, seed, groups=groups)
-    if len(rows) - np.bincount(numbers).max() < 4:
-        return 1.0, torch.zeros(len(target))
-    centred = (torch.cat([rows, target]) - rows.mean(0)).double()
-    centred = centred @ leading_axes(centred[: len(rows)], 4 * _AXES, seed) if rows.shape[1] > 4 * _AXES else centred
-    inputs, others = (part.numpy() for part in (centred / (centred.std() + 1e-30)).split([len(rows), len(target)]))
-    folds, values = PredefinedSplit(numbers), truth.numpy()
-    errors = {
-        learner: -cross_val_score(learner, inputs, values, cv=folds, scoring="neg_mean_squared_error").mean()
-        for learner in (RidgeCV([1e-5, 1e-3, 0.1, 10]), ExtraTreesRegressor(20, min_samples_leaf=2, random_state=seed))
-    }
-    best = min(errors, key=errors.__getitem__)
-    return float(errors[best]), torch.from_numpy(best.fit(inputs, values).predict(others))
+def _on_target(witness: "ValueWitness", data: TrainingData, predict: Callable[[Tensor], Tensor]) -> np.ndarray:
+    """The predictions for the witness's sample of the target, of shape (rows, 1)."""
+    return torch.cat([predict(rows).cpu() for _, rows in data.target.chunks(witness.sample.target_rows)])[
+        :, None
+    ].numpy()

@@ -9,10 +9,6 @@ from lightning_da.methods.auto.learners.base import CrossValidation
 from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.auto.values.learner import OutsideValues, ValueEnsemble
 from lightning_da.methods.heads.interval import Errors, Interval
-from lightning_da.methods.shift import measure_shift
-from lightning_da.methods.target_sample import target_sample
-
-_TARGET_ROWS = 2000
 
 
 def cross_validate(problem: Problem, current: Candidate) -> Candidate:
@@ -45,11 +41,9 @@ def fit(problem: Problem, current: Candidate) -> Candidate:
 
 def fit_interval(problem: Problem, current: Candidate) -> Candidate:
     """The interval looks at the target even if the model does not."""
-    rows, target, interval = current.rows, current.rows.target, Interval()
-    if len(target) == 0:
-        target = current.stages.aligned(target_sample(problem.data, _TARGET_ROWS, problem.device)[1].to(target))
+    rows, stages, interval = current.rows, current.stages, Interval()
     # Centring takes the two samples' mean values to be equal, and they differ by chance.
-    chance = (1 / len(rows.source) + 1 / len(target)) ** 0.5 if current.is_aligned else 0.0
-    separation = measure_shift(rows.source, target, problem.seed).separation
-    interval.calibrate(Errors(rows.source, current.held_out, rows.labels), separation, problem.seed, chance)
+    chance = (1 / len(rows.source) + 1 / len(rows.target)) ** 0.5 if current.is_aligned else 0.0
+    interval.calibrate(Errors(rows.source, current.held_out, rows.labels), problem.seed, chance)
+    interval.allow_for_shift(problem.data, lambda own: stages.outputs(stages.embed(own.to(rows.source)), 1)[:, 0])
     return current.replace(interval=interval)

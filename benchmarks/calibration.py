@@ -1,0 +1,154 @@
+"""How often the estimate, the intervals and the verdict are right, with each data set left out of the calibration.
+
+    export LIGHTNING_DA_DATA=data
+    python benchmarks/calibration.py outputs/suite
+    python benchmarks/calibration.py outputs/suite --write    # also regenerates lightning_da/witness/calibration.json
+
+It needs the extra ``benchmark``, and shares the predictions in the folder with open_suite.py. It can be stopped and
+continued. After a change to the witness, delete the subfolders judged and regression.
+The exit status is 1 if a requirement fails.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from suite.judgement import AUTO, HALVES, OFFICE, SIGNALS, SOURCES, TABLES, Judged, judged
+from suite.printing import Check, at_least, at_most, table, verdict_table
+from suite.regressions import Regressed, regressed
+from suite.slopes import accuracy_slopes, value_slopes
+
+from lightning_da import witness
+from lightning_da.evaluation.verdict import HELPED, VERDICTS
+from lightning_da.witness.ranges import Range, accuracy_range, error_range, interval_allowance
+
+Run = TypeVar("Run", Judged, Regressed)
+_EVENTS = {"lost over 10": -1, "lost 3 to 10": -0.1, "lost up to 3": -0.03, "gained up to 3": 0, "gained more": 0.03}
+
+
+class Record(NamedTuple):
+    """Of some ranges. The first two are percent of them, and the others are in the ranges' unit."""
+
+    in_range: float
+    truth_below: float
+    width: float
+    interval_score: float
+    """The width, and 20 times the distance by which the truth lies outside (Gneiting and Raftery 2007)."""
+    error: float
+
+    @classmethod
+    def of(
+        cls, ranges: Sequence[Range] | np.ndarray, truths: Sequence[float] | np.ndarray, unit: float = 100
+    ) -> "Record":
+        (low, value, high), truth = unit * np.array(ranges).T, unit * np.array(truths)
+        outside = np.maximum(low - truth, truth - high).clip(min=0)
+        figures = 100 * (outside == 0), 100 * (truth < low), high - low, high - low + 20 * outside, abs(value - truth)
+        return cls(*(float(each.mean()) for each in figures))
+
+
+_HEADER = ["", "tasks", *(name.replace("_", " ") for name in Record._fields)]
+
+
+def _without_each(runs: Sequence[Run], fit: Callable[[Sequence[Run]], Any]) -> dict[str, Any]:
+    """For each data set, the slopes that the others give."""
+    return {name: fit([run for run in runs if run.data_set != name]) for name in {run.data_set for run in runs}}
+
+
+def _accuracy(runs: list[Judged]) -> Iterator[Check]:
+    slopes = _without_each([run for run in runs if run.part != SOURCES], accuracy_slopes)
+
+    def record(some: list[Judged], with_trials: bool = True) -> Record:
+        ranges = [accuracy_range(run.signs, run.trials if with_trials else (), slopes[run.data_set]) for run in some]
+        return Record.of(ranges, [run.accuracy for run in some])
+
+    parts = {key: [run for run in runs if (run.part, run.method) == key] for key in ((r.part, r.method) for r in runs)}
+    table(
+        "The estimate of accuracy", _HEADER, [[", ".join(key), len(some), *record(some)] for key, some in parts.items()]
+    )
+    tables, halves = record(parts[TABLES, AUTO]), record(parts[HALVES, AUTO])
+    yield at_least("Tables: percent in range", tables.in_range, 85)
+    yield at_most("Tables: percent below it", tables.truth_below, 8)
+    yield at_most("Tables: interval score", tables.interval_score, 50)
+    yield at_most("Halves of one domain: width", halves.width, 12)
+    for part in (OFFICE, SIGNALS):
+        yield at_least(f"{part}: percent in range", record(parts[part, AUTO]).in_range, 80)
+    rows = []
+    for name in dict.fromkeys(run.data_set for run in parts[SOURCES, AUTO]):
+        some = [run for run in parts[SOURCES, AUTO] if run.data_set == name]
+        without, found = record(some, with_trials=False), record(some)
+        rows += [[f"{name}, without trials", len(some), *without], [f"{name}, with trials", len(some), *found]]
+        yield at_most(f"{name}: interval score with trials", found.interval_score, round(without.interval_score, 1))
+    table("With several sources", _HEADER, rows)
+
+
+def _verdicts(runs: list[Judged]) -> Iterator[Check]:
+    events = np.digitize([run.gain for run in runs], list(_EVENTS.values())) - 1
+    outcomes = np.array([run.verdict for run in runs])
+    counts = [[each, *np.bincount(events[outcomes == each], minlength=len(_EVENTS))] for each in VERDICTS]
+    table("Verdicts, by what adapting did to the accuracy", ["", *_EVENTS], counts)
+    gains = np.array([run.gain for run in runs if run.verdict == HELPED])
+    yield at_least("Percent of helped that lost nothing", 100 * np.mean(gains >= 0), 90)
+    yield at_most("Losses over 10 points called helped", np.sum(gains < -0.1), 0)
+
+
+def _values(runs: list[Regressed], several: list[Regressed]) -> Iterator[Check]:
+    slopes = _without_each(runs, value_slopes)
+
+    def figures(some: list[Regressed], with_trials: bool = True) -> dict[str, float]:
+        ranges, covered, widths, scores = [], [], [], []
+        for run in some:
+            own, trials = slopes[run.data_set], run.trials if with_trials else ()
+            ranges.append(error_range(run.signs, trials, own["rmse"]))
+            allowance = interval_allowance(run.signs, trials, own["interval"])
+            half, errors = np.hypot(run.half_width, allowance), np.hypot(run.half_width, run.needed)
+            covered.append(100 * np.mean(np.array(run.needed) <= allowance))
+            widths.append(2 * half)
+            scores.append(2 * half + 20 * np.mean((errors - half).clip(min=0)))
+        record = Record.of(np.log(ranges), np.log([run.rmse for run in some]), unit=1)
+        return {
+            "RMSE in range": record.in_range,
+            "high over low": np.exp(record.width),
+            "its interval score, in logs": record.interval_score,
+            "values covered": np.mean(covered),
+            "on the worst task": min(covered),
+            "width": np.mean(widths),
+            "their interval score": np.mean(scores),
+        }
+
+    rows = {name: figures([run for run in runs if run.data_set == name]) for name in sorted(slopes)}
+    rows["all"] = found = figures(runs)
+    rows |= {"two sources, without trials": figures(several, with_trials=False), "with trials": figures(several)}
+    lines = [[name, *(f"{value:.2f}" for value in row.values())] for name, row in rows.items()]
+    table("Regression, with widths in deviations of the source's labels", ["", *found], lines)
+    yield at_least("Percent of RMSEs in range", found["RMSE in range"], 80)
+    yield at_least("Percent of values in their intervals", found["values covered"], 85)
+    yield at_least("The same on the worst task", found["on the worst task"], 60)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=("classes", "values"), default=("classes", "values"))
+    parser.add_argument("--write", action="store_true", help="fit on all the sets, and replace the package's numbers")
+    options, path = parser.parse_args(), Path(witness.__file__).with_name("calibration.json")
+    numbers, checks = json.loads(path.read_text()), []
+    if "classes" in options.parts:
+        runs = list(judged(options.folder))
+        checks += [*_accuracy(runs), *_verdicts([run for run in runs if run.verdict is not None])]
+        numbers["accuracy"] = accuracy_slopes([run for run in runs if run.part != SOURCES])
+    if "values" in options.parts:
+        regressions = list(regressed(options.folder))
+        checks += _values(regressions, list(regressed(options.folder, several_sources=True)))
+        numbers |= value_slopes(regressions)
+    print(f"\nFitted on all the sets: {numbers}")
+    if options.write:
+        path.write_text(json.dumps(numbers, indent=2) + "\n")
+    return verdict_table(checks)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
