@@ -180,9 +180,9 @@ class DSF(Stepped):
             self.gain.copy_(gain)
             self.weight.copy_(start / gain)
 
-    def _activate(self, rows: Tensor) -> Tensor:
-        rows = rows.to(self.dtype)
-        projected = (sparse_filtering.split_signs(rows) if self.splits_signs else rows) @ self.weight
+    def _activate(self, rows: Tensor, weight: Tensor | None = None) -> Tensor:
+        rows, weight = rows.to(self.dtype), self.weight if weight is None else weight
+        projected = (sparse_filtering.split_signs(rows) if self.splits_signs else rows) @ weight
         return sparse_filtering.ACTIVATIONS[self.activation](projected.to(self.dtype) * self.gain)
 
     def embed(self, rows: Tensor, domain: int) -> Tensor:
@@ -193,8 +193,10 @@ class DSF(Stepped):
 
     def objective(self, batch: Batch) -> dict[str, Tensor]:
         full_precision = torch.autocast(self.device.type, enabled=False)
+        # For a column-major copy, torch computes the gradient as (G'X)', which on many rows is quicker than X'G.
+        weight = self.weight.T.contiguous().T if self._full_precision else self.weight
         with full_precision if self._full_precision else nullcontext():
-            source, target = self._activate(batch.source), self._activate(batch.target)
+            source, target = self._activate(batch.source, weight), self._activate(batch.target, weight)
         with full_precision:
             return self._losses(source, target, batch)
 
@@ -202,37 +204,32 @@ class DSF(Stepped):
         schema, group, exact, summed = self.schema, self.group, self.gradient == "exact", self.reduction == "sum"
         sources = by_source(source, batch.domains, schema.n_sources)
         sources = [sparse_filtering.normalise(part, group, exact) for part in sources]
-        answered = self.answered_batch()
-        own = target if answered is None else torch.cat([target, self._activate(answered[0])])
-        target, answered_rows = sparse_filtering.normalise(own, group, exact, len(target)).split(
-            [len(target), len(own) - len(target)]
-        )
+        source_labels = by_source(batch.labels, batch.domains, schema.n_sources)
+        source, labels = _joined(sources), _joined(source_labels)
+        labelled, known = source, labels
+        if (answered := self.answered_batch()) is None:
+            target = sparse_filtering.normalise(target, group, exact)
+        else:
+            both = torch.cat([target, self._activate(answered[0])])
+            both = sparse_filtering.normalise(both, group, exact, first=len(target))
+            target, answered_rows = both.split([len(target), len(answered[0])])
+            labelled, known = torch.cat([source, answered_rows]), torch.cat([labels, answered[1]])
 
-        terms, source_labels = {}, by_source(batch.labels, batch.domains, schema.n_sources)
-        labels = torch.cat(source_labels)
+        terms = {}
         if self.use_sparsity:
             terms["sparsity"] = mean_over(target.abs().sum(1), group) * (schema.target_size if summed else 1)
         if self.use_ado:
-            known = labels if answered is None else torch.cat([labels, answered[1]])
             by_number = self.regression_target == "class_number" and schema.classes
-            wanted = known[:, None] + 1 if by_number else schema.outcome.as_vectors(known)
-            size = sum(schema.source_sizes) if summed else 1
-            row_weights = None
+            wanted = (known[:, None] + 1 if by_number else schema.outcome.as_vectors(known)).to(self.dtype)
+            size, row_weights = sum(schema.source_sizes) if summed else 1, None
             if batch.weights is not None:  # an answered row has the mean weight
-                row_weights = torch.cat(by_source(batch.weights, batch.domains, schema.n_sources))
-                row_weights = pad(row_weights, (0, len(answered_rows)), value=1.0)
-            terms["ado"] = sparse_filtering.regression_loss(
-                torch.cat(sources if answered is None else [*sources, answered_rows]),
-                wanted.to(self.dtype),
-                size,
-                self.ridge,
-                group,
-                row_weights,
-            )
+                row_weights = _joined(by_source(batch.weights, batch.domains, schema.n_sources))
+                row_weights = pad(row_weights, (0, len(known) - len(labels)), value=1.0)
+            terms["ado"] = sparse_filtering.regression_loss(labelled, wanted, size, self.ridge, group, row_weights)
         if self.conditional_weight or self.label_shift:
-            guesses = self._pseudo_labels(torch.cat(sources), labels, target)
+            guesses = self._pseudo_labels(source, labels, target)
         if self.conditional_weight:
-            terms["conditional"] = conditional_gap(torch.cat(sources), labels, target, guesses, group)
+            terms["conditional"] = conditional_gap(source, labels, target, guesses, group)
         if self.label_shift:
             sources = [self.target_shares.resample(*pair, group) for pair in zip(sources, source_labels, strict=True)]
         if self.use_metric and not self.matching.is_off:
@@ -313,3 +310,8 @@ class DSF(Stepped):
             self.bank.add(features[answered.rows], answered.labels)
             why.append("The answers join the labelled rows.")
         return reasons + why
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    """``torch.cat``, without its copy of a single part."""
+    return parts[0] if len(parts) == 1 else torch.cat(parts)

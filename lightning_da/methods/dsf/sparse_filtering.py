@@ -48,7 +48,8 @@ def normalise(activations: Tensor, group: Group = None, exact: bool = True, firs
 
     With ``first``, only that many rows count for the columns' norms.
     """
-    scales = column_scales(mean_over(activations[:first].square(), group))
+    counted = activations if first is None else activations[:first]  # a slice's gradient is a copy
+    scales = column_scales(mean_over(counted.square(), group))
     return unit_rows(activations * (scales if exact else scales.detach()), exact)
 
 
