@@ -27,13 +27,15 @@ if _DATA_ROOT is not None:
 
 @pytest.fixture(scope="session")
 def real_data():
-    """``real_data("office31/resnet50")`` is that path under the data root; the test skips without it."""
+    """``real_data("office31/resnet50")`` is that path under the data root.
+
+    Without it the test skips, or fails if LIGHTNING_DA_REQUIRE_DATA is set, as it is in CI.
+    """
 
     def find(relative):
-        if _DATA_ROOT is None:
-            pytest.skip("needs real data: set LIGHTNING_DA_DATA")
-        if not (_DATA_ROOT / relative).exists():
-            pytest.skip(f"needs {relative} under LIGHTNING_DA_DATA")
+        if _DATA_ROOT is None or not (_DATA_ROOT / relative).exists():
+            stop = pytest.fail if os.environ.get("LIGHTNING_DA_REQUIRE_DATA") else pytest.skip
+            stop(f"needs real data: {relative} under LIGHTNING_DA_DATA")
         return _DATA_ROOT / relative
 
     return find
