@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.columns import listed
@@ -170,9 +171,10 @@ def _numbers(front: _Nodes, name: str, encoder: Numbers) -> list[str]:
 
 def _categories(front: _Nodes, name: str, encoder: Categories) -> str:
     """A graph cannot fold letter case, so it knows the spellings that training met, and the usual cases of each."""
-    codes = {spelled: len(encoder.values) for gap in (*MISSING, "NaN") for spelled in _cases(gap)}
-    for code, value in enumerate(encoder.values):
-        codes |= dict.fromkeys([*_cases(value), *([f"{value}.0"] if value.lstrip("-").isdigit() else [])], code)
+    usual = [spelled for value in (*encoder.values, *encoder.spellings) for spelled in _cases(value)]
+    usual += [f"{value}.0" for value in encoder.values if value.lstrip("-").isdigit()]
+    codes = dict(zip(usual, encoder.codes(pa.array(usual, pa.string())).tolist(), strict=True))
+    codes |= {spelled: len(encoder.values) for gap in (*MISSING, "NaN") for spelled in _cases(gap)}
     codes |= encoder.spellings
     keys = sorted(codes)
     index = front.add(
@@ -187,4 +189,4 @@ def _categories(front: _Nodes, name: str, encoder: Categories) -> str:
 
 
 def _cases(value: str) -> list[str]:
-    return [value, value.upper(), value.capitalize(), value.title()]
+    return [value, value.lower(), value.upper(), value.capitalize(), value.title()]

@@ -54,3 +54,14 @@ def test_a_column_may_have_the_name_of_any_output(estimator, labels, names):
     assert metadata["inputs"] == {name: f"_{name}" for name in names} | {"site": "site"}
     feed = {f"_{name}": table[name].to_numpy("float32") for name in names} | {"site": table["site"].to_numpy(object)}
     np.testing.assert_allclose(session.run(names[:1], feed)[0], estimator.model_.predict(table)[-1], atol=1e-4)
+
+
+def test_categories_that_differ_only_in_case_stay_apart():
+    chords = pd.Categorical(np.array(["Cm", "CM", "G"])[np.arange(60) // 2 % 3])
+    estimator = DomainAdaptationClassifier("source_only", max_steps=20)
+    session, _ = exported(estimator, TABLE.assign(chord=chords), LABELS)
+    new = TABLE.iloc[[0] * 5].assign(chord=["Cm", "CM", "G", "g", "cm"])
+    feed = {name: new[name].to_numpy(object if name == "chord" else "float32") for name in new}
+    (probabilities,) = session.run(["probabilities"], feed)
+    np.testing.assert_allclose(probabilities, estimator.predict_proba(new), atol=1e-5)
+    assert np.abs(probabilities[0] - probabilities[1]).max() > 1e-4
