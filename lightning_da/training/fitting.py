@@ -18,6 +18,8 @@ from lightning_da.training.modules import PairedDataModule
 from lightning_da.training.quiet import quiet_lightning
 from lightning_da.training.shell import SolvingShell
 
+_USUAL_OPTIONS = {"accelerator", "devices", "num_nodes", "precision", "max_steps", "log_every_n_steps"}
+
 
 def fit(
     model: Any,
@@ -35,11 +37,13 @@ def fit(
     """
     data = data.without_target_labels()
     progress = [FitProgress(description)] if cluster.is_first else []
-    trainer = _trainer(model, data, options, cluster, [*callbacks, restart, *progress])  # which checks the options
     if isinstance(model, SolvingShell) and not needs_trainer(model):
+        if options.keys() - _USUAL_OPTIONS:  # only a Trainer can say whether the others are valid
+            _trainer(model, data, options, cluster, [])
         with progress[0].as_one_step() if progress else nullcontext():
             model.to(cluster.device, data.target.dtype).fit(data)
         return 0
+    trainer = _trainer(model, data, options, cluster, [*callbacks, restart, *progress])
     with _plain_interruptions():
         resumed = restart.path if cluster.on_first(lambda: restart.can_continue(data.preprocessor)) else None
         trainer.fit(model, data, ckpt_path=resumed, weights_only=True)
