@@ -73,7 +73,7 @@ def test_a_checkpoint_keeps_the_heads_that_it_was_saved_with(monkeypatch):
         da.load_model("with.ckpt")
 
 
-@pytest.mark.parametrize("least", [-0.1])
+@pytest.mark.parametrize("least", [0, -0.1])
 def test_values_and_bounds_stay_at_or_above_zero_only_if_every_source_label_does(least):
     rain = np.maximum(least, SOURCE[:, 0] - np.median(SOURCE[:, 0]))
     rows = np.vstack([SOURCE, SOURCE - [5, 0, 0, 0]])

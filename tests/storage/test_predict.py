@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,7 @@ from lightning_da import (
 )
 from lightning_da.core.outcome import Classes
 from lightning_da.predict import main
+from tests import processes
 from tests.inputs.support import PRESETS, read_output
 from tests.samples import COLUMNS
 from tests.support import fit, shifted_blobs
@@ -162,7 +165,7 @@ def test_many_rows_are_predicted_in_chunks_with_progress(monkeypatch, capsys):
     np.save("rows.npy", rows)
     expected, decode = model.predict(rows), Classes.decode
     monkeypatch.setattr(
-        Classes, "decode", lambda self, part, **more: held.append(len(part)) or decode(self, part, **more)
+        Classes, "decode", lambda self, part, *more: held.append(len(part)) or decode(self, part, *more)
     )
     monkeypatch.setattr("lightning_da.storage.predicting._QUIET_SECONDS", 0)
     table = predict_file(model, "rows.npy", probabilities=True)
@@ -192,3 +195,12 @@ def test_a_long_table_is_predicted_in_pieces_to_the_same_result(monkeypatch):
     for table in (pieces, pd.read_csv("pieces.csv")):
         pd.testing.assert_frame_equal(table, whole, check_dtype=False, atol=1e-5)
     assert [note[:24] for note in pieces.attrs["notes"] if "First seen" in note].count("long.csv: missing values") == 1
+
+
+def test_the_predict_command_imports_no_training_library():
+    folder = Path(__file__).parents[1] / "fixtures" / "eefdb7a"
+    arguments = [f"checkpoint={folder}/runs/mixed", f"input={folder}/mixed/later.csv", "output=predictions.csv"]
+    command = [sys.executable, "-X", "importtime", "-m", "lightning_da.predict", *arguments]
+    done = subprocess.run(command, env=processes.environment(), capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert imported & {"torch", "pytorch_lightning", "lightning", "hydra", "sklearn"} == {"torch"}
