@@ -39,7 +39,7 @@ class ColumnScores(nn.Module):
         deviation, mean = torch.std_mean(self(rows), 0, correction=0)
         varies = self.knots[-1] - self.knots[0] > 1e-6 * self.knots.abs().amax(0)
         by_rank = ((self.heights - mean) / deviation).clamp(-_MOST_RANK, _MOST_RANK)
-        by_value = ((self.knots - rows.mean(0)) / rows.std(0)).clamp(-_MOST_SCORE, _MOST_SCORE)
+        by_value = ((self.knots - rows.mean(0)) / rows.std(0, correction=0)).clamp(-_MOST_SCORE, _MOST_SCORE)
         is_flag = distinct[:, -1] == 1
         self.heights = torch.where(varies, torch.where(is_flag, by_rank, (by_rank + by_value) / 2), 0)
         return self

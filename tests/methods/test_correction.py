@@ -16,6 +16,7 @@ from lightning_da.data.answers import Answers
 from lightning_da.evaluation.questions import rows_to_ask
 from lightning_da.methods.auto.adapters import gaussian_processes
 from lightning_da.methods.auto.adapters.gaussian_processes import fit_regression
+from lightning_da.methods.self_training.labelled_rows import SelfTraining
 from tests.methods.problems import clusters, score
 
 SOURCE, TARGET = np.random.default_rng(0).normal(size=(2, 400, 3))
@@ -125,6 +126,15 @@ def test_answers_that_agree_leave_a_good_model_good():
     model = AutoModule().fit(PairedDataModule(source, labels, target, answers=answers))
     assert model.adapters == ["self_training", "answers"]
     assert score(model, target, truth) >= 99
+
+
+def test_answers_that_side_with_the_classifier_end_self_training(monkeypatch):
+    source, labels, target, truth = clusters(width=70, drift=0.42)
+    monkeypatch.setattr(SelfTraining, "votes", torch.eye(4)[(truth + 1) % 4])
+    model = AutoModule().fit(PairedDataModule(source, labels, target, answers=dict(enumerate(truth[:20]))))
+    assert "self_training" not in model.adapters
+    assert "self-training is dropped" in " ".join(model.reasons)
+    assert score(model, target, truth) > 95
 
 
 def test_answers_keep_a_rare_class_favoured_for_balanced_accuracy():

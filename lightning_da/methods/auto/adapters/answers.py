@@ -16,7 +16,7 @@ from lightning_da.methods.auto.adapters.correction import Corrections
 from lightning_da.methods.auto.adapters.gaussian_processes import Fit, fit_regression
 from lightning_da.methods.auto.adapters.names import CLASS_NAMES
 from lightning_da.methods.auto.candidate import Candidate
-from lightning_da.methods.auto.criteria import BALANCED_ACCURACY, Gap
+from lightning_da.methods.auto.criteria import BALANCED_ACCURACY
 from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.auto.stages import Stages, widened
 from lightning_da.methods.heads.interval import Errors
@@ -96,8 +96,7 @@ def _with_self_training(
     trained = current.self_training
     assert trained is not None
     own, plain = (each[answered.rows].argmax(1) == answered.labels for each in (trained.votes, readings[0]))
-    lead = Gap.of(plain.float() - own.float())
-    if lead.mean > _SURE * lead.error:
+    if plain.sum() - own.sum() > _SURE * (plain != own).sum().sqrt():  # McNemar's test
         current = current.without(self_training.SELF_TRAINING, CLASS_NAMES).replace(self_training=None)
         return current.noting("The answers fit the classifier better, so self-training is dropped."), readings
     current = (self_training.keep(problem, current) or current).replace(self_training=None)
