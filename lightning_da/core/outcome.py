@@ -27,7 +27,8 @@ class HasExtraColumns:
     """The columns of any heads that the tuple has no field for, by name."""
 
     def with_extra(self, columns: Columns) -> Self:
-        self.extra = {name: values.numpy() for name, values in columns.items() if not hasattr(self, name)}
+        fields = self._fields  # type: ignore[attr-defined]
+        self.extra = {name: values.numpy() for name, values in columns.items() if name not in fields}
         return self
 
 
