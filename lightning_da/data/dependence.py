@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-SAMPLE_ROWS = 4000
+_SAMPLE_ROWS = 4000
 
 _LEAST_INTRACLASS_CORRELATION = 0.2
 _CHANCE = 1e-6
@@ -46,7 +46,7 @@ def alike_within(groups: np.ndarray, columns: Sequence[np.ndarray]) -> bool:
     """Whether rows of one group are more alike than others in any column, by a one-way analysis of variance."""
     from scipy.special import fdtrc
 
-    rows = np.argsort(groups, kind="stable")[: max(SAMPLE_ROWS, 20 * int(np.bincount(groups).max()))]
+    rows = np.argsort(groups, kind="stable")[: max(_SAMPLE_ROWS, 20 * int(np.bincount(groups).max()))]
     groups = codes_of(groups[rows])
     between, within = int(groups.max()), len(rows) - int(groups.max()) - 1
     for ranks in (_ranks(column[rows]) for column in columns if between and within):
@@ -63,18 +63,34 @@ def exact_copies(columns: Sequence[np.ndarray], has_text: bool) -> np.ndarray | 
 
     Where rows coincide because few values are possible, still more of them coincide in half of the columns.
     """
-    columns = sorted(columns, key=lambda column: -len(np.unique(column[:200])))
-    codes = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        codes = _refined(codes, column)
-        if (copied := np.mean(np.bincount(codes) > 1)) < _LEAST_COPIED:
-            return None
+    columns = _finest_first(columns)
+    if (codes := _coinciding(columns)) is None:
+        return None
+    copied = np.mean(np.bincount(codes) > 1)
     firsts = np.unique(codes, return_index=True)[1]
     for half in () if has_text else (columns[::2], columns[1::2]):
         coarse = np.zeros(len(firsts), np.int64)
         for column in half:
             coarse = _refined(coarse, column[firsts])
         if 1 - (coarse.max() + 1) / len(firsts) > copied / 2:
+            return None
+    return codes
+
+
+def may_have_copies(columns: Sequence[np.ndarray]) -> bool:
+    """Whether enough rows coincide in these columns for :func:`exact_copies` to find any, given more columns."""
+    return _coinciding(_finest_first(columns)) is not None
+
+
+def _finest_first(columns: Sequence[np.ndarray]) -> list[np.ndarray]:
+    return sorted(columns, key=lambda column: -len(np.unique(column[:200])))
+
+
+def _coinciding(columns: Sequence[np.ndarray]) -> np.ndarray | None:
+    codes = None
+    for column in columns:
+        codes = codes_of(column) if codes is None else _refined(codes, column)
+        if np.mean(np.bincount(codes) > 1) < _LEAST_COPIED:
             return None
     return codes
 
@@ -90,20 +106,20 @@ def near_copies(columns: Sequence[np.ndarray]) -> np.ndarray | None:
     is the distance to the j-th neighbour. A row with near copies has a jump after the last of them.
     """
     rng = np.random.default_rng(0)
-    chosen = rng.permutation(len(columns[0]))[:SAMPLE_ROWS]
+    chosen = rng.permutation(len(columns[0]))[:_SAMPLE_ROWS]
     samples = [(column, np.sort(column[chosen])) for column in columns]
     fine = [(column, sample) for column, sample in samples if _largest_share(sample) <= _FINE]
     if len(fine) < 2:
         return None
 
-    def points(rows: np.ndarray | slice, among: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        return np.stack([_spread_ranks(column[rows], sample, rng) for column, sample in among], 1)
+    def points(rows: np.ndarray | slice) -> np.ndarray:
+        return np.stack([_spread_ranks(column[rows], sample, rng) for column, sample in fine], 1)
 
-    # Of many rows a slab is taken, which keeps copies together as a random sample would not.
-    if len(columns[0]) > SAMPLE_ROWS:
-        chosen = np.argpartition(points(slice(None), fine[:3]).sum(1), SAMPLE_ROWS)[:SAMPLE_ROWS]
-    radius = _cluster_radius(points(rng.permutation(chosen), fine))
-    return None if radius is None else _connected(points(slice(None), fine), radius)
+    # Of many rows, those at one end of a column are taken. That keeps copies together, as a random sample would not.
+    if len(columns[0]) > _SAMPLE_ROWS:
+        chosen = np.argpartition(fine[0][0], _SAMPLE_ROWS)[:_SAMPLE_ROWS]
+    radius = _cluster_radius(points(rng.permutation(chosen)))
+    return None if radius is None else _connected(points(slice(None)), radius)
 
 
 def _largest_share(sample: np.ndarray) -> float:

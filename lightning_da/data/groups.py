@@ -25,6 +25,7 @@ _MOST_CONFINED = 0.1
 """The share of rows whose class may lie in a single group. Held out, such a class could never be predicted."""
 _FEWEST_BLOCKS, _MOST_BLOCKS, _BLOCK_LENGTH = 10, 100, 10
 """A block of time is this many times as long as the rows stay alike."""
+_ROWS_IN_TIME = 2000
 _INDIVIDUAL = re.compile(r"(?i)patient|subject|participant|person(?!al)|speaker|animal|specimen|donor")
 _TIME = re.compile(r"(?i)time|date|year|month|week|day|hour|minute|second|step|cycle|frame|epoch|^t$")
 
@@ -90,19 +91,18 @@ def inferred_groups(
     source = _Rows([joined(parts) for parts in zip(*map(_some, features[:n_sources]), strict=True)], labels)
     for name, cells in _candidates(features, others, n_sources):
         codes = _shared_codes(cells)
-        own = np.concatenate(codes[:n_sources])  # type: ignore[arg-type]
-        if source.suits(own) and dependence.alike_within(own, source.evidence(without=name)):
+        pooled = np.concatenate([own for own in codes[:n_sources] if own is not None])
+        if source.suits(pooled) and dependence.alike_within(pooled, source.evidence(without=name)):
             return Groups(codes, Grouping(f'the column "{name}"', inferred=True))
 
-    starts = np.cumsum(sizes[: n_sources - 1], dtype=int)
     for find, words in ((_Rows.copies, "their exact or near copies"), (_Rows.blocks, "blocks of time")):
-        if (own := find(source)) is not None:
-            found, unused = list(np.split(own, starts)), own.max() + 1
+        if (found := find(source)) is not None:
+            codes, unused = [*np.split(found, np.cumsum(sizes[: n_sources - 1], dtype=int))], found.max() + 1
             for columns, size in zip(features[n_sources:], sizes[n_sources:], strict=True):
                 theirs = find(_Rows(_some(columns), None)) if _FEWEST_ROWS <= size <= _MOST_ROWS else None
-                found.append(None if theirs is None else unused + theirs)
+                codes.append(None if theirs is None else unused + theirs)
                 unused += size
-            return Groups(found, Grouping(words, inferred=True))
+            return Groups(codes, Grouping(words, inferred=True))
     return None
 
 
@@ -116,16 +116,16 @@ def _candidates(
     domains = [{each.name: each for each in (*own, *more)} for own, more in zip(features, others, strict=True)]
     unused = {column.name for column in others[0]}
     for name in sorted(domains[0], key=lambda name: (not _INDIVIDUAL.search(name), not is_id_name(name))):
-        columns = [domain.get(name) for domain in domains]
-        sources, targets = columns[:n_sources], [each for each in columns[n_sources:] if each is not None]
         kind, is_id = domains[0][name].kind, is_id_name(name)
         is_individual = bool(_INDIVIDUAL.fullmatch(name) or (is_id and _INDIVIDUAL.search(name)))
-        if None in sources or not (kind == "category" or (kind == "number" and (is_id or is_individual))):
+        if not (kind == "category" or (kind == "number" and (is_id or is_individual))):
             continue
-        if is_individual or (is_id and name in unused) or _are_new(sources, targets):  # type: ignore[arg-type]
-            cells = [None if each is None else _cells(each) for each in columns]
-            if len(cells[0].unique()) < len(cells[0]):  # type: ignore[union-attr, arg-type]
-                yield name, cells
+        sources, targets = (
+            [own[name] for own in side if name in own] for side in (domains[:n_sources], domains[n_sources:])
+        )
+        is_likely = is_individual or (is_id and name in unused) or _are_new(sources, targets)
+        if is_likely and len(sources) == n_sources and len(_cells(sources[0]).unique()) < len(sources[0].values):
+            yield name, [_cells(own[name]) if name in own else None for own in domains]
 
 
 def _are_new(sources: Sequence[Column], targets: Sequence[Column]) -> bool:
@@ -187,6 +187,8 @@ class _Rows:
         numbers = self._of("number")
         if numbers and (near := dependence.near_copies(numbers)) is not None and self.suits(near):
             return near
+        if numbers and not dependence.may_have_copies(numbers):  # which spares coding the other columns
+            return None
         has_text = any(column.kind == "text" for column in self.columns)
         exact = dependence.exact_copies(self._of("number", "date", "category", "text"), has_text)
         return exact if exact is not None and self.suits(exact) else None
@@ -209,7 +211,7 @@ class _Rows:
         return None
 
     def _autocorrelation(self, order: np.ndarray, is_by_date: bool) -> float | None:
-        rows = order[: dependence.SAMPLE_ROWS]
+        rows = order[:_ROWS_IN_TIME]
         names = [column.name for column in self.columns if column.kind == "number"]
         numbers = dict(zip(names, self._of("number", rows=rows), strict=True))
         keys = [name for name, values in numbers.items() if dependence.is_sorted(values)]

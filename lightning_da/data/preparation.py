@@ -166,7 +166,7 @@ def _fit_tables(features: Features, n_sources: int, options: DataOptions) -> Non
     encoding = steps.encoding
     columns = encoding.names() if encoding else typed.given if is_named else None
     features.domains = [
-        domain.encoded(rows, columns, own.columns, encoding and encoding.digest)
+        domain.encoded(rows, columns, own.columns, encoding.digest if encoding else None)
         for domain, rows, own in zip(domains, fitted.domains, typed.domains, strict=True)
     ]
     features.columns = accounts.treatments(typed, steps)

@@ -33,7 +33,7 @@ class NewRows(NamedTuple):
     ids: np.ndarray
     notes: list[str]
     """What was skipped, assumed or will be filled in."""
-    labels: np.ndarray | list[str] | None = None
+    labels: np.ndarray | list[str] | list[int] | None = None
     columns: list[Column] | None = None
     """As the user has them, if they needed encoding."""
     paths: list[Path] | None = None
@@ -77,8 +77,9 @@ class LaterFile:
             )
         names = encoding.given if encoding else schema.columns
         layout, kept = pipeline.selection or (Layout(len(names) if names else schema.row_shape[0], names), {})
+        reading: dict[str, Any] = {"rules": TYPED, **kept, "id": None, **options}
         self.request = Request(
-            **{"rules": TYPED} | kept | {"id": None} | options,
+            **reading,
             like=layout,
             allow_missing=pipeline.filling is not None,
             labels="optional" if adapting else "ignored",
@@ -100,12 +101,12 @@ class LaterFile:
         if self.holds_images:
             yield self.whole()
             return
-        first, conventions = 0, (None, None)
+        first, decimal, date_order = 0, None, None
         for contents in read_pieces(self.path, self.request):
             if isinstance(table := contents.table, Table):
                 if table.has_first_row and not table.has_last_row:
-                    conventions = self._conventions()
-                table.decimal, table.date_order = conventions
+                    decimal, date_order = self._conventions()
+                table.decimal, table.date_order = decimal, date_order
             yield (new := self._encoded(contents, first))
             first += len(new.ids)
 

@@ -92,7 +92,7 @@ class DataOptions:
 
     def settled(self, origin: Mapping[str, Any], preprocess: str | Sequence[str] | None) -> "DataOptions":
         """For rows that the steps in ``origin`` have made features already, so that no column is left to type."""
-        untyped = dict.fromkeys(_KINDS)
+        untyped: dict[str, Any] = dict.fromkeys(_KINDS)
         return replace(self, origin=origin, preprocess=preprocess, guess_types=False, **untyped)
 
     def kinds(self, names: Sequence[str], place: object) -> dict[str, Kind]:

@@ -53,7 +53,7 @@ class Spellings:
 
     def __init__(self, rule: Rule, tidy: Callable[[str], str], known: Mapping[str, str] | None = None) -> None:
         self.rule, self.tidy, self.known = rule, tidy, dict(known or {})
-        self._alike: dict[str, list[str]] = self._by_key(self.known)
+        self._alike = self._by_key(self.known)
 
     def _by_key(self, spellings: Iterable[str]) -> dict[str, list[str]]:
         alike = defaultdict(list)
@@ -63,31 +63,32 @@ class Spellings:
 
     def find(self, spelling: str) -> str | None:
         """The known value that ``spelling`` is, if any."""
-        if spelling in self.known:
-            return self.known[spelling]
+        if spelling in self.known or not self.known:
+            return self.known.get(spelling)
         tidy = self.tidy(spelling)
         alike = self._alike.get(tidy.casefold(), [])
         values = {self.known[each] for each in alike if self.tidy(each) == tidy}
-        if not values and self._ignores_case([*alike, spelling], self._alike):
+        if alike and not values and self._ignores_case([*alike, spelling], self._alike):
             values = {self.known[each] for each in alike}
         return values.pop() if len(values) == 1 else None
 
     def add(self, spellings: Collection[str]) -> None:
         """One file's spellings. Of several that are one new value, the first stands for it."""
         found = {each: value for each in spellings if (value := self.find(each)) is not None} | self.retyped(spellings)
-        new = self._by_key(each for each in spellings if each not in found)
-        for alike in new.values():
-            merges = len(alike) > 1 and self.rule in ("merge", "typed")
-            is_one = merges and self._ignores_case(alike, new.keys() | self._alike.keys())
-            firsts: dict[str, str] = {}
-            for each in alike:
+        own = self._by_key(each for each in spellings if each not in self.known)
+        keys = own.keys() | self._alike.keys()
+        for key, alike in own.items():
+            self._alike.setdefault(key, []).extend(alike)
+            new, firsts = [each for each in alike if each not in found], dict[str, str]()
+            merges = len(new) > 1 and self.rule in ("merge", "typed")
+            is_one = merges and self._ignores_case(new, keys)
+            for each in new:
                 found[each] = firsts.setdefault("" if is_one else self.tidy(each) if merges else each, each)
         self.known |= found
-        self._alike = self._by_key(self.known)
 
     def retyped(self, spellings: Collection[str]) -> dict[str, str]:
         """The values of a file that has several known ones, all in another case, such as ny and ca for NY and CA."""
-        if self.rule != "typed" or any(each in self.known for each in spellings):
+        if self.rule != "typed" or not self.known or any(each in self.known for each in spellings):
             return {}
         pairs = [(own, self._alike[key]) for key, own in self._by_key(spellings).items() if key in self._alike]
         is_clear = len(pairs) > 1 and all(len(own) == len(known) == 1 for own, known in pairs)

@@ -130,7 +130,7 @@ class Categories:
         return self._find(coded.dictionary.to_pylist())[coded.indices.to_numpy()]
 
     def _find(self, spelled: Sequence[str | None]) -> np.ndarray:
-        codes: dict[str | None, int] = {None: len(self.values), **self.spellings}
+        codes = dict[str | None, int](self.spellings.items()) | {None: len(self.values)}
         if new := [each for each in spelled if each is not None and each not in codes]:
             known = self._known()
             codes |= {each: codes[value] for each in new if (value := known.find(each)) is not None}
@@ -169,9 +169,6 @@ class Categories:
         own = coded.dictionary.to_pylist()
         spelled = [first.get(code, each) for code, each in zip(self._find(own).tolist(), own, strict=True)]
         return cells if spelled == own else pa.array(spelled, cells.type).take(coded.indices)
-
-    def __call__(self, cells: pa.Array) -> np.ndarray:
-        return self.table.take(self.codes(cells), axis=0)
 
     def describe(self) -> str:
         if len(self.values) + (not self.gap_is_new) <= _MOST_LEVELS:

@@ -1,7 +1,7 @@
 """The fitted encoders of a table that is more than plain numbers."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,6 +23,8 @@ from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Column
 from lightning_da.inputs.wild import UNLIMITED, Limits
 
+_CACHED_ROWS = 2048
+"""So many rows stay in the processor's cache while each column writes its features to them."""
 _ENCODERS = {kind.__name__: kind for kind in (Numbers, Categories, Dates, Length, Words, Sentences)}
 
 
@@ -133,9 +135,11 @@ class Encoding:
         shape = (len(columns[0].values), len(self.names()))
         check_values(f"{place}, encoded,", shape)
         rows, words = np.empty(shape, np.float64 if self.only_numbers else np.float32), None
-        for name, span in self.spans().items():
-            with np.errstate(over="ignore"):  # only a wild value overflows
-                rows[:, span] = self.encoders[name](values[name])
+        writers = [(span, _by_rows(self.encoders[name], values[name])) for name, span in self.spans().items()]
+        with np.errstate(over="ignore"):  # only a wild value overflows
+            for block in (slice(start, start + _CACHED_ROWS) for start in range(0, len(rows), _CACHED_ROWS)):
+                for span, features in writers:
+                    rows[block, span] = features(block)
         if self.text is not None:
             texts = [values[name] for name, reading in self.readings.items() if reading.kind == "text"]
             rows[:, -self.text.width :], words = self.text(texts, running)
@@ -152,3 +156,11 @@ class Encoding:
         more = f" and {len(found) - 6} more columns" if len(found) > 6 else ""
         note = f"{place} has categories that the source lacks, which count as no particular one: "
         return [f"{note}{', '.join(found[:6])}{more}.", *spelled] if found else spelled
+
+
+def _by_rows(encoder: Encoder, values: Any) -> Callable[[slice], np.ndarray]:
+    """A function from a run of rows to the column's features in them."""
+    if not isinstance(encoder, Categories):
+        return lambda rows: encoder(values[rows])
+    table, codes = encoder.table, encoder.codes(values).astype(np.int32)
+    return lambda rows: table.take(codes[rows], axis=0)

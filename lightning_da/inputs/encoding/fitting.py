@@ -44,8 +44,9 @@ def fit_encoding(
     bounds = None if limits is None else widest(limits)
     for name, kind, values in sources:
         if kind == "number" and limits is not None and bounds is not None:
-            position, parts = next(positions), zip(typed.domains[: typed.n_sources], limits, strict=False)
-            values = np.concatenate([tamed(each.numbers[:, position], own[:, position]) for each, own in parts])
+            position = next(positions)
+            columns = [np.ascontiguousarray(each.numbers[:, position]) for each in typed.domains[: typed.n_sources]]
+            values = np.concatenate([tamed(each, own[:, position]) for each, own in zip(columns, limits, strict=False)])
             encoders[name] = Numbers.fit(values, mixed, flag_gaps, bounds[:, position].tolist())
         elif kind == "number":
             encoders[name] = Numbers.fit(values, mixed, flag_gaps)

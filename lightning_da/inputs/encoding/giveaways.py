@@ -49,4 +49,4 @@ def _in_one_order(values: np.ndarray, labels: np.ndarray) -> bool:
     if pairs.shape[1] < _FEWEST_PAIRS or not np.ptp(pairs, axis=1).all():
         return False
     ranks = [np.sort(each).searchsorted(each, "left") + np.sort(each).searchsorted(each, "right") for each in pairs]
-    return bool(abs(np.corrcoef(ranks)[0, 1]) >= _RANK_CORRELATION)
+    return bool(abs(np.corrcoef(*ranks)[0, 1]) >= _RANK_CORRELATION)

@@ -46,11 +46,16 @@ def guess_reading(sources: Sequence[Table], position: int, rules: int = LATEST) 
     if pa.types.is_timestamp(stored) or pa.types.is_date(stored) or pa.types.is_time(stored):
         return Reading("date")
     with suppress(pa.ArrowException):  # the usual column of a wide table
-        if pc.all(pc.is_finite(filled[0].columns[position][:_SAMPLE].cast(pa.float64()))).as_py():
+        if pc.all(pc.is_finite(_as_floats(filled[0].columns[position][:_SAMPLE]))).as_py():
             return Reading("number")
     if len(cells := _sample(filled, position)) == 0:
         return EMPTY
     return _from_cells(cells, filled, position, rules)
+
+
+def _as_floats(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    cells[:_FEW_VALUES].cast(pa.float64())  # a long cast is slow to fail
+    return cells.cast(pa.float64())
 
 
 def _sample(sources: Sequence[Table], position: int) -> pa.Array:
@@ -68,7 +73,7 @@ def _from_cells(cells: pa.Array, sources: Sequence[Table], position: int, rules:
         return pa.concat_arrays([text_of(table, position).drop_null() for table in sources])
 
     with suppress(pa.ArrowInvalid):
-        cells.cast(pa.float64())
+        _as_floats(cells)
         return Reading("number")
     numbers = matches(plain_digits(cells, rules), NUMBER)
     varied = len(cells.filter(pa.array(numbers)).unique()) > min(_FEW_VALUES, len(cells) / 2)

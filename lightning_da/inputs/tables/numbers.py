@@ -14,7 +14,7 @@ from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.tables.table import MISSING, Table, is_text
 
 _GROUP_MARKS = " '\u00a0\u202f\u2009\u2019"
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS, _FIRST_CELLS = 2**20, 100
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 
 
@@ -85,7 +85,10 @@ def note_strays(table: Table, position: int, rows: np.ndarray, cells: int, what:
 
 def _cast(table: Table, position: int, request: Request) -> np.ndarray | None:
     column = table.columns[position]
-    if request.allow_missing and (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+    if request.allow_missing and is_text(column):
+        with suppress(pa.ArrowInvalid):  # the usual column has no gap to look for
+            column[:_FIRST_CELLS].cast(pa.float64())  # a long cast is slow to fail
+            return pa.chunked_array([chunk.cast(pa.float64()) for chunk in column.chunks], pa.float64()).to_numpy()
         gaps = pc.is_in(column, pa.array(_USUAL_GAPS, column.type))
         column = pc.if_else(gaps, pa.scalar(None, column.type), column) if pc.any(gaps).as_py() else column
     if pa.types.is_duration(column.type):
