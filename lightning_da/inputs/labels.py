@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
@@ -13,7 +14,7 @@ from lightning_da.inputs.contents import Request
 from lightning_da.inputs.label_values import REAL, as_values, hold_values, is_fraction
 from lightning_da.inputs.rules import LATEST, TYPED
 from lightning_da.inputs.spellings import Rule, Spellings, tidied
-from lightning_da.inputs.tables.table import MISSING
+from lightning_da.inputs.tables.table import MISSING, as_strings, is_text
 
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})(\.0*|,00?)?")
 _EXPONENT = re.compile(r"[-+]?[0-9]\.[0-9]+[eE][-+][0-9]{2}")  # as numpy.savetxt writes whole numbers too
@@ -46,6 +47,15 @@ def as_labels(
                 "fill it in or delete those rows."
             )
     return classes
+
+
+def in_own_type(labels: np.ndarray | None, column: pa.ChunkedArray) -> np.ndarray | None:
+    """Classes that were read from a program's ``column``, in its own type again: booleans, or text such as "1"."""
+    if labels is None or labels.dtype.kind == "f":
+        return labels
+    if pa.types.is_boolean(column.type):
+        return labels == "True"
+    return np.array(as_strings(column)) if is_text(column) and labels.dtype.kind == "i" else labels
 
 
 def merged_spellings(

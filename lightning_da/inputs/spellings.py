@@ -52,8 +52,12 @@ class Spellings:
     """
 
     def __init__(self, rule: Rule, tidy: Callable[[str], str], known: Mapping[str, str] | None = None) -> None:
-        self.rule, self.tidy, self.known = rule, tidy, dict(known or {})
+        self.rule, self.known, self._tidy = rule, dict(known or {}), tidy
         self._alike = self._by_key(self.known)
+
+    def tidy(self, spelling: str) -> str:
+        """Typed by hand, a value may also end in a full stop."""
+        return self._tidy(spelling).removesuffix(".") if self.rule == "typed" else self._tidy(spelling)
 
     def _by_key(self, spellings: Iterable[str]) -> dict[str, list[str]]:
         alike = defaultdict(list)

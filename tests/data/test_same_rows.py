@@ -124,6 +124,13 @@ def test_an_array_of_windows_is_served_as_a_dataset_of_them_is():
         PairedDataModule(windows, labels, windows)
 
 
+@pytest.mark.parametrize("labels", [[True, False], ["1", "2"], [1, 2], ["a", "b"]])
+def test_a_programs_classes_come_back_in_their_own_type(labels):
+    rows = pd.DataFrame({"x": np.arange(6) / 2})
+    for files in (Files(rows.assign(label=labels * 3), rows), Files(rows, rows, labels * 3)):
+        assert repr(files.datamodule().schema.classes) == repr(sorted(labels))
+
+
 def test_labels_that_are_partly_numbers_and_partly_their_text_are_the_numbers():
     assert Domain("lab", np.eye(4), pd.Series([0, "1", "0", 1.0])).labels.tolist() == [0, 1, 0, 1]
 

@@ -12,7 +12,7 @@ from lightning_da.inputs.labels import merged_spellings
 
 ONE = [
     ["Dry red", "DRY RED", "dry  red", "Dry Red"],
-    ["No", "no", "NO"],
+    ["No", "no", "NO", "No."],
     ["Forêt", "FORÊT"],
 ]
 SEVERAL = [["AA", "Aa", "aa"], ["Cm", "CM"], ["Cm7", "CM7"], ["Abm", "AbM"], ["mW", "MW"], ["AABB", "aabb"], ["a", "A"]]

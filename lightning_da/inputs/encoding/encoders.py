@@ -149,12 +149,16 @@ class Categories:
     def spelling_notes(self, column: str, later: Sequence[pa.Array], with_source: bool) -> list[str]:
         """On the spellings in ``later`` cells that the source lacks, and if asked on the source's own."""
         new = [each for cells in later for each in cells.unique().drop_null().to_pylist() if each not in self.spellings]
-        keys = set(map(category_key, new))
+        keys = {category_key(each).removesuffix(".") for each in new}
         has_variants = len(self.spellings) > len(self.values) or any(value != value.casefold() for value in self.values)
         if not keys and not (with_source and has_variants):
             return []
         known = self._known()
-        shown = {each: value for each, value in known.known.items() if with_source or category_key(each) in keys}
+        shown = {
+            each: value
+            for each, value in known.known.items()
+            if with_source or category_key(each).removesuffix(".") in keys
+        }
         shown |= {each: known.find(each) or each for each in new}
         return Spellings(self.rule, tidied_code, shown).notes("value", f'Column "{column}": ')
 

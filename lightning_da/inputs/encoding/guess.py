@@ -13,7 +13,7 @@ from lightning_da.inputs.encoding.date_cells import DATE
 from lightning_da.inputs.encoding.quantities import HOURS, common_unit, duration_unit, look_like_durations
 from lightning_da.inputs.encoding.words import UNSPACED
 from lightning_da.inputs.rules import LATEST
-from lightning_da.inputs.tables.numbers import NUMBER, matches, plain_digits
+from lightning_da.inputs.tables.numbers import NUMBER, as_floats, matches, plain_digits
 from lightning_da.inputs.tables.table import MISSING, Table
 
 EMPTY, ABSENT = "it is empty in the source", "the target lacks it"
@@ -46,16 +46,11 @@ def guess_reading(sources: Sequence[Table], position: int, rules: int = LATEST) 
     if pa.types.is_timestamp(stored) or pa.types.is_date(stored) or pa.types.is_time(stored):
         return Reading("date")
     with suppress(pa.ArrowException):  # the usual column of a wide table
-        if pc.all(pc.is_finite(_as_floats(filled[0].columns[position][:_SAMPLE]))).as_py():
+        if pc.all(pc.is_finite(as_floats(filled[0].columns[position][:_SAMPLE]))).as_py():
             return Reading("number")
     if len(cells := _sample(filled, position)) == 0:
         return EMPTY
     return _from_cells(cells, filled, position, rules)
-
-
-def _as_floats(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    cells[:_FEW_VALUES].cast(pa.float64())  # a long cast is slow to fail
-    return cells.cast(pa.float64())
 
 
 def _sample(sources: Sequence[Table], position: int) -> pa.Array:
@@ -73,7 +68,7 @@ def _from_cells(cells: pa.Array, sources: Sequence[Table], position: int, rules:
         return pa.concat_arrays([text_of(table, position).drop_null() for table in sources])
 
     with suppress(pa.ArrowInvalid):
-        _as_floats(cells)
+        as_floats(cells)
         return Reading("number")
     numbers = matches(plain_digits(cells, rules), NUMBER)
     varied = len(cells.filter(pa.array(numbers)).unique()) > min(_FEW_VALUES, len(cells) / 2)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -74,6 +75,11 @@ def without_units(table: Table, units: Sequence[str]) -> Table:
 
 def _bare(table: Table, position: int, unit: str) -> pa.Array:
     cells, own = table.text(position), re.escape(unit)
+    if pc.all(pc.or_(pc.starts_with(cells, unit), pc.ends_with(cells, unit))).as_py():
+        with suppress(pa.ArrowInvalid):  # the usual column needs no patterns
+            plain = pc.utf8_trim_whitespace(pc.replace_substring(cells, unit, "", max_replacements=1))
+            pc.replace_substring(plain, ",", "").cast(pa.float64())
+            return plain
     bare = pc.replace_substring_regex(cells, rf"^([-+\x{{2212}}(]?){own}{_SPACE}([-+\x{{2212}}(.,\d]|$)", r"\1\2")
     bare = pc.replace_substring_regex(bare, rf"(^|[-\d).,]){_SPACE}{own}(\)?)$", r"\1\2")
     filled = np.flatnonzero(~pc.is_in(pc.utf8_lower(bare), pa.array(sorted(MISSING), bare.type)).to_numpy(False))[:200]

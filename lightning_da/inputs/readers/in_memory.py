@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.contents import Contents, Layout, Request
+from lightning_da.inputs.labels import as_labels, in_own_type
 from lightning_da.inputs.readers.variables import array_labels
 from lightning_da.inputs.tables.arrow import from_arrow
 from lightning_da.inputs.tables.matrix import Matrix
@@ -45,7 +46,10 @@ def read_in_memory(given: InMemory, request: Request) -> Table | Contents:
 
 def labels_in_memory(labels: Any, count: int, name: str, request: Request, notes: list[str]) -> np.ndarray | None:
     """An array, list or Series, read as a file's column of labels would be."""
-    array = np.asarray(labels)
-    if array.ndim == 1 and array.dtype.kind in "Of":  # so that a gap is an empty cell
-        array = np.array(as_strings(as_column(array)), object)
-    return array_labels(array, count, f"The labels of {name}", request, notes)
+    array, place = np.asarray(labels), f"The labels of {name}"
+    if array.ndim != 1 or len(array) != count:
+        return array_labels(array, count, place, request, notes)
+    column = as_column(array)
+    found = as_labels(as_strings(column), lambda row: f"{place}, row {row + 1}", request, notes)
+    is_mixed = array.dtype == object and not all(isinstance(label, str | bool | np.bool_) for label in array)
+    return found if is_mixed else in_own_type(found, column)

@@ -28,19 +28,19 @@ class Frame:
     @property
     def declared(self) -> frozenset[str]:
         """The names of its categorical columns."""
-        return frozenset(name for name, kind in zip(self.names, self.frame.dtypes, strict=True) if kind == "category")
+        return _categorical(self.names, self.frame.dtypes)
 
     def pick(self, positions: Sequence[int]) -> Matrix | Table:
-        part, names = self.frame.iloc[:, list(positions)], [self.names[i] for i in positions]
-        if len(part) == 0 or _is_numeric(part):
+        part, names = self.frame.take(list(positions), axis=1), [self.names[i] for i in positions]
+        kinds = part.dtypes.tolist()
+        if len(part) == 0 or all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
             return Matrix(self.place, _as_array(part, self.place), names)
-        table = Table(self.place, names, [as_column(column) for _, column in part.items()], np.arange(len(part)) + 1)
-        table.declared = self.declared.intersection(names)
-        return table
+        columns = [as_column(column) for _, column in part.items()]
+        return Table(self.place, names, columns, np.arange(len(part)) + 1, declared=_categorical(names, kinds))
 
 
-def _is_numeric(frame: Any) -> bool:
-    return all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes)
+def _categorical(names: Sequence[str], kinds: Sequence[Any]) -> frozenset[str]:
+    return frozenset(name for name, kind in zip(names, kinds, strict=True) if hasattr(kind, "categories"))
 
 
 def as_frame(rows: Any) -> Any:

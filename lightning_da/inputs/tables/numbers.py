@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.contents import Request
-from lightning_da.inputs.rules import LATEST
+from lightning_da.inputs.rules import LATEST, NUMBERS_ONLY
 from lightning_da.inputs.tables.table import MISSING, Table, is_text
 
 _GROUP_MARKS = " '\u00a0\u202f\u2009\u2019"
-_BLOCK_CELLS, _FIRST_CELLS = 2**20, 100
+_BLOCK_CELLS, _FIRST_CELLS = 2**20, 40
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 
 
@@ -83,12 +83,18 @@ def note_strays(table: Table, position: int, rows: np.ndarray, cells: int, what:
     return True
 
 
+def as_floats(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Raises ``ArrowInvalid`` unless every cell is a plain number."""
+    if len(cells) > _FIRST_CELLS:
+        cells[:_FIRST_CELLS].cast(pa.float64())  # a long cast is slow to fail
+    return cells.cast(pa.float64())
+
+
 def _cast(table: Table, position: int, request: Request) -> np.ndarray | None:
     column = table.columns[position]
     if request.allow_missing and is_text(column):
         with suppress(pa.ArrowInvalid):  # the usual column has no gap to look for
-            column[:_FIRST_CELLS].cast(pa.float64())  # a long cast is slow to fail
-            return pa.chunked_array([chunk.cast(pa.float64()) for chunk in column.chunks], pa.float64()).to_numpy()
+            return as_floats(column).to_numpy()
         gaps = pc.is_in(column, pa.array(_USUAL_GAPS, column.type))
         column = pc.if_else(gaps, pa.scalar(None, column.type), column) if pc.any(gaps).as_py() else column
     if pa.types.is_duration(column.type):
@@ -122,6 +128,8 @@ def plain_digits(text: pa.Array, rules: int) -> pa.Array:
         text = pc.replace_substring_regex(text, r"^\((\d[^()]*)\)$|^(\d[\d.,]*[.,]\d+)-$", r"-\1\2")
     if pc.all(pc.string_is_ascii(text)).as_py():
         return text
+    if rules == NUMBERS_ONLY:
+        return pc.replace_substring(text, "\u2212", "-")
     wide = pc.match_substring_regex(text, "[\uff10-\uff19]")  # only these, or a power of 2 would become a digit
     return pc.replace_substring(pc.if_else(wide, pc.utf8_normalize(text, "NFKC"), text), "\u2212", "-")
 

@@ -12,7 +12,7 @@ from lightning_da.core.errors import InputError, suggestion
 from lightning_da.inputs import limits
 from lightning_da.inputs.columns import ColumnIndex, listed, name_key
 from lightning_da.inputs.contents import Contents, Layout, Request
-from lightning_da.inputs.labels import as_labels
+from lightning_da.inputs.labels import as_labels, in_own_type
 from lightning_da.inputs.rules import NUMBERS_ONLY, TYPED
 from lightning_da.inputs.tables.nonsamples import refuse_nonsamples
 from lightning_da.inputs.tables.spectra import regridded
@@ -74,6 +74,8 @@ def assign_roles(table: Table, request: Request) -> Contents:
     if label is not None and request.labels != "ignored":
         cells, contents.declares_classes = as_strings(table.columns[label]), names[label] in declared
         contents.labels = as_labels(cells, lambda row: table.cell(row, label), request, table.notes, table.separator)
+        if table.is_from_program:
+            contents.labels = in_own_type(contents.labels, table.columns[label])
     if not request.predicting:
         contents.groups, contents.weights = with_role(layout.groups, "groups"), with_role(layout.weights, "weights")
     if identifier is not None:

@@ -55,6 +55,11 @@ class Table:
         return Path(str(self.place)).name
 
     @property
+    def is_from_program(self) -> bool:
+        """Rather than from a file."""
+        return not isinstance(self.place, Path)
+
+    @property
     def shown_names(self) -> list[str | int]:
         return self.shown or [*(self.names if self.has_header else range(1, len(self.names) + 1))]
 
