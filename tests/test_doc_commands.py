@@ -104,3 +104,13 @@ def test_the_python_examples_of_deployment_run():
             exec(code, namespace)
     for found in (namespace["table"]["prediction"], namespace["labels"], namespace["pipeline"].predict(field)):
         assert np.mean(found == truth) > 0.9
+
+
+def test_the_examples_of_the_python_page_run():
+    truth = pd.Series(write_tables("species"))
+    namespace = {"lab": pd.read_csv("lab.csv"), "field": pd.concat([pd.read_csv("field.csv")] * 4, ignore_index=True)}
+    namespace["field"] += np.random.default_rng(0).normal(0, 0.1, namespace["field"].shape)
+    namespace["look_up"] = lambda rows: truth[rows.index % len(truth)].set_axis(rows.index)
+    for _, code in blocks("python.md"):
+        exec(code, namespace)
+    assert (namespace["result"].n_answers, namespace["again"].n_answers) == (100, 150)

@@ -9,7 +9,8 @@
   probabilities=true  add a column for each class
   features=PATH       also write the adapted features, as .csv, .npy or .npz
   onnx=PATH           export the model with its preprocessing
-  domain=NAME         whose statistics to use: target (the default), source, or a source's name
+  domain=NAME         whose statistics to use: target, a source's name, or source if there is just one;
+                      by default each row's own if the input has the run's data.domain column, or else the target's
   device=NAME         cpu (the default) or cuda
 
 The input is read as the training files were. To change that, set id, variable, header, sheet,

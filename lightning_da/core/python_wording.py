@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from lightning_da.core.errors import InputError
 
 _CONSTANTS = {"true": "True", "false": "False", "null": "None"}
-_SUFFIXES = "[ct]sv|txt|dat|tab|(?:nd)?jsonl?|parquet|pq|feather|arrow|xls[xm]?|arff|mat|np[yz]|svm|svmlight|zip|tar"
+_SUFFIXES = (
+    "[ct]sv|txt|dat|tab|(?:nd)?jsonl?|parquet|pq|feather|arrow|xls[xm]?|orc|arff|mat|np[yz]|svm|svmlight|zip|tar"
+)
 _PARTS = re.compile(
     rf"""
     "[^"\n]*"                                   # the user's own text
@@ -25,7 +27,7 @@ _WORDS = {"output_dir": "folder", "to_label.csv": "the rows to label"}
 
 def in_python(message: str) -> str:
     """``data.shift=measurement`` becomes ``shift="measurement"``. What stands in double quotes is left alone."""
-    return _PARTS.sub(_reworded, message)
+    return _PARTS.sub(_reworded, message).replace("=....", "=...")
 
 
 def _reworded(found: re.Match[str]) -> str:
@@ -49,10 +51,13 @@ def _literal(value: str) -> str:
 
 
 @contextmanager
-def speaking_python() -> Iterator[None]:
-    """Reword any :class:`InputError` that is raised inside."""
+def speaking_python(**names: str) -> Iterator[None]:
+    """Reword any :class:`InputError` that is raised inside. ``names`` are the caller's own for some data options."""
     try:
         yield
     except InputError as error:
-        error.args = (in_python(str(error)),)
+        message = str(error)
+        for option, name in names.items():
+            message = message.replace(f"data.{option}", f"data.{name}")
+        error.args = (in_python(message),)
         raise

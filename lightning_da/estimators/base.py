@@ -25,6 +25,7 @@ from lightning_da.evaluation.result import Fitting, Result, Setup
 from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.options import Names
 from lightning_da.inputs.rows import chunk_indices, take
+from lightning_da.inputs.rules import LATEST, NUMBERS_ONLY, TYPED
 from lightning_da.inputs.tables.memory import as_frame, as_table
 from lightning_da.methods.terms.matching import MetricLike
 from lightning_da.training.modules import PairedDataModule
@@ -32,6 +33,7 @@ from lightning_da.training.shell import Shell
 
 _DATA_OPTIONS = (
     *("preprocess", "missing", "numeric", "categorical", "dates", "text", "date_order", "backbone", "wild", "shift"),
+    *("spellings", "rules"),
 )
 
 
@@ -62,7 +64,7 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     missing, backbone = "refuse", "none"  # type: str, str | Mapping[str, Any]
     wild = "fill"
     _answered: Mapping[bytes, Any] = MappingProxyType({})
-    shift = "unknown"
+    shift, spellings, rules = "unknown", "auto", TYPED
     _unassessed: tuple[Job, Fitting] | None = None
     numeric = categorical = dates = text = date_order = cast(Any, None)
     __metadata_request__fit: ClassVar = dict.fromkeys(
@@ -91,8 +93,10 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         backbone: str | Mapping[str, Any] = "none",
         wild: str = "fill",
         shift: str = "unknown",
+        spellings: str = "auto",
+        rules: int = LATEST,
     ) -> None:
-        self.shift = shift
+        self.shift, self.spellings, self.rules = shift, spellings, rules
         self.model, self.metric, self.model_params = model, metric, model_params
         self.preprocess, self.batch_size, self.balanced = preprocess, batch_size, balanced
         self.max_steps, self.accelerator, self.random_state = max_steps, accelerator, random_state
@@ -122,7 +126,7 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         """
         for name in ("model_", "_unassessed", "result_"):
             self.__dict__.pop(name, None)
-        with speaking_python():
+        with speaking_python(weights="sample_weight"):
             job = self._job(
                 as_frame(X), y, as_frame(X_target), domains, y_target, {"groups": groups, "weights": sample_weight}
             )
@@ -148,7 +152,7 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
             seed = check_random_state(seed).randint(2**31 - 1)
         node, chosen = chosen_model(self.model, self.metric, self.model_params)
         recipe = Recipe(node, int(seed), self.max_steps, self.accelerator)
-        options = {name: getattr(self, name) for name in _DATA_OPTIONS} | {
+        options: dict[str, Any] = {name: getattr(self, name) for name in _DATA_OPTIONS} | {
             "batch_size": chosen.batch_size if self.batch_size == "auto" else self.batch_size,
             "balanced": chosen.balanced if self.balanced is None else self.balanced,
             "task": self._task,
@@ -160,8 +164,9 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
             sources, target=target, seed=recipe.seed, answers=y_target, guess_types=True, **options | by_source
         )
         given = options | roles | dict.fromkeys(("source", "target", "label"), IN_MEMORY)
-        notes, found = data.training.notes, data.training.warnings
-        return Job(recipe, data, Setup(*job_config(recipe, chosen, given), notes=notes, warnings=found), target.index)
+        found, columns = data.training, [{"column": name} | each for name, each in data.training.columns.items()]
+        setup = Setup(*job_config(recipe, chosen, given), notes=found.notes, warnings=found.warnings, columns=columns)
+        return Job(recipe, data, setup, target.index)
 
     def _checked_source(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
         validate_data(self, X, y, skip_check_array=True)
@@ -192,8 +197,12 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         """scikit-learn reads every listed attribute to show an estimator, which would work the result out."""
         return [name for name in object.__dir__(self) if name != "result_" and hasattr(self, name)]
 
+    @property
+    def _fills_gaps(self) -> bool:
+        return self.missing != "refuse" and (self.missing != "auto" or self.rules != NUMBERS_ONLY)
+
     def _array_rules(self) -> dict[str, Any]:
-        finite = "allow-nan" if self.missing != "refuse" else not hasattr(self, "feature_names_in_")
+        finite = "allow-nan" if self._fills_gaps else not hasattr(self, "feature_names_in_")
         return {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": finite}
 
     def _checked(self, X: Any, name: str) -> Any:
@@ -245,7 +254,7 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.missing != "refuse"
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self._fills_gaps
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 

@@ -24,7 +24,7 @@ def job_config(recipe: Recipe, chosen: Preset, data: Mapping[str, Any]) -> tuple
         choices["model"] = type(recipe.model).__name__.removesuffix("Module").lower()
     config |= {key: getattr(recipe, key) for key in ("seed", "baseline", "labels_to_ask", "keep_source_rows")}
     config["trainer"] |= {"max_steps": recipe.max_steps, "accelerator": recipe.accelerator}
-    if "device" in config["backbone"] and isinstance(data.get("backbone"), str):
+    if choices["backbone"] != "none" and "device" in config["backbone"]:
         config["backbone"]["device"] = recipe.accelerator
     config["model"] = recipe.model if isinstance(recipe.model, dict) else {"_target_": IN_MEMORY}
     config["data"] |= {key: _setting(key, value) for key, value in data.items() if key != "backbone"}

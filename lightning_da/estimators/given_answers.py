@@ -2,18 +2,23 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lightning_da.core.errors import InputError
 from lightning_da.core.schema import Schema
 from lightning_da.data.answer_files import AnswerReader
-from lightning_da.data.answer_rows import POSITION
-from lightning_da.data.answers import Answers, as_answers, by_position
+from lightning_da.data.answer_rows import RowFinder
+from lightning_da.data.answers import Answers, as_answers, by_position, is_blank
 from lightning_da.evaluation.assessment import TaskData
+from lightning_da.inputs.columns import listed, name_key
 from lightning_da.inputs.contents import Request
-from lightning_da.inputs.tables.memory import as_frame
+from lightning_da.inputs.tables.memory import as_column, as_frame
+from lightning_da.inputs.tables.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def read_answers(given: Any, data: TaskData, options: Mapping[str, Any]) -> tuple[Answers, list[str]]:
@@ -51,16 +56,36 @@ def _by_row(given: Any, data: TaskData) -> Any:
     """A dict by row number, from whatever has keys."""
     import pandas as pd
 
-    ids = data.target_domain.ids.tolist()
-    index = range(len(ids)) if data.target_index is None else data.target_index
     given = pd.Series(dict(given), dtype=object) if isinstance(given, Mapping) else as_frame(given)
     if isinstance(given, pd.DataFrame):
         if "label" not in given:
             raise InputError('A table of answers needs the column "label", as result.to_label has it.')
-        # Its own columns name the rows, since a table that has been through a spreadsheet has lost its index.
-        if POSITION in given:
-            return by_position(given["label"].set_axis(list(given[POSITION])), range(1, len(ids) + 1))
         if "id" in given:
-            return by_position(given["label"].set_axis(list(given["id"])), ids)
+            return _by_cells(given, data)
         given = given["label"]
-    return by_position(given, index, ids) if isinstance(given, pd.Series) else given
+    if not isinstance(given, pd.Series):
+        return given
+    index = pd.RangeIndex(len(data.target_domain)) if data.target_index is None else data.target_index
+    if repeated := index[index.duplicated()].intersection(given.dropna().index).tolist():
+        raise InputError(
+            f"The target's index has {listed(repeated)} more than once, so an answer for it fits several rows. "
+            "Fill in the column label of result.to_label and pass that, or give the target a unique index."
+        )
+    return by_position(given, index, data.target_domain.ids.tolist())
+
+
+def _by_cells(frame: "pd.DataFrame", data: TaskData) -> dict[int, Any]:
+    """As a file's lines are placed, since a table that has been through a spreadsheet has lost its index."""
+    target, labels = data.target_domain, frame["label"].tolist()
+    lines = np.flatnonzero([not is_blank(label, data.schema.classes) for label in labels])
+    if len(lines) == 0:
+        return {}
+    names = list(map(str, frame.columns))
+    table = Table("The answers", names, [as_column(cells) for _, cells in frame.iloc[lines].items()], lines + 1)
+    shown = (column for column in target.typed_columns() if name_key(column.name) not in ("id", "label"))
+    rows, _ = RowFinder(table, names.index("id"), target, shown).rows()
+    found: dict[int, Any] = {}
+    for line, row in zip(lines, rows, strict=True):
+        if found.setdefault(row, labels[line]) != labels[line]:
+            raise InputError(f'The answers, row {line + 1}: this id already has the answer "{found[row]}". Keep one.')
+    return found

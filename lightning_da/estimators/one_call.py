@@ -1,6 +1,7 @@
 """``lightning_da.fit``: what ``python -m lightning_da data=files`` does, in one call."""
 
 import inspect
+import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,13 +10,15 @@ from typing import Any
 from lightning_da.core.errors import InputError, suggestion
 from lightning_da.core.python_wording import in_python, speaking_python
 from lightning_da.data.files import Files
-from lightning_da.data.tasks import as_list
 from lightning_da.estimators.configs import job_config
 from lightning_da.estimators.job import Job, target_index
 from lightning_da.estimators.recipe import Recipe, chosen_model
 from lightning_da.evaluation.result import Result, Setup
 from lightning_da.methods.terms.matching import MetricLike
 from lightning_da.training.shell import Shell
+
+_OTHER_NAMES = {"random_state": "seed", "y": "label", "X": "source", "X_target": "target", "y_target": "answers"}
+"""The estimators' names for the same things."""
 
 
 def fit(
@@ -68,10 +71,15 @@ def fit(
         _check_names(options)
         if weights is not None and sample_weight is not None:
             raise InputError("weights and sample_weight are two names for one thing. Give one of them.")
+        is_one_table = "domain" in options or isinstance(source, str | Path)  # a file may hold both domains
+        if (source is None and "classes" not in options) or (target is None and not is_one_table):
+            raise InputError(
+                'Give the labelled rows and those to adapt to, as in fit(source, target, label="species").'
+            )
         node, chosen = chosen_model(model, metric, model_params)
         recipe = Recipe(node, seed, max_steps, accelerator, baseline, labels_to_ask, keep_source_rows)
         recipe.new_model()  # so that bad settings are refused before any slow read
-        are_files = answers is not None and all(isinstance(each, str | Path) for each in _items(answers))
+        are_files = _are_files(answers)
         given: dict[str, Any] = {"source": source, "target": target, "label": label, "groups": groups}
         given |= {"weights": sample_weight if weights is None else weights, "answers": answers if are_files else None}
         given = {key: value for key, value in given.items() if value is not None} | options
@@ -92,13 +100,11 @@ def fit(
         return job.result(*job.fit())
 
 
-def _items(answers: Any) -> list[Any]:
+def _are_files(answers: Any) -> bool:
     """A list of labels, one a row, may be text too. A list of files names existing ones."""
-    if isinstance(answers, list | tuple) and all(
-        isinstance(each, str | Path) and Path(each).exists() for each in answers
-    ):
-        return as_list(answers)
-    return [answers]
+    if isinstance(answers, list | tuple):
+        return all(isinstance(each, str | Path) and os.path.exists(os.path.expanduser(each)) for each in answers)
+    return isinstance(answers, str | Path)
 
 
 def _check_names(options: Mapping[str, Any]) -> None:
@@ -107,5 +113,6 @@ def _check_names(options: Mapping[str, Any]) -> None:
     ]
     for name in options:
         if name not in known:
-            hint = suggestion(name, known) or " Settings of the model go in model_params; see help(lightning_da.fit)."
+            meant = _OTHER_NAMES.get(name, name)
+            hint = suggestion(meant, known) or " Settings of the model go in model_params; see help(lightning_da.fit)."
             raise InputError(f"fit has no option {name}.{hint}")

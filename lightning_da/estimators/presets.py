@@ -1,5 +1,7 @@
 """The command line's presets as plain data, read from the same YAML files. A test holds them equal to Hydra's."""
 
+import copy
+import functools
 import pkgutil
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -48,28 +50,34 @@ def preset(model: str | None = None, metric: str | None = None) -> Preset:
 
 def job_defaults(chosen: Preset, backbone: str | Mapping[str, Any]) -> tuple[dict[str, str | None], dict[str, Any]]:
     """The choices and the config that ``data=files`` composes with that model and that backbone's name or config."""
-    choices: dict[str, str | None] = {"data": "files", **chosen.choices, "backbone": "none"}
+    is_preset = isinstance(backbone, str) and backbone in preset_names("backbone")
+    choices = {"data": "files", **chosen.choices, "backbone": str(backbone) if is_preset else "none"}
     choices |= {"logger": "csv", "strategy": "auto", "trainer": "default"}
-    if isinstance(backbone, str):
-        check_choice("backbone", backbone, preset_names("backbone"))
-        choices["backbone"] = backbone
-    config = yaml.safe_load((config_dir() / "_job.yaml").read_text())
-    config |= {group: _read(group, str(name))[group] for group, name in choices.items()}
-    root, model = yaml.safe_load((config_dir() / "config.yaml").read_text()), _read("model", chosen.choices["model"])
-    if not isinstance(backbone, str):
-        config["backbone"] = dict(backbone)
-    config["backbone"] |= model.get("backbone", {})
+    config = _yaml("_job") | {group: _read(group, name)[group] for group, name in choices.items()}
+    root, model = _yaml("config"), _read("model", chosen.choices["model"])
     config["batch_size_for"] = root["batch_size_for"] | model.get("batch_size_for", {})
-    batch_size = config["batch_size_for"]["finetune_True"] if config["backbone"].get("finetune") else chosen.batch_size
+    config["backbone"], batch_size = config["backbone"] if is_preset else backbone, chosen.batch_size
+    if isinstance(config["backbone"], Mapping):
+        config["backbone"] = dict(config["backbone"]) | model.get("backbone", {})
+        batch_size = config["batch_size_for"]["finetune_True"] if config["backbone"].get("finetune") else batch_size
     config["data"] = root["data"] | config["data"] | {"batch_size": batch_size, "backbone": config["backbone"]}
     del config["hydra"]
-    return choices, config | {"model": chosen.model}
+    return dict(choices), config | {"model": chosen.model}
+
+
+@functools.cache
+def _parsed(name: str) -> dict[str, Any]:
+    return yaml.safe_load((config_dir() / f"{name}.yaml").read_text())
+
+
+def _yaml(name: str) -> dict[str, Any]:
+    return copy.deepcopy(_parsed(name))
 
 
 def _read(group: str, name: str) -> dict[str, dict[str, Any]]:
     """An option's settings by group, over those of the files that it extends, and under ``choices`` what it picks."""
     text = (config_dir() / group / f"{name}.yaml").read_text()
-    own, merged = yaml.safe_load(text), {group: {}, "data": {}, "choices": {}}  # type: ignore[var-annotated]
+    own, merged = _yaml(f"{group}/{name}"), {group: {}, "data": {}, "choices": {}}  # type: ignore[var-annotated]
     layers = []
     for entry in own.pop("defaults", []):
         if isinstance(entry, dict):

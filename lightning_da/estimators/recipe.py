@@ -30,6 +30,8 @@ def chosen_model(
             raise InputError("metric and model_params change a preset. With a module, pass them to the module.")
         name = type(model).__name__.removesuffix("Module").lower()
         return model, preset(name if name in preset_names("model") else None)
+    if hasattr(model, "fit"):
+        raise InputError('A model of another library goes in as the learner: model_params={"learner": model}.')
     chosen = preset(model, metric if isinstance(metric, str) else None)
     if metric is not None and not chosen.takes_metric:
         raise InputError(f"metric would do nothing with model={model or 'auto'!r}. Leave it out, or choose dwmd.")

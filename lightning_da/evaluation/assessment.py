@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-from torch import Tensor, nn
 
 from lightning_da.core.outcome import Classes
 from lightning_da.core.schema import Schema
@@ -16,7 +15,7 @@ from lightning_da.data.answers import Answers
 from lightning_da.data.domain import Domain
 from lightning_da.data.tasks import Task
 from lightning_da.data.training_data import TrainingData
-from lightning_da.evaluation.embedding import embed_rows
+from lightning_da.evaluation.embedding import Embedder, embed_rows
 from lightning_da.evaluation.judgement import AnyPredictions, Judgement, judge, rows_of
 from lightning_da.evaluation.measures import MEASURES
 from lightning_da.evaluation.questions import rows_to_ask
@@ -37,15 +36,6 @@ class Predictor(Protocol):
     def outcome(self) -> Classes | Values: ...
 
     def predict(self, rows: Domain | Encoded) -> AnyPredictions: ...
-
-
-@runtime_checkable
-class _Embeds(Protocol):
-    """A predictor with features of its own."""
-
-    def embed(self, rows: Tensor, domain: int) -> Tensor: ...
-
-    def untuned_encoder(self) -> nn.Module | None: ...
 
 
 @runtime_checkable
@@ -114,6 +104,7 @@ def assess(
         baseline_kind="none" if baseline is None else "itself" if separate is None else "separate",
         shifts=shifts,
         adaptation=_adaptation(predictor, baseline),
+        n_rows=len(target),
         n_answers=len(training.answers.rows),
         contents=InMemory(predictor, separate, data, predicted, labels_to_ask),
     )
@@ -121,7 +112,7 @@ def assess(
 
 def _judge(predictor: Predictor, data: TrainingData, predicted: Predicted) -> Judgement:
     encoder, embed = None, None
-    if isinstance(predictor, _Embeds):
+    if isinstance(predictor, Embedder):
         encoder, embed = predictor.untuned_encoder(), partial(embed_rows, predictor)
     found = judge(data, *predicted, left_out=getattr(predictor, "left_out", None), encoder=encoder, embed=embed)
     # Rounded as in results.json, so that a result is the same before and after it is saved.
@@ -183,10 +174,14 @@ class InMemory:
         return prediction_columns(self.baseline, self.predicted.baseline, self.data)
 
     @cached_property
+    def question_rows(self) -> np.ndarray:
+        asked = rows_to_ask(self.model, self.data.training, self.predicted.model, self.labels_to_ask)  # type: ignore[arg-type]
+        return np.concatenate([asked, self.answers.rows])
+
+    @cached_property
     def questions(self) -> Questions:
-        asked = rows_to_ask(self.model, self.data.training, self.predicted.model, self.labels_to_ask)
-        columns = question_columns(self.data.target_domain, asked, self.answers)
-        return Questions(np.concatenate([asked, self.answers.rows]), columns)
+        asked = self.question_rows[: len(self.question_rows) - len(self.answers.rows)]
+        return question_columns(self.data.target_domain, asked, self.answers)
 
     @property
     def answers(self) -> Answers:

@@ -1,21 +1,36 @@
 """Sampled rows in a model's features, and two-dimensional maps of them before and after adaptation."""
 
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import torch
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from threadpoolctl import threadpool_limits
-from torch import Tensor
+from torch import Tensor, nn
 
 from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.subsets import read_rows, sample_indices
 from lightning_da.data.training_data import TrainingData
-from lightning_da.methods.base import Method
 
 _ROWS_PER_SIDE = 200
 _PCA_WIDTH = 30
+
+
+@runtime_checkable
+class Embedder(Protocol):
+    """A model with features of its own."""
+
+    @property
+    def device(self) -> torch.device: ...
+
+    @property
+    def dtype(self) -> torch.dtype: ...
+
+    def embed(self, rows: Tensor, domain: int) -> Tensor: ...
+
+    def untuned_encoder(self) -> nn.Module | None: ...
 
 
 @dataclass(frozen=True)
@@ -29,13 +44,13 @@ class DomainMap:
 
 
 @torch.no_grad()
-def embed_rows(model: Method, rows: PreparedRows, chosen: np.ndarray) -> Tensor:
+def embed_rows(model: Embedder, rows: PreparedRows, chosen: np.ndarray) -> Tensor:
     """The adapted features of the chosen rows, on the CPU."""
     chunks = (chunk.to(model.device, model.dtype) for _, chunk in rows.chunks(chosen))
     return torch.cat([model.embed(chunk, rows.domain).cpu() for chunk in chunks])
 
 
-def map_domains(model: Method, data: TrainingData) -> DomainMap:
+def map_domains(model: Embedder, data: TrainingData) -> DomainMap:
     schema, names, before, after = data.schema, [], [], []
     for name, rows in zip([*schema.source_names, schema.target_name], [*data.sources, data.target], strict=True):
         wanted = _ROWS_PER_SIDE if rows is data.target else max(1, _ROWS_PER_SIDE // schema.n_sources)

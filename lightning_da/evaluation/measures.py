@@ -1,7 +1,6 @@
 """How a kind of outcome is measured: the score that leads, and the quantity that is estimated without labels."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 
@@ -13,25 +12,26 @@ class Measure(NamedTuple):
     """The name of what is estimated."""
     sign: int
     """1 if a higher estimate is better, and otherwise -1."""
+    in_percent: bool
+    """Whether both are."""
     units: str
-    """Of the scores, in words."""
-    write_score: Callable[[float], str]
-    write_estimate: Callable[[float, float, float], tuple[str, str, str]]
-    """The value, and the ends of its range."""
+    """Of all the scores, in words."""
+
+    def write_score(self, value: float) -> str:
+        return f"{value:.1f}%" if self.in_percent else f"{value:.3f}"
+
+    def write_estimated(self, value: float) -> str:
+        if self.in_percent:
+            return f"{value:.0f}%"
+        return f"{value:,.4g}" if abs(value) < 1000 else f"{value:,.0f}"
+
+    def write_range(self, low: float, high: float) -> tuple[str, str]:
+        """Percentages are rounded outward."""
+        low, high = (math.floor(low), math.ceil(high)) if self.in_percent else (low, high)
+        return self.write_estimated(low), self.write_estimated(high)
 
 
-def _percents(value: float, low: float, high: float) -> tuple[str, str, str]:
-    """The range is rounded outward."""
-    return f"{value:.0f}%", f"{math.floor(low)}%", f"{math.ceil(high)}%"
-
-
-def _amounts(value: float, low: float, high: float) -> tuple[str, str, str]:
-    return f"{value:,.4g}", f"{low:,.4g}", f"{high:,.4g}"
-
-
-ACCURACY = Measure(
-    "classification", "accuracy", "accuracy", 1, "in percent; log loss is in nats", "{:.1f}%".format, _percents
-)
-R2 = Measure("regression", "r2", "RMSE", -1, "with errors in the labels' unit", "{:.3f}".format, _amounts)
+ACCURACY = Measure("classification", "accuracy", "accuracy", 1, True, "in percent; log loss is in nats")
+R2 = Measure("regression", "r2", "RMSE", -1, False, "with errors in the labels' unit")
 MEASURES = {measure.task: measure for measure in (ACCURACY, R2)}
 """By the outcome's ``loss_name``."""

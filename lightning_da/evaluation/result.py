@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from lightning_da.core.python_wording import in_python, speaking_python
 from lightning_da.data.answers import Answers
 from lightning_da.data.tasks import Task
 from lightning_da.evaluation import wording
+from lightning_da.evaluation.answered import AnswersOutlook
 from lightning_da.evaluation.estimate import Estimate
 from lightning_da.evaluation.judgement import Judgement
 from lightning_da.evaluation.measures import Measure
@@ -23,21 +24,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Columns = Mapping[str, np.ndarray]
+Questions = Mapping[str, list[Any]]
+"""The table of to_label.csv by column: the rows to label, and then those that have been answered."""
 NO_ADAPTATION = "no_adaptation"
 
 
-class Questions(NamedTuple):
-    """The table of to_label.csv: the rows to label, and then those that have been answered."""
-
-    rows: np.ndarray
-    """Their positions in the target."""
-    columns: Mapping[str, list[Any]]
-
-    @property
-    def open(self) -> "Questions":
-        """Those without a label."""
-        lines = [line for line, label in enumerate(self.columns["label"]) if label == ""]
-        return Questions(self.rows[lines], {name: [cells[i] for i in lines] for name, cells in self.columns.items()})
+def unanswered(questions: Questions) -> list[int]:
+    """The lines that have no label."""
+    return [line for line, label in enumerate(questions["label"]) if label == ""]
 
 
 class Contents(Protocol):
@@ -58,6 +52,10 @@ class Contents(Protocol):
 
     @property
     def questions(self) -> Questions: ...
+
+    @property
+    def question_rows(self) -> np.ndarray:
+        """The position in the target of each line of ``questions``."""
 
     @property
     def answers(self) -> Answers: ...
@@ -131,6 +129,8 @@ class Result:
     """A model that does not adapt is its own baseline."""
     shifts: ShiftedColumns
     adaptation: Adaptation
+    n_rows: int | None
+    """Of the target. The runs of earlier releases did not record it."""
     n_answers: int
     contents: Contents
     fitting: Fitting = field(default_factory=Fitting)
@@ -153,6 +153,14 @@ class Result:
     def estimate(self) -> Estimate | None:
         """The ``value``, ``low`` and ``high`` of the accuracy in percent, or of the RMSE. No target label is used."""
         return self.judgement.estimate
+
+    @property
+    def answer_gain(self) -> AnswersOutlook | None:
+        """The answered rows' accuracy or RMSE ``before`` and ``after`` the answers, and whether ``more_would_pay``.
+
+        Each row is predicted without its own answer. ``None`` without answers, and for a model that cannot do that.
+        """
+        return self.judgement.answers
 
     @property
     def verdict(self) -> str:
@@ -218,17 +226,21 @@ class Result:
         """The rows most worth labelling, with an empty column ``label``. Fill it in and pass it to :meth:`answer`."""
         import pandas as pd
 
-        rows, columns = self.contents.questions.open
-        table = {name: as_numbers_if_exact(cells) for name, cells in columns.items()}
+        questions = self.contents.questions
+        lines = unanswered(questions)
+        rows = self.contents.question_rows[lines]
+        table = {name: as_numbers_if_exact([cells[line] for line in lines]) for name, cells in questions.items()}
         table |= {"id": self.contents.predictions["id"][rows], "label": np.full(len(rows), None)}
         return pd.DataFrame(table, self.index[rows])
 
     @cached_property
     def shifted_columns(self) -> "pd.DataFrame":
-        """Each ``column`` that differs between the domains, with the ``size`` of its shift and a ``note``."""
+        """Each ``column`` that differs between the domains: its ``size``, a ``note``, and whether it ``matters``."""
         import pandas as pd
 
-        return pd.DataFrame(self.shifts.entries or {"column": [], "size": [], "note": []})
+        return pd.DataFrame(
+            self.shifts.entries or {name: [] for name in ("column", "size", "note", "effect", "matters")}
+        )
 
     def answer(self, labels: Any) -> "Result":
         """A new result, from a model that has also learned these labels of target rows and all earlier ones.

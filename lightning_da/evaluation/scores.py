@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+from sklearn.metrics import roc_auc_score
 from torchmetrics.functional.classification import binary_calibration_error
 
 from lightning_da.core.outcome import UNKNOWN_CLASS, Classes, Confusion, OpenPredictions, Predictions
@@ -71,9 +71,9 @@ def _score_classes(outcome: Classes, truth: np.ndarray, predictions: Any) -> Sco
     confusion = outcome.score(truth, predictions.labels)
     every = Classes(confusion.names)
     true, predicted = every.encode(truth).numpy(), every.encode(predictions.labels).numpy()
-    precision, recall, f1, rows = precision_recall_fscore_support(
-        true, predicted, labels=np.arange(every.width), zero_division=np.nan
-    )
+    right, rows, guesses = confusion.counts.diagonal(), confusion.counts.sum(1), confusion.counts.sum(0)
+    with np.errstate(invalid="ignore"):  # 0 / 0 is undefined
+        precision, recall, f1 = right / guesses, right / rows, 2 * right / (rows + guesses)
     overall = {
         "accuracy": confusion.accuracy,
         "balanced_accuracy": _percent(np.nanmean(recall)),

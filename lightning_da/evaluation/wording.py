@@ -28,6 +28,12 @@ _SCORES = {
 }
 _LOWER_IS_BETTER = ("log_loss", "calibration_error", "rmse", "mae")
 _FORMATS = {"log_loss": ".3f", "r2": ".3f", **dict.fromkeys(("rmse", "mae", "interval_width"), ",.5g")}
+_ADAPTERS = {
+    "self_training": "self-training",
+    "dropped_columns": "dropping columns",
+}
+"""Those whose names do not read well after "Adapted by"."""
+_ANSWERS = "answers"
 _CLEAR_ERROR = 0.02
 _CLEAR_POINTS = 1.0
 _MOST_SHIFTED = 3
@@ -87,9 +93,8 @@ def class_rows(result: "Result", most: int) -> list[tuple[dict[str, Any], dict[s
 def estimate_words(result: "Result") -> str | None:
     if (estimate := result.estimate) is None:
         return None
-    return "{}, likely between {} and {}".format(
-        *result.measure.write_estimate(estimate.value, estimate.low, estimate.high)
-    )
+    low, high = result.measure.write_range(estimate.low, estimate.high)
+    return f"{result.measure.write_estimated(estimate.value)}, likely between {low} and {high}"
 
 
 def estimate_name(result: "Result", task: str = "") -> str:
@@ -134,7 +139,13 @@ def class_notes(result: "Result") -> list[str]:
 
 def summary(result: "Result") -> str:
     """What was done and why, how good the model is, and what to do next."""
-    return " ".join([_what_was_done(result), _how_good(result), _what_next(result)])
+    if result.n_answers == result.n_rows:
+        return "Every row of the target is answered, so the predictions are the answers. The model is for new rows."
+    gained = [_what_answers_gained(result)] if result.n_answers else []
+    advice = _what_next(result)
+    if result.setup.config.get("labels_to_ask") == 0:
+        advice = advice.replace("answer the rows to label", "label some rows of the target")
+    return " ".join([_what_was_done(result), *gained, _how_good(result), advice])
 
 
 def _what_was_done(result: "Result") -> str:
@@ -144,13 +155,29 @@ def _what_was_done(result: "Result") -> str:
         if result.adapted:
             return f"Adapted, as {model} adapts whatever the shift."
         return f"Left alone, as {model} does not adapt."
-    counts = result.shifts.counts
-    if result.adapted:
-        means = " and ".join(adapter.replace("_", " ") for adapter in adaptation.adapters)
-        moved = f"{counts['shifted']} of {counts['compared']} columns have shifted" if counts["shifted"] else None
-        why = adaptation.why or moved or "the target's rows gave evidence for it"
-        return f"Adapted by {means}, as {why}."
-    return f"Left alone, as {adaptation.why or 'the unlabelled target gave no evidence that adapting would help'}."
+    words = [_ADAPTERS.get(name, name.replace("_", " ")) for name in adaptation.adapters if name != _ANSWERS]
+    has_answers, counts = _ANSWERS in adaptation.adapters, result.shifts.counts
+    if not words:
+        why = adaptation.why or "the unlabelled target gave no evidence that adapting would help"
+        return "Adapted by the answers alone." if has_answers else f"Left alone, as {why}."
+    means = f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]
+    moved = f"{counts['shifted']} of {counts['compared']} columns have shifted" if counts["shifted"] else None
+    why = adaptation.why or moved or "the target's rows gave evidence for it"
+    return f"Adapted by {means}, as {why}{', and then by the answers' if has_answers else ''}."
+
+
+def _what_answers_gained(result: "Result") -> str:
+    outlook, measure = result.answer_gain, result.measure
+    answers = "the answer" if result.n_answers == 1 else f"the {result.n_answers:,} answers"
+    if outlook is None:
+        return f"There is no measure of what {answers} gained."
+    before, after = map(measure.write_estimated, (outlook.before, outlook.after))
+    change = (
+        f"left {measure.estimated} at {after}"
+        if before == after
+        else f"took {measure.estimated} from {before} to {after}"
+    )
+    return f"On the answered rows, each predicted without its own answer, {answers} {change}."
 
 
 def _how_good(result: "Result") -> str:
@@ -162,7 +189,7 @@ def _how_good(result: "Result") -> str:
         return f"{measured}, against {measure.write_score(row.baseline)} without adaptation."
     if estimate is None:
         return "There is nothing to estimate its quality by."
-    value, low, high = measure.write_estimate(estimate.value, estimate.low, estimate.high)
+    value, (low, high) = measure.write_estimated(estimate.value), measure.write_range(estimate.low, estimate.high)
     if estimate.wide and not result.n_answers:
         span = f"its {measure.estimated} may lie anywhere from {low} to {high}"
         return f"Unlabelled rows cannot tell how good it is: {span}."
@@ -176,9 +203,17 @@ def _what_next(result: "Result") -> str:
         if measured_effect(result) == "mixed":
             return "Some classes gained and others lost: compare their scores, and choose the model or the baseline."
         return "Use the baseline, which is better here."
-    if result.scored is None and (result.estimate is None or result.estimate.wide):
-        return "Answers will tell: answer the rows to label before you rely on the predictions."
-    heed = ", after reading the warnings" if result.setup.warnings or result.judgement.warnings else ""
+    is_unsure = result.scored is None and (result.estimate is None or result.estimate.wide)
+    heed = " after reading the warnings" if result.setup.warnings or result.judgement.warnings else ""
+    if (outlook := result.answer_gain) is not None:
+        if outlook.more_would_pay:
+            return "More answers are likely to pay: answer the rows to label."
+        if is_unsure:
+            return "More answers are unlikely to improve the model much, but would narrow that range."
+        return f"More answers are unlikely to gain much: if that is good enough, use the predictions{heed}."
+    if is_unsure:
+        start = "More answers will narrow that" if result.n_answers else "Answers will tell"
+        return f"{start}: answer the rows to label before you rely on the predictions."
     return f"If that is good enough, use the predictions{heed}; if not, answer the rows to label."
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from lightning_da.data.tasks import Task
 from lightning_da.evaluation import wording
+from lightning_da.evaluation.answered import AnswersOutlook
 from lightning_da.evaluation.estimate import Estimate
 from lightning_da.evaluation.judgement import ClassShares, Judgement
 from lightning_da.evaluation.measures import ACCURACY, R2, Measure
@@ -32,6 +33,7 @@ def as_entry(result: Result, files: Mapping[str, str | None]) -> Entry:
         "source": list(result.task.sources),
         "target": result.task.target,
         "seed": result.seed,
+        "rows": result.n_rows,
         "summary": wording.summary(result),
         "adapted": adaptation.adapted,
         **{name: value for key in own for name, value in ((key, own[key]), (f"baseline_{key}", other[key]))},
@@ -53,6 +55,7 @@ def as_entry(result: Result, files: Mapping[str, str | None]) -> Entry:
     }
     optional = {
         "class_shares": judgement.class_shares and judgement.class_shares._asdict(),
+        "answer_gain": judgement.answers and judgement.answers._asdict(),
         "unknown_rows": judgement.unknown_rows,
         "auto": _choice(adaptation) if adaptation.chosen else None,
         "reasons": None if adaptation.chosen else adaptation.reasons or None,
@@ -100,6 +103,7 @@ def _from_entry(entry: Entry, setup: Setup, folder: Path) -> Result:
         baseline_kind=kind,
         shifts=ShiftedColumns(entry.get("shifted_columns", []), counts, stored.histograms()),
         adaptation=_adaptation(entry, entry.get("adapted", kind != "itself")),
+        n_rows=entry.get("rows"),
         n_answers=entry.get("answers", 0),
         contents=stored,
         fitting=Fitting(entry["steps"], entry["fit_seconds"], stored.curves()),
@@ -124,7 +128,7 @@ def _baseline_kind(entry: Entry) -> Literal["separate", "itself", "none"]:
 
 
 def _judgement(entry: Entry) -> Judgement:
-    estimate, shares = entry.get("estimate"), entry.get("class_shares")
+    estimate, shares, gain = entry.get("estimate"), entry.get("class_shares"), entry.get("answer_gain")
     return Judgement(
         estimate=estimate and Estimate(**estimate, wide=entry.get("estimate_is_wide", False)),
         verdict=entry.get("verdict", UNCLEAR),
@@ -133,6 +137,7 @@ def _judgement(entry: Entry) -> Judgement:
         validators=entry.get("validators", {}),
         class_shares=shares and ClassShares(**shares),
         unknown_rows=entry.get("unknown_rows"),
+        answers=gain and AnswersOutlook(**gain),
     )
 
 

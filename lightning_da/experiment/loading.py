@@ -74,6 +74,7 @@ class _SavedJob:
             type(model)(**model.settings()),
             earlier.seed,
             earlier.fitting.steps or None,
+            accelerator="auto",
             baseline=config["baseline"],
             labels_to_ask=config["labels_to_ask"],
             keep_source_rows=config["keep_source_rows"],

@@ -97,16 +97,17 @@ class NextBatch(TaskSet):
         pipeline, schema = self.model.pipeline, self.model.schema
         new = pipeline.read(self.path, TARGET, self.model.device, adapting=True, **self.reading)
         labels = new.labels
-        if labels is not None and not schema.is_regression:
-            labels = merged_spellings([np.array(schema.classes), labels])[0][1]
+        if labels is not None and schema.classes:
+            labels = merged_spellings([np.array(schema.classes), np.asarray(labels)], "given")[0][1]
             if new.paths is not None and not set(map(str, schema.classes)) & set(map(str, labels)):  # type: ignore[arg-type]
                 labels = None  # its folders are dates or cameras
         gaps = count_gaps(new.rows.rows)  # type: ignore[arg-type]
-        self._notes = new.notes + [f"{self.path.name}: missing values ({gaps}) were filled as before."] * bool(gaps)
+        filled = [f"{self.path.name}: missing values ({gaps}) were filled as before."] if gaps else []
+        self._notes = [*new.notes, *filled]
         domain = Domain(name, new.rows.rows, labels, new.ids, schema.columns).with_paths(new.paths)
         if pipeline.encoding is not None:
             domain = domain.encoded(new.rows, schema.columns, new.columns or [], pipeline.encoding.digest)
-        return domain.with_values() if schema.is_regression else domain
+        return domain if schema.classes else domain.with_values()
 
     def notes(self) -> list[str]:
         own = (

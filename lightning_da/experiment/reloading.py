@@ -9,7 +9,7 @@ from lightning_da.data.tasks import Task, TaskSet
 from lightning_da.estimators.configs import IN_MEMORY
 from lightning_da.evaluation.result import Result
 from lightning_da.experiment.hydra_app.building import build
-from lightning_da.experiment.settings import completed
+from lightning_da.experiment.settings import completed, resumed
 from lightning_da.experiment.spec import dtype_name
 from lightning_da.training.modules import PairedDataModule
 
@@ -26,7 +26,7 @@ def reload(result: Result, **given: Any) -> Reloaded:
     Args:
         given: Options of the data that replace the config's, such as a ``source`` that has moved or was no file.
     """
-    config = completed(result.setup.config)
+    config = completed(resumed(result.setup.config, result.setup.config))  # so that files are read as they were
     if "answers" in config["data"] and result.contents.answers:
         config["data"]["answers"] = None  # the result has them, and their file may be gone
     if lacking := [key for key, value in config["data"].items() if value == IN_MEMORY and key not in given]:

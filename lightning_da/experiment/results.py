@@ -18,7 +18,7 @@ from lightning_da import __version__
 from lightning_da.core.atomic import PARTIAL_PATTERN, write_atomically
 from lightning_da.core.errors import InputError
 from lightning_da.experiment import run_files
-from lightning_da.experiment.settings import OPERATIONAL_KEYS, settings_in, without
+from lightning_da.experiment.settings import OPERATIONAL_KEYS, resumed, settings_in, without
 from lightning_da.experiment.spec import ORACLE_OBJECTIVE, JobSpec
 
 FORMAT = 1
@@ -135,7 +135,7 @@ class ResultsFile:
             "in_sweep": spec.in_sweep,
             "sweep_size": self._sweep_size,
             "slurm_job": os.environ.get("SLURM_JOB_ID"),
-            "config": spec.config,
+            "config": spec.config if self.continued is None else resumed(spec.config, self.continued["config"]),
             "versions": {"lightning_da": __version__, "python": platform.python_version()}
             | {name: metadata.version(name) for name in _LIBRARIES},
         }

@@ -58,11 +58,12 @@ class _Job:
         self.cleanup.callback(self.file.close)
 
     def run(self, on_start: Callable[[], None]) -> float:
-        config, cluster = self.spec.config, self.cluster
+        cluster = self.cluster
+        config = cluster.on_first(lambda: self.file.results["config"])
         if "metric" in config:
             build(config, "metric")  # on its own first, so that its errors are not blamed on the model
         task_set: TaskSet = build(config, "data")
-        spec = dataclasses.replace(self.spec, output_dir=cluster.on_first(lambda: str(self.file.folder)))
+        spec = dataclasses.replace(self.spec, config=config, output_dir=cluster.on_first(lambda: str(self.file.folder)))
         runner: TaskRunner = (AdaptRunner if spec.adapts_checkpoint else TrainingRunner)(
             spec, task_set, cluster, build(config, "logger")
         )

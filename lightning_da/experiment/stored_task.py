@@ -57,43 +57,46 @@ class StoredTask:
         return None if saved is None else self._predictions(self.folder / saved)
 
     def _predictions(self, path: Path) -> Columns:
-        schema = self.model.schema
         try:
             cells = _read_columns(path)
-            ids, labels = cells["id"], cells["prediction"]
-            columns = {name: _floats_or_text(values) for name, values in cells.items()}
+            ids, labels = cells.pop("id"), cells["prediction"]
         except _CHANGED:
             raise InputError(f"{path} is missing or has been changed. Restore it, or run the job again.") from None
-        if len(ids) != schema.target_size:
-            raise InputError(
-                f"{path} has {len(ids):,} of its {schema.target_size:,} rows. Restore it, or run the job again."
-            )
-        columns["id"] = as_numbers_if_exact(ids) if all(ids) else np.array(ids, object)
-        if classes := {str(name): name for name in schema.classes}:
-            columns["prediction"] = np.array(
-                labels if self.model.unknown else [classes.get(label, label) for label in labels], object
-            )
-            if "nearest_class" in cells:
-                columns["nearest_class"] = np.array(
-                    [classes.get(name, name) for name in cells["nearest_class"]], object
-                )
+        if len(ids) != (size := self.entry.get("rows") or len(ids)):
+            raise InputError(f"{path} has {len(ids):,} of its {size:,} rows. Restore it, or run the job again.")
+        columns = {"id": as_numbers_if_exact(ids) if all(ids) else np.array(ids, object)}
+        columns |= {name: _floats_or_text(values) for name, values in cells.items()}
+        classes = {str(name): name for name in self.entry.get("class_shares", {}).get("classes", [])}
+        if "nearest_class" in cells:  # then the predictions are text, since some may be unknown
+            columns["nearest_class"] = np.array([classes.get(name, name) for name in cells["nearest_class"]], object)
+            columns["prediction"] = np.array(labels, object)
+        elif "confidence" in cells:
+            columns["prediction"] = np.array([classes.get(label, label) for label in labels], object)
         return columns
 
     @cached_property
     def questions(self) -> Questions:
         if "to_label" not in self.files:
-            return Questions(np.zeros(0, np.int64), {"id": [], "label": []})
-        path, by_id = self.folder / self.files["to_label"], rows_by_name(self.predictions["id"].tolist())
+            return {"id": [], "label": []}
         try:
-            cells = _read_columns(path)
-            rows = (
-                [int(row) - 1 for row in cells[POSITION]] if POSITION in cells else [by_id[i][0] for i in cells["id"]]
-            )
-            return Questions(np.array(rows, np.int64), cells | {"label": cells["label"]})
+            cells = _read_columns(self.folder / self.files["to_label"])
+            return {"id": cells["id"], "label": cells["label"]} | cells
         except _CHANGED:
-            raise InputError(
-                f"{path} is missing or has been changed. If you have filled it in, give its path as the answers."
-            ) from None
+            raise self._changed_questions() from None
+
+    @cached_property
+    def question_rows(self) -> np.ndarray:
+        cells, by_id = self.questions, rows_by_name(self.predictions["id"].tolist())
+        try:
+            if POSITION in cells:
+                return np.array([int(row) - 1 for row in cells[POSITION]], np.int64)
+            return np.array([by_id[name][0] for name in cells["id"]], np.int64)
+        except _CHANGED:
+            raise self._changed_questions() from None
+
+    def _changed_questions(self) -> InputError:
+        path = self.folder / self.files["to_label"]
+        return InputError(f"{path} is missing or has been changed. If you have filled it in, pass its path to answer.")
 
     @cached_property
     def answers(self) -> Answers:

@@ -32,7 +32,7 @@ def write_findings(folder: Path, result: Result) -> Written:
 
 def _write_questions(folder: Path, result: Result) -> Written:
     """No file with other contents is replaced, since someone may have filled it in."""
-    columns = result.contents.questions.columns
+    columns = result.contents.questions
     content = csv_text(list(columns), zip(*columns.values(), strict=True)).encode()
     path = next(
         path for name in question_names() if not (path := folder / name).exists() or path.read_bytes() == content

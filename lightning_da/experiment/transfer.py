@@ -84,12 +84,14 @@ class TaskRunner(Generic[Data]):
 
         def finish() -> tuple[Entry, list[str]]:
             setup = Setup(self.spec.choices, self.config, warnings=self.task_set.warnings())
-            result = fitted.assessed(own, setup, self.spec.option("labels_to_ask"), self.shifts(data), predicted)
+            result: Result = fitted.assessed(
+                own, setup, self.spec.option("labels_to_ask"), self.shifts(data), predicted
+            )
             result.judgement.validators.update(validators)
             result = dataclasses.replace(result, objective=objective_of(result, self.objective))
             entry = as_entry(result, written | write_findings(folder, result))
             self.tracker.log_task(FinishedTask(result, folder, entry, own))
-            kept = [] if Path(entry["to_label"]).name == QUESTIONS else [kept_note(entry["to_label"])]
+            kept: list[str] = [] if Path(entry["to_label"]).name == QUESTIONS else [kept_note(entry["to_label"])]
             return entry, [*self.notes(result, data), *kept]
 
         return self.cluster.on_first(finish)

@@ -23,8 +23,9 @@ from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.later_files import LaterFile, NewRows
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.methods.base import Method
+from lightning_da.storage.feature_files import FEATURE_FORMATS, write_features
 from lightning_da.storage.loading import load_method
-from lightning_da.storage.prediction_files import FEATURE_FORMATS, prediction_rows, write_features
+from lightning_da.storage.prediction_files import prediction_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -137,7 +138,7 @@ class PredictionJob:
             for note in self.notes:
                 logger.warning(note)
             if self.features is not None:
-                write_features(self.features, new.ids, self._features(new))
+                write_features(self.features, new.ids, self._features(new), model)
         return self._parts
 
     def _take(self, new: NewRows, file: IO[str] | None, keep: bool) -> None:

@@ -1,4 +1,4 @@
-"""The predictions.csv that every model writes, and the adapted features."""
+"""The predictions.csv that every model writes."""
 
 import csv
 import os
@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from lightning_da.core.atomic import atomic_path
 from lightning_da.core.csv_files import write_csv
 from lightning_da.core.outcome import UNKNOWN_CLASS
 
-FEATURE_FORMATS = (".csv", ".npy", ".npz")
 _CHUNK_ROWS = 10_000
 _PROBABILITIES = ("confidence", "unknown_score", "probability_")
 
@@ -44,20 +42,6 @@ def is_whole(path: Path, n_rows: int) -> bool:
             return found == n_rows + 1 and file.read() == b"\n"
     except (OSError, ValueError, csv.Error):
         return False
-
-
-def write_features(path: Path, ids: np.ndarray, features: np.ndarray) -> None:
-    """In any of ``FEATURE_FORMATS``. A .npy file has no place for the ids."""
-    suffix = path.suffix.lower()
-    if suffix == ".csv":
-        header = ["id", *(f"feature_{index}" for index in range(features.shape[1]))]
-        write_csv(path, header, ((name, *row) for name, row in zip(ids.tolist(), features, strict=True)))
-        return
-    with atomic_path(path) as partial, partial.open("wb") as file:
-        if suffix == ".npy":
-            np.save(file, features)
-        else:
-            np.savez(file, X=features, ids=np.array(ids.tolist()))
 
 
 def with_answers(columns: Mapping[str, np.ndarray], rows: np.ndarray, labels: np.ndarray) -> dict[str, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 from html import unescape
 from pathlib import Path
 
@@ -9,10 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from sklearn.linear_model import LogisticRegression
 
 import lightning_da as da
 from lightning_da.cli.adapt import main as adapt
 from lightning_da.cli.report import main as report
+from tests.released.frozen import RELEASES
 
 KINDS = {"classes": "kind", "values": "price"}
 
@@ -53,6 +56,7 @@ def assert_same(result, other):
         own, theirs = (getattr(each, name).reset_index(drop=True) for each in (result, other))
         pd.testing.assert_frame_equal(own, theirs, check_dtype=False, rtol=0, atol=1e-5)
     assert (result.estimate, result.verdict, result.scores) == (other.estimate, other.verdict, other.scores)
+    assert result.answer_gain == other.answer_gain
 
 
 @pytest.mark.parametrize(("kind", "model"), [("classes", "auto"), ("values", "auto"), ("classes", "dwmd")])
@@ -77,6 +81,23 @@ def test_fit_and_the_command_agree_before_and_after_answers(cli, kind, model):
     assert_same(second, loaded.answer("answers.csv"))
 
 
+@pytest.mark.filterwarnings("ignore:.*gives away")
+@pytest.mark.parametrize("limit", [0, 1])
+def test_a_round_says_what_the_answers_gained_and_whether_more_would_pay(cli, limit):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 2)).round(3), columns=["heat", "load"])
+    source, target = rows[:250].assign(fault=rows["heat"] > 0), rows[250:]
+    truth = target["heat"] > limit  # at 1, the rule has changed while the rows have not
+    answered = pd.DataFrame({"id": range(40), "label": truth[:40]})
+    answered.to_csv("answers.csv", index=False)
+    result = da.fit(source, target, "fault", answers=truth[:40])
+    gain, right = result.answer_gain, (result.predictions["prediction"] == truth)[40:]
+    assert gain.before == pytest.approx(100 * np.mean((target["heat"] > 0)[:40] == truth[:40]), abs=5)
+    assert gain.more_would_pay == (gain.after > gain.before + 10) == bool(limit)
+    assert result.estimate.low <= 100 * right.mean() <= result.estimate.high
+    assert (f"from {gain.before:.0f}% to {gain.after:.0f}%" if limit else "unlikely") in result.summary
+    assert result.summary in cli(*as_files(source, target), "data.answers=answers.csv").out
+
+
 def test_a_saved_fit_has_the_config_that_the_command_composes(cli):
     job = as_files(*domains()[:2])
     folder = da.fit("lab.csv", "field.csv", label="kind", model="coral", shift="measurement").save("run", plots=False)
@@ -99,6 +120,39 @@ def test_answers_come_in_any_form_and_add_up(result):
     expected = pd.concat([pd.Series({second.to_label.index[0]: "oak", asked.index[0]: "ash"}), truth[asked.index[1:]]])
     assert third.predictions.loc[expected.index, "prediction"].tolist() == expected.tolist()
     assert not set(third.to_label.index) & set(expected.index)
+
+
+def test_a_table_whose_ids_are_not_the_targets_is_placed_by_its_cells_or_refused(result):
+    _, target, truth = domains()
+    own = target[10:15].assign(id=range(5), label="oak")
+    assert result.answer(own).contents.answers.rows.tolist() == list(range(10, 15))
+    with pytest.raises(da.InputError, match=r'The answers, row 1, column "mass".*other values'):
+        result.answer(table(5, 7)[target.columns].assign(id=range(5), label=truth[:5].to_numpy()))
+
+
+def test_a_repeated_index_takes_its_answers_from_to_label():
+    source, target, _ = domains()
+    result = da.fit(source, target.set_axis([1, 2, 3] * 30), "kind", model="nn", labels_to_ask=4)
+    assert result.answer(result.to_label.assign(label="ash")).contents.answers.rows.tolist() == sorted(
+        result.to_label["id"]
+    )
+    with pytest.raises(da.InputError, match="more than once"):
+        result.answer({2: "ash"})
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_run_of_a_release_is_loaded_and_answered(release):
+    shutil.copytree(RELEASES[release], ".", dirs_exist_ok=True)
+    folder = Path("runs", {"e718b1f": "auto", "eefdb7a": "mixed_answers"}[release])
+    run = json.loads((folder / "results.json").read_text())["runs"][0]
+    result = da.load_result(folder, run["task"])
+    pd.testing.assert_frame_equal(result.predictions, pd.read_csv(folder / run["predictions"]), check_dtype=False)
+    assert (result.scores["accuracy"], result.verdict) == (run["accuracy"], run["verdict"])
+    assert result.summary in unescape(result._repr_html_())
+    row = result.to_label.index[0] if len(result.to_label) else 0
+    answered = result.answer({row: result.model.classes[0]})
+    assert answered.n_answers == run.get("answers", 0) + 1
+    assert_same(da.load_result(answered.save("again", plots=False)), answered)
 
 
 @pytest.mark.parametrize(
@@ -197,6 +251,8 @@ def test_a_polars_frame_gives_what_a_pandas_one_does():
         ({"label": "kind", "shift": "moved"}, "^shift must be one of"),
         ({"label": "kind", "model": "dfs"}, "Did you mean dsf"),
         ({"label": "mass", "task": "classification"}, 'task="regression"'),
+        ({"random_state": 1}, "Did you mean seed"),
+        ({"label": "kind", "model": LogisticRegression()}, "goes in as the learner"),
         ({}, r"with label=\"NAME\""),
     ],
 )

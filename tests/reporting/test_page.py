@@ -16,6 +16,7 @@ from lightning_da import Digits, Files, load_model
 from lightning_da.cli.report import main as report
 from tests.methods.problems import clusters
 
+BROWSER = os.environ.get("LIGHTNING_DA_BROWSER") or shutil.which("chromium")
 NAMES = ["<script>alert(1)</script>", "$é$", "fir", "oak"]
 FILES = ["data=files", "data.source=lab.csv", "data.target=field.csv", "data.label=tree"]
 
@@ -150,15 +151,15 @@ def test_a_page_holds_its_pictures_and_shows_one_run(cli, field, capfd):
     assert "Give one run's folder" in capfd.readouterr().err
 
 
-@pytest.mark.skipif(not os.environ.get("LIGHTNING_DA_BROWSER"), reason="set LIGHTNING_DA_BROWSER to a Chromium")
+@pytest.mark.skipif(BROWSER is None, reason="needs chromium on PATH, or LIGHTNING_DA_BROWSER")
 def test_a_browser_reads_the_page(cli, field, tmp_path):
     report([str(cli(*FILES).folder), "-o", "page.html"])
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
     flags += " --disable-component-update" + (" --no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else "")
-    command = [os.environ["LIGHTNING_DA_BROWSER"], *flags.split(), f"--user-data-dir={tmp_path / 'profile'}"]
+    command = [BROWSER, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}"]
     command += ["--dump-dom", (tmp_path / "page.html").as_uri()]
     shown = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
-    assert "<h3>Rows to label first</h3>" in shown
+    assert "<h3>Rows to label</h3>" in shown
     assert "<td>$é$</td>" in shown
 
 

@@ -13,6 +13,7 @@ from lightning_da.core.errors import InputError, check_choice, check_flag
 from lightning_da.evaluation.measures import ACCURACY
 from lightning_da.evaluation.result import Result
 from lightning_da.evaluation.wording import score_row, score_rows
+from lightning_da.evaluation.wording import summary as summary_of
 from lightning_da.experiment.entries import results_in
 from lightning_da.experiment.tracking.files import FileTracker, FinishedTask
 
@@ -30,6 +31,13 @@ def _scores(results: list[Result], prefix: str) -> dict[str, float | None]:
         for row in score_rows(results)
         for side, value in (("", row.model), ("baseline_", row.baseline))
     }
+
+
+def _judgement(result: Result) -> dict[str, str | float | None]:
+    """What is known without the target's labels."""
+    estimate = None if result.estimate is None else result.estimate.value
+    found = {"estimate": estimate, "verdict": result.verdict, "summary": summary_of(result)}
+    return {f"{result.task.name}/{name}": value for name, value in found.items()}
 
 
 class WandbTracker(FileTracker):
@@ -145,7 +153,7 @@ class WandbTracker(FileTracker):
             run.log({"results": wandb.Table(columns=[*columns], data=rows)})
             summary = {"status": results["status"], "objective": results["objective"]["value"]}
             for each in finished:
-                summary |= _scores([each], f"{each.task.name}/")
+                summary |= _scores([each], f"{each.task.name}/") | _judgement(each)
             if is_whole:
                 summary |= _scores(finished, "mean_") | {"mean_gain": score_row(finished, key).change}
             run.summary.update({key: value for key, value in summary.items() if value is not None})
