@@ -203,7 +203,8 @@ def as_answers(
         return Answers()
     if classes is None:
         texts, request = [str(filled[row]).strip() for row in rows], Request(in_python=True)
-        answers, notes = Answers(np.array(rows), as_values(texts, lambda i: _answer_for(rows[i]), request, None)), []
+        answers = Answers(np.array(rows), as_values(texts, lambda i: _answer_for(rows[i]), request, None))
+        notes: list[str] = []
         if source_values is not None:
             answers, notes = without_wild(answers, source_values, _answer_for)
     else:
