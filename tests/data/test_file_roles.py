@@ -44,6 +44,13 @@ def test_labels_are_joined_by_id(name):
     assert Files("field.csv", "lab.csv", source_labels=name).domain("field").labels.tolist() == TABLE["label"].tolist()
 
 
+@pytest.mark.parametrize("key", ["id", "case"])
+def test_labels_are_joined_by_a_column_that_only_the_target_has(key):
+    SHUFFLED.rename(columns={"id": key}).to_csv("truth.csv", index=False)
+    files = Files(TABLE.drop(columns="id"), TABLE.rename(columns={"id": key}), target_labels="truth.csv")
+    assert files.domain("target").labels.tolist() == TABLE["label"].tolist()
+
+
 def test_rows_without_ids_take_labels_by_their_position_from_0_and_values_may_have_commas():
     np.save("rows.npy", TABLE[["a", "b"]])
     TABLE["label"].sample(frac=1, random_state=0).to_csv("truth.csv")

@@ -92,7 +92,14 @@ def test_arrays_and_sparse_matrices_give_what_their_files_do():
     rows, labels = sparse.random(50, 8, 0.2, "csr", random_state=0), np.arange(50) % 3
     np.savez("lab.npz", X=rows.toarray(), y=labels)
     expected = Files("lab.npz", "lab.npz").datamodule()
-    for given in (rows, rows.todok(), rows.toarray(), rows.toarray().tolist(), torch.tensor(rows.toarray())):
+    for given in (
+        rows,
+        rows.todok(),
+        rows.toarray(),
+        rows.toarray().tolist(),
+        rows.toarray().reshape(50, 2, 4),
+        torch.tensor(rows.toarray()),
+    ):
         assert_same(Files(given, given, labels).datamodule(), expected)
     assert_same(Files(rows, "lab.npz", source_labels=labels.tolist()).datamodule(), expected)
     with pytest.raises(InputError, match="source is an array, so it has no label column"):

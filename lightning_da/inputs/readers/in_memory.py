@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from torch import Tensor
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.contents import Contents, Layout, Request
@@ -26,8 +27,9 @@ class InMemory:
 
 
 def read_in_memory(given: InMemory, request: Request) -> Table | Contents:
-    """A DataFrame is read as the same CSV file would be, without its index."""
-    table = as_table(given.data, given.name)
+    """A DataFrame is read as the same CSV file would be, without its index; and an array as the same .npy file."""
+    is_deep = isinstance(given.data, np.ndarray | Tensor) and given.data.ndim > 2
+    table = as_table(given.data.reshape(len(given.data), -1) if is_deep else given.data, given.name)
     if isinstance(table, Frame):
         columns = [as_column(column) for _, column in table.frame.items()]
         read = from_arrow(given.name, pa.Table.from_arrays(columns, table.names))

@@ -8,7 +8,7 @@ import numpy as np
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
-from lightning_da.inputs.columns import listed, name_key
+from lightning_da.inputs.columns import ColumnIndex, listed, name_key
 from lightning_da.inputs.contents import Contents, Request
 from lightning_da.inputs.labels import as_labels, unusable
 from lightning_da.inputs.readers.formats import TABLES, check_exists, read_whole
@@ -46,7 +46,7 @@ def read_labels(path: Path, rows: Contents, request: Request) -> np.ndarray | No
 
 def _separator(lines: list[str], rows: Contents, request: Request) -> str | None:
     """That of the lines' columns, if they have several. A class may have a comma in it, and so may a number."""
-    ids = set(map(tidied_code, map(str, () if rows.ids is None else rows.ids)))
+    ids = set(map(tidied_code, _ids(rows, "id") or ()))
     for separator in (*_SEPARATORS, " "):
         if not lines or 2 * sum(separator in line.strip() or line.startswith(separator) for line in lines) <= len(
             lines
@@ -60,6 +60,18 @@ def _separator(lines: list[str], rows: Contents, request: Request) -> str | None
     return None
 
 
+def _ids(rows: Contents, name: str) -> list[str] | None:
+    """The rows' column of that name, which is no id to a run whose source lacks it; or else their ids."""
+    if (
+        isinstance(rows.table, Table)
+        and name
+        and name != rows.layout.id
+        and (found := ColumnIndex(rows.table.names, rows.table.place).matches(name))
+    ):
+        return as_strings(rows.table.columns[found[0]])
+    return None if rows.ids is None else list(map(str, rows.ids))
+
+
 def _names(rows: Contents, request: Request) -> set[str]:
     own = (rows.layout.id, rows.layout.label, request.id, request.label)
     return {*_ID_NAMES, *LABEL_NAMES, *(name_key(name) for name in own if name)}
@@ -69,7 +81,7 @@ def _is_header(first: list[str], lines: list[str], rows: Contents, request: Requ
     cells = [cell.strip('" ') for cell in first]
     if set(map(name_key, cells)) & _names(rows, request):
         return True
-    ids = () if rows.ids is None else map(tidied_code, map(str, rows.ids))
+    ids = map(tidied_code, _ids(rows, "id") or ())
     return len(lines) != len(rows.table) and set(map(tidied_code, cells)).isdisjoint(ids)
 
 
@@ -118,7 +130,8 @@ def _columns(table: Table, rows: Contents, request: Request) -> tuple[int | None
 def _lines_by_id(table: Table, identifier: int, rows: Contents) -> np.ndarray:
     """For each row, its place in the table. Rows without ids are numbered from 0, as in the predictions."""
     theirs = as_strings(table.columns[identifier])
-    ours = list(map(str, range(len(rows.table)) if rows.ids is None else rows.ids))
+    ids = _ids(rows, table.names[identifier] if table.has_header else "id")
+    ours = list(map(str, range(len(rows.table)))) if ids is None else ids
     if ours == theirs:
         return np.arange(len(ours))
     if not set(ours) <= set(theirs):
@@ -127,7 +140,7 @@ def _lines_by_id(table: Table, identifier: int, rows: Contents) -> np.ndarray:
     for line, name in enumerate(theirs):
         if lines.setdefault(name, line) != line:
             raise InputError(f'{table.cell(line, identifier)}: the id "{name}" occurs twice. Keep one label for it.')
-    if rows.ids is None and set(ours) != set(theirs):
+    if ids is None and set(ours) != set(theirs):
         raise InputError(
             f"{table.place} gives its labels by id, and {rows.table.place} has no ids. "
             "Name their column with data.id, or keep only the labels, in the rows' order."

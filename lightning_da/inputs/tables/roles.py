@@ -160,9 +160,6 @@ def _first_layout(table: Table, saved: list[int], request: Request) -> Layout:
         raise InputError(f'data.label and data.id are both "{names[label]}". Give each its own column.')
     groups = None if request.groups is None else find(request.groups, "groups")
     weights = None if request.weights is None else find(request.weights, "weights")
-    excluded.update(position for position in (groups, weights) if position is not None)
-    if label is not None and label in (groups, weights):
-        raise InputError(f'"{names[label]}" is the label, so it cannot give the groups or the weights. Name another.')
     if label is None and request.labels == "required":
         last = None if table.has_header else len(names) - 1
         label = by_convention(LABEL_NAMES, "label", {*excluded, identifier}) if table.has_header else last
@@ -175,6 +172,9 @@ def _first_layout(table: Table, saved: list[int], request: Request) -> Layout:
         table.notes.append(f"{file} is read as having no header{place}.")
     if request.id is None:
         identifier = by_convention(("id",), "id", {*excluded, label})
+    excluded.update(position for position in (groups, weights) if position is not None)
+    if label is not None and label in (groups, weights):
+        raise InputError(f'"{names[label]}" is the label, so it cannot give the groups or the weights. Name another.')
     for position in saved:
         if position in {*excluded, label, identifier}:
             continue
