@@ -1,5 +1,7 @@
 """Tables read by the rules of an earlier release."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,3 +68,17 @@ def test_the_second_rules_keep_their_guesses():
 def test_a_run_resumes_by_the_rules_that_it_began_with(earlier, rules):
     config = {"seed": 0, "data": {"_target_": "lightning_da.Files", "rules": 3}}
     assert resumed(config, {"data": earlier}) == {"seed": 0, "data": {"_target_": "lightning_da.Files", "rules": rules}}
+
+
+@pytest.mark.parametrize(("rules", "later_keys"), [(1, ["numeric", "wild", "task"]), (2, [])])
+def test_an_older_runs_folder_resumes_without_the_option(cli, rules, later_keys):
+    table = TABLE.assign(took=[f"{row} days 01:00:00" for row in range(60)]) if rules == 2 else TABLE
+    files(table, table)
+    job = ("data=files", "data.source=lab.csv", "data.target=field.csv", "model=nn")
+    first = cli(*job, f"data.rules={rules}")
+    results, path = first.results, first.folder / "results.json"
+    for key in ("rules", "spellings", "groups", "weights", *later_keys):
+        del results["config"]["data"][key]
+    path.write_text(json.dumps(results))
+    again = cli(*job, "resume=true").results
+    assert (again["runs"], again["config"]["data"]["rules"]) == (results["runs"], rules)
