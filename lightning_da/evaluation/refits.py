@@ -5,29 +5,25 @@ from collections.abc import Callable
 import numpy as np
 
 from lightning_da.data.domain import Domain
-from lightning_da.data.subsets import sample_indices
+from lightning_da.data.subsets import held_out, sample_indices
+from lightning_da.data.training_data import TrainingData
 from lightning_da.methods.base import Method
 from lightning_da.training.modules import PairedDataModule
 
 _ROWS = 10_000
-_HELD_ONE_IN = 5
+_HELD_SHARE = 0.2
 
 Fitter = Callable[[PairedDataModule, str], Method]
 """Fits a new model to the data. The text names the fit."""
 
 
 def refit_scores(data: PairedDataModule, fit: Fitter) -> dict[str, float | None]:
-    """Both are percent of a held-out fifth of the source, or ``None`` if no class has a row to spare.
+    """Both are percent of a held-out fifth of the source's groups, or ``None`` if no class has a row to spare.
 
     ``source_holdout`` is scored by a model fitted without that fifth. That model then labels the target, and
     ``circular`` is scored by a second model, which adapts from those labels back to the source.
     """
-    seed, kept, held = data.schema.seed, [], []
-    for source in data.source_domains:
-        rows = sample_indices(len(source), _ROWS // len(data.source_domains), seed)
-        spare = _spare(source.labels[rows], seed)
-        kept.append(source.part(rows[~spare]))
-        held += [source.part(rows[spare])] if spare.any() else []
+    seed, (kept, held) = data.schema.seed, _split(data.training)
     if not held or len(np.unique(np.concatenate([part.labels for part in kept]))) < 2:
         return {"source_holdout": None, "circular": None}
     given = data.target_domain
@@ -46,12 +42,19 @@ def refit_scores(data: PairedDataModule, fit: Fitter) -> dict[str, float | None]
     return {"source_holdout": holdout, "circular": _accuracy(guesses, held)}
 
 
-def _spare(labels: np.ndarray, seed: int) -> np.ndarray:
-    """A mask of a fifth of each class, never its only row."""
-    order, mask = np.random.default_rng(seed).permutation(len(labels)), np.zeros(len(labels), bool)
-    for label in np.unique(labels):
-        mask[order[labels[order] == label][1::_HELD_ONE_IN]] = True
-    return mask
+def _split(data: TrainingData) -> tuple[list[Domain], list[Domain]]:
+    """Each source's rows to fit on, and its held-out ones if it has any. No group has rows on both sides."""
+    seed, sources = data.schema.seed, data.source_domains
+    chosen = [sample_indices(len(source), _ROWS // len(sources), seed) for source in sources]
+    strata = [
+        labels[rows].numpy() * len(sources) + index
+        for index, (labels, rows) in enumerate(zip(data.strata, chosen, strict=True))
+    ]
+    groups = None if data.source_groups is None else np.concatenate(list(map(np.take, data.source_groups, chosen)))
+    mask = held_out(np.concatenate(strata), groups, _HELD_SHARE, seed)
+    parts = list(zip(sources, chosen, np.split(mask, np.cumsum(list(map(len, chosen)))[:-1]), strict=True))
+    kept = [source.part(rows[~spare]) for source, rows, spare in parts]
+    return kept, [source.part(rows[spare]) for source, rows, spare in parts if spare.any()]
 
 
 def _like(data: PairedDataModule, sources: list[Domain], target: Domain) -> PairedDataModule:

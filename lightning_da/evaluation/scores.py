@@ -1,5 +1,6 @@
 """Scores of a model's predictions against the target's labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,12 +33,16 @@ class Scores:
 
 
 def score(outcome: Classes | Values, truth: np.ndarray, predictions: Any) -> Scores:
-    if isinstance(outcome, Values):
-        return _score_values(truth, predictions)
-    return (_score_open if isinstance(predictions, OpenPredictions) else _score_classes)(outcome, truth, predictions)
+    """The scores that suit this kind of predictions. ``outcome`` is the schema's."""
+    scorers: dict[type, Callable[..., Scores]] = {
+        Predictions: _score_classes,
+        OpenPredictions: _score_open,
+        ValuePredictions: _score_values,
+    }
+    return scorers[type(predictions)](outcome, truth, predictions)
 
 
-def _score_values(truth: np.ndarray, predictions: ValuePredictions) -> Scores:
+def _score_values(outcome: Values, truth: np.ndarray, predictions: ValuePredictions) -> Scores:
     errors = predictions.values - truth
     overall = {
         "rmse": float(np.sqrt(np.mean(errors**2))),

@@ -181,7 +181,13 @@ def test_a_target_far_outside_the_source_is_named_in_the_terminal_and_on_the_pag
     (field[0] + 100).to_csv("field.csv", index=False)
     outcome = cli(*FILES, "model=nn")
     assert "Warning: Far outside the source" in outcome.out
-    assert '<p class="warning">Far outside the source' in page_of(outcome.folder)
+    page = page_of(outcome.folder)
+    assert '<p class="warning">Far outside the source' in page
+    assert "<h3>The model was not adapted</h3>" in page
+    (run,) = outcome.results["runs"]
+    assert "Unlabelled rows cannot tell" in run["summary"]
+    assert outcome.out.strip().startswith(run["summary"])
+    assert f'<p class="summary">{run["summary"]}</p>' in unescape(page)
 
 
 def test_auto_s_own_warnings_are_shown(cli):
