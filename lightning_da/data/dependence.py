@@ -13,18 +13,21 @@ _SAMPLE_ROWS = 4000
 _LEAST_INTRACLASS_CORRELATION = 0.2
 _CHANCE = 1e-6
 
-_LEAST_COPIED = 0.05
-"""The share of the distinct rows that must have a copy."""
+_LEAST_COPIED, _FEWEST_COPIED = 0.05, 8
+"""The share and the number of the distinct rows that must have a copy."""
 _NEIGHBOURS, _QUERIES = 48, 256
-_LEAST_JUMP, _JUMP_BEYOND_CHANCE = 1.5, 7.0
+_LEAST_JUMP, _JUMP_BEYOND_CHANCE = 1.25, 7.0
+_MOST_LINKS = 4
 _LEAST_CLUSTERED = 0.25
 _FINE = 0.25
 """A column is fine if no value fills more of it than this."""
 
-_LEAST_AUTOCORRELATION = 0.5
+_LEAST_AUTOCORRELATION, _LEAST_IF_SORTED = 0.5, 0.8
 _LEAST_SMOOTH_COLUMNS = 1 / 3
 _FEW_LEVELS, _LONG_RUN = 20, 10
-_SORTED = 0.95
+_SORTED, _TREND_DEGREE = 0.95, 5
+_LEAST_RESIDUAL = 0.05
+"""Of ranks from 0 to 1. A column with less left is nearly a function of what the table is sorted by."""
 
 
 def codes_of(values: np.ndarray) -> np.ndarray:
@@ -66,8 +69,9 @@ def exact_copies(columns: Sequence[np.ndarray], has_text: bool) -> np.ndarray | 
     columns = _finest_first(columns)
     if (codes := _coinciding(columns)) is None:
         return None
-    copied = np.mean(np.bincount(codes) > 1)
-    firsts = np.unique(codes, return_index=True)[1]
+    copied, firsts = np.mean(np.bincount(codes) > 1), np.unique(codes, return_index=True)[1]
+    if copied * len(firsts) < _FEWEST_COPIED:
+        return None
     for half in () if has_text else (columns[::2], columns[1::2]):
         coarse = np.zeros(len(firsts), np.int64)
         for column in half:
@@ -90,7 +94,8 @@ def _coinciding(columns: Sequence[np.ndarray]) -> np.ndarray | None:
     codes = None
     for column in columns:
         codes = codes_of(column) if codes is None else _refined(codes, column)
-        if np.mean(np.bincount(codes) > 1) < _LEAST_COPIED:
+        is_copied = np.bincount(codes) > 1
+        if is_copied.mean() < _LEAST_COPIED:
             return None
     return codes
 
@@ -118,8 +123,8 @@ def near_copies(columns: Sequence[np.ndarray]) -> np.ndarray | None:
     # Of many rows, those at one end of a column are taken. That keeps copies together, as a random sample would not.
     if len(columns[0]) > _SAMPLE_ROWS:
         chosen = np.argpartition(fine[0][0], _SAMPLE_ROWS)[:_SAMPLE_ROWS]
-    radius = _cluster_radius(points(rng.permutation(chosen)))
-    return None if radius is None else _connected(points(slice(None)), radius)
+    extent = _cluster_extent(points(rng.permutation(chosen)))
+    return None if extent is None else _connected(points(slice(None)), *extent)
 
 
 def _largest_share(sample: np.ndarray) -> float:
@@ -132,8 +137,8 @@ def _spread_ranks(values: np.ndarray, sample: np.ndarray, rng: np.random.Generat
     return (low + rng.random(len(values)) * (high - low + 1)) / len(sample)
 
 
-def _cluster_radius(points: np.ndarray) -> float | None:
-    """A distance that parts a row's copies from its other neighbours, if enough of the first rows have copies."""
+def _cluster_extent(points: np.ndarray) -> tuple[float, int] | None:
+    """How far a row's copies lie at most, and how many it usually has; if enough of the first rows have any."""
     queries, count = points[:_QUERIES], min(_NEIGHBOURS, len(points) // 4)
     squares = (queries**2).sum(1)[:, None] - 2 * queries @ points.T + (points**2).sum(1)
     distances = np.sqrt(np.sort(np.partition(squares, count, axis=1)[:, : count + 1])[:, 1:].clip(1e-14))
@@ -145,15 +150,17 @@ def _cluster_radius(points: np.ndarray) -> float | None:
     if len(rows) < _LEAST_CLUSTERED * len(queries):
         return None
     last = jumps[rows].argmax(1)
-    return float(np.sqrt(np.median(distances[rows, last]) * np.quantile(distances[rows, last + 1], 0.1)))
+    radius = np.sqrt(np.median(distances[rows, last]) * np.quantile(distances[rows, last + 1], 0.1))
+    return float(radius), int(np.median(last)) + 1
 
 
-def _connected(points: np.ndarray, radius: float) -> np.ndarray:
+def _connected(points: np.ndarray, radius: float, copies: int) -> np.ndarray:
+    """Each row is linked to no more of its copies than keep them together, as one stray link joins two clusters."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
-    found = KDTree(points).query(points, _NEIGHBOURS // 4, eps=1, distance_upper_bound=radius)[1]
+    found = KDTree(points).query(points, 1 + min(copies, _MOST_LINKS), eps=0.5, distance_upper_bound=radius)[1]
     rows, places = np.nonzero(found < len(points))
     links = coo_array((np.ones(len(rows), bool), (rows, found[rows, places])), (len(points), len(points)))
     return connected_components(links, directed=False)[1].astype(np.int64)
@@ -166,11 +173,14 @@ def is_sorted(values: np.ndarray) -> bool:
     return bool(rising + falling > _FEW_LEVELS and max(rising, falling) >= _SORTED * (rising + falling))
 
 
-def autocorrelation(numbers: Sequence[np.ndarray], kinds: Sequence[np.ndarray]) -> float | None:
+def autocorrelation(numbers: Sequence[np.ndarray], kinds: Sequence[np.ndarray], has_key: bool) -> float | None:
     """The correlation of neighbouring rows, if it is high in enough of the columns of ``numbers``.
 
     A table that is only sorted by class, or by another column of few values, has none. So each of ``kinds`` and
     ``numbers`` that comes in long runs is held fixed.
+
+    Args:
+        has_key: Whether the table is sorted by a measurement. That gives its correlates a trend, which is taken out.
     """
     if not numbers:
         return None
@@ -182,7 +192,14 @@ def autocorrelation(numbers: Sequence[np.ndarray], kinds: Sequence[np.ndarray]) 
             varied.append(_ranks(codes))
         elif _LONG_RUN * changes <= len(codes) or changes <= 2 * codes.max():
             strata = _refined(strata, codes)
-    residuals = [each for ranks in varied if (each := _less_means(ranks, strata)).std() > 1e-9]
+    if not varied:
+        return None
+    columns = np.stack([_less_means(ranks, strata) for ranks in varied], 1)
+    if has_key:
+        powers = np.vander(np.linspace(-1, 1, len(strata)), _TREND_DEGREE + 1)
+        trends = np.stack([_less_means(power, strata) for power in powers.T], 1)
+        columns = columns - trends @ np.linalg.lstsq(trends, columns, rcond=None)[0]
+    residuals = [each for each in columns.T if each.std() > _LEAST_RESIDUAL]
     found = np.array([each[1:] @ each[:-1] / (each @ each) for each in residuals])
-    high = found[found >= _LEAST_AUTOCORRELATION]
+    high = found[found >= (_LEAST_IF_SORTED if has_key else _LEAST_AUTOCORRELATION)]
     return float(np.median(high)) if len(high) >= max(1, _LEAST_SMOOTH_COLUMNS * len(found)) else None

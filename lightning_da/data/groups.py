@@ -17,7 +17,7 @@ from lightning_da.inputs.encoding.guess import is_id_name
 from lightning_da.inputs.spellings import tidied_code
 from lightning_da.inputs.tables.typed import Column, joined
 
-_FEWEST_ROWS, _FEWEST_GROUPS = 40, 8
+_FEWEST_ROWS, _FEWEST_GROUPS, _FEWEST_INDIVIDUALS = 40, 8, 3
 _MOST_ROWS = 2_000_000
 _MOST_COLUMNS = 32
 _LARGEST_GROUP = 0.3
@@ -26,7 +26,9 @@ _MOST_CONFINED = 0.1
 _FEWEST_BLOCKS, _MOST_BLOCKS, _BLOCK_LENGTH = 10, 100, 10
 """A block of time is this many times as long as the rows stay alike."""
 _ROWS_IN_TIME = 2000
-_INDIVIDUAL = re.compile(r"(?i)patient|subject|participant|person(?!al)|speaker|animal|specimen|donor")
+_INDIVIDUAL = re.compile(
+    r"(?i)(?:patient|subject|participant|person|speaker|animal|specimen|donor)[\W_]?(?:id|no|nr|num|number|code|name|#)?"
+)
 _TIME = re.compile(r"(?i)time|date|year|month|week|day|hour|minute|second|step|cycle|frame|epoch|^t$")
 
 
@@ -92,7 +94,9 @@ def inferred_groups(
     for name, cells in _candidates(features, others, n_sources):
         codes = _shared_codes(cells)
         pooled = np.concatenate([own for own in codes[:n_sources] if own is not None])
-        if source.suits(pooled) and dependence.alike_within(pooled, source.evidence(without=name)):
+        if source.suits(pooled, is_named=_names_individuals(name)) and dependence.alike_within(
+            pooled, source.evidence(without=name)
+        ):
             return Groups(codes, Grouping(f'the column "{name}"', inferred=True))
 
     for find, words in ((_Rows.copies, "their exact or near copies"), (_Rows.blocks, "blocks of time")):
@@ -115,9 +119,9 @@ def _candidates(
     """
     domains = [{each.name: each for each in (*own, *more)} for own, more in zip(features, others, strict=True)]
     unused = {column.name for column in others[0]}
-    for name in sorted(domains[0], key=lambda name: (not _INDIVIDUAL.search(name), not is_id_name(name))):
+    for name in sorted(domains[0], key=lambda name: (not _names_individuals(name), not is_id_name(name))):
         kind, is_id = domains[0][name].kind, is_id_name(name)
-        is_individual = bool(_INDIVIDUAL.fullmatch(name) or (is_id and _INDIVIDUAL.search(name)))
+        is_individual = _names_individuals(name)
         if not (kind == "category" or (kind == "number" and (is_id or is_individual))):
             continue
         sources, targets = (
@@ -126,6 +130,10 @@ def _candidates(
         is_likely = is_individual or (is_id and name in unused) or _are_new(sources, targets)
         if is_likely and len(sources) == n_sources and len(_cells(sources[0]).unique()) < len(sources[0].values):
             yield name, [_cells(own[name]) if name in own else None for own in domains]
+
+
+def _names_individuals(name: str) -> bool:
+    return bool(_INDIVIDUAL.fullmatch(name))
 
 
 def _are_new(sources: Sequence[Column], targets: Sequence[Column]) -> bool:
@@ -169,10 +177,14 @@ class _Rows:
     def evidence(self, without: str) -> list[np.ndarray]:
         return [*([] if self.labels is None else [self.labels]), *self._of("number", without=without)]
 
-    def suits(self, groups: np.ndarray) -> bool:
-        """Whether there are enough groups, none very large, and whether the classes are spread over them."""
+    def suits(self, groups: np.ndarray, is_named: bool = False) -> bool:
+        """Whether there are enough groups, none very large, and whether the classes are spread over them.
+
+        Fewer will do for a column that ``is_named`` after individuals.
+        """
         sizes = np.bincount(codes_of(groups))
-        if len(sizes) < _FEWEST_GROUPS or not 1 < sizes.max() <= _LARGEST_GROUP * self.size:
+        fewest, largest = (_FEWEST_INDIVIDUALS, 2 * _LARGEST_GROUP) if is_named else (_FEWEST_GROUPS, _LARGEST_GROUP)
+        if len(sizes) < fewest or not 1 < sizes.max() <= largest * self.size:
             return False
         return self._confined(groups, to=1) <= _MOST_CONFINED
 
@@ -217,10 +229,9 @@ class _Rows:
         keys = [name for name, values in numbers.items() if dependence.is_sorted(values)]
         values = None if self.labels is None or self.classes is not None else self.labels[rows]
         has_clock = is_by_date or any(map(_TIME.search, keys))
-        if not has_clock and (keys or (values is not None and dependence.is_sorted(values))):
-            return None  # sorted by a measurement, which makes its correlates alike too
+        has_key = not has_clock and (bool(keys) or (values is not None and dependence.is_sorted(values)))
         kinds = [*self._of("category", rows=rows), *([] if self.classes is None else [self.classes[rows]])]
-        found = dependence.autocorrelation([each for name, each in numbers.items() if name not in keys], kinds)
+        found = dependence.autocorrelation([each for name, each in numbers.items() if name not in keys], kinds, has_key)
         if found is None and has_clock and values is not None:  # a model can follow the label by the clock alone
-            return dependence.autocorrelation([values], [])
+            return dependence.autocorrelation([values], [], has_key=False)
         return found

@@ -175,6 +175,13 @@ def test_a_column_that_looks_like_a_group_is_one_and_stays_what_it_was(options):
     assert (plain.source_groups, plain.schema.columns) == (None, data.schema.columns)
 
 
+@pytest.mark.parametrize("name", ["subject#", "Patient No", "participant_id"])
+def test_a_few_numbered_individuals_are_groups_too(name):
+    table = patients(0, count=5, readings=30, noise=2).assign(label=lambda rows: rows["a"])
+    table[name] = table.pop("patient").factorize()[0]
+    assert grouped(table.drop(columns="a")).grouped_by == f'the column "{name}"'
+
+
 def test_a_column_of_any_name_is_a_group_only_if_the_targets_values_are_new():
     source, target = (patients(seed, noise=2).rename(columns={"patient": "tree"}) for seed in (0, 1))
     assert grouped(source, target).grouped_by == 'the column "tree"'
@@ -213,6 +220,10 @@ def test_rows_in_time_are_held_out_in_blocks(shuffled):
     data = grouped(table)
     assert data.grouped_by == "blocks of time"
     assert same_partition(data.source_groups[0], table.index // 60)
+
+
+def test_a_column_that_only_rises_does_not_hide_the_order_in_time():
+    assert grouped(series(0).assign(wear=np.arange(600) * 0.37)).grouped_by == "blocks of time"
 
 
 def test_recordings_of_one_class_after_another_are_cut_within_each():
