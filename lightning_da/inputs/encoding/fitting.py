@@ -45,8 +45,8 @@ def fit_encoding(
     for name, kind, values in sources:
         if kind == "number" and limits is not None and bounds is not None:
             position = next(positions)
-            columns = [np.ascontiguousarray(each.numbers[:, position]) for each in typed.domains[: typed.n_sources]]
-            values = np.concatenate([tamed(each, own[:, position]) for each, own in zip(columns, limits, strict=False)])
+            parts = [np.ascontiguousarray(each.numbers[:, position]) for each in typed.domains[: typed.n_sources]]
+            values = np.concatenate([tamed(each, own[:, position]) for each, own in zip(parts, limits, strict=False)])
             encoders[name] = Numbers.fit(values, mixed, flag_gaps, bounds[:, position].tolist())
         elif kind == "number":
             encoders[name] = Numbers.fit(values, mixed, flag_gaps)

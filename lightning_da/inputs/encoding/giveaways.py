@@ -48,5 +48,5 @@ def _in_one_order(values: np.ndarray, labels: np.ndarray) -> bool:
     pairs = pairs[:, ~np.isnan(pairs[0])]
     if pairs.shape[1] < _FEWEST_PAIRS or not np.ptp(pairs, axis=1).all():
         return False
-    ranks = [np.sort(each).searchsorted(each, "left") + np.sort(each).searchsorted(each, "right") for each in pairs]
-    return bool(abs(np.corrcoef(*ranks)[0, 1]) >= _RANK_CORRELATION)
+    ranks = np.array([np.sort(each).searchsorted(each) + np.sort(each).searchsorted(each, "right") for each in pairs])
+    return bool(np.abs(np.corrcoef(ranks)).min() >= _RANK_CORRELATION)
