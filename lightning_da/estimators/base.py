@@ -137,6 +137,7 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self.model_, self._answered = model, _by_content(target, job.data.training.answers)
         self._n_features_out = model.transform(target.part(np.arange(1))).shape[1]
         self._unassessed = job, fitting
+        self._note_labels()
         return self
 
     def _job(self, X: Any, y: Any, X_target: Any, domains: Any, y_target: Any, roles: dict[str, Any]) -> Job:
@@ -217,6 +218,9 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def _checked_labels(self, y: np.ndarray) -> np.ndarray:
         raise NotImplementedError
+
+    def _note_labels(self) -> None:
+        """Set any attributes that describe the fitted model's labels."""
 
     def _predictions(self, X: Any, domain: str) -> tuple[Any, Answers]:
         """The model's, and the answers of those rows that were answered in ``fit``."""

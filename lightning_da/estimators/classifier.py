@@ -1,7 +1,7 @@
 """The scikit-learn classifier."""
 
 import warnings
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -31,23 +31,9 @@ class DomainAdaptationClassifier(ClassifierMixin, Adapting):
             raise InputError(f"y has one class, {y[0]}. A source needs at least two.")
         return y
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        X_target: Any = None,
-        domains: Any = None,
-        y_target: Any = None,
-        *,
-        groups: Any = None,
-        sample_weight: Any = None,
-    ) -> Self:
-        super().fit(X, y, X_target, domains, y_target, groups=groups, sample_weight=sample_weight)
+    def _note_labels(self) -> None:
         own = self.__dict__.pop("_source_classes")
         self.classes_ = own if len(own) == len(self.model_.classes) else np.sort(np.array(self.model_.classes))
-        return self
-
-    fit.__doc__ = Adapting.fit.__doc__
 
     def _classified(self, X: Any, domain: str) -> tuple[np.ndarray, np.ndarray | None]:
         """The probabilities, and any unknown scores."""

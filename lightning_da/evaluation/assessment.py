@@ -116,7 +116,7 @@ def _judge(predictor: Predictor, data: TrainingData, predicted: Predicted) -> Ju
         encoder, embed = predictor.untuned_encoder(), partial(embed_rows, predictor)
     found = judge(data, *predicted, left_out=getattr(predictor, "left_out", None), encoder=encoder, embed=embed)
     # Rounded as in results.json, so that a result is the same before and after it is saved.
-    estimate = found.estimate and dataclasses.replace(found.estimate, **found.estimate.entry())
+    estimate = found.estimate and dataclasses.replace(found.estimate, **found.estimate.entry())  # type: ignore[arg-type]
     own = predictor.warnings if isinstance(predictor, _Chooses) else []
     return dataclasses.replace(found, estimate=estimate, warnings=[*own, *found.warnings])
 

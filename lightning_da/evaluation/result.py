@@ -1,7 +1,7 @@
 """All that is known about one model on one target. The console, results.json, the page and W&B each render it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -17,6 +17,7 @@ from lightning_da.evaluation.answered import AnswersOutlook
 from lightning_da.evaluation.estimate import Estimate
 from lightning_da.evaluation.judgement import Judgement
 from lightning_da.evaluation.measures import Measure
+from lightning_da.evaluation.rounds import Round, round_between
 from lightning_da.evaluation.scores import Scores
 from lightning_da.evaluation.shifted_columns import ShiftedColumns
 
@@ -135,6 +136,8 @@ class Result:
     contents: Contents
     fitting: Fitting = field(default_factory=Fitting)
     setup: Setup = field(default_factory=Setup)
+    last_round: Round | None = None
+    """What the latest answers did, if the result that asked for them is known."""
     objective: float | None = None
     """What a job returned to its sweeper."""
     refitter: Refitter | None = None
@@ -252,7 +255,8 @@ class Result:
         if self.refitter is None:
             raise InputError("This result does not know how its model was fitted, so it cannot fit it again.")
         with speaking_python():
-            return self.refitter.answered(self, labels)
+            later = self.refitter.answered(self, labels)
+            return replace(later, last_round=round_between(self, later))
 
     def save(self, folder: str | Path, *, overwrite: bool = False, plots: bool = True) -> Path:
         """Write a run's folder, as the command does, and give its path. The data is not stored.

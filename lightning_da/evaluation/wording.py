@@ -36,6 +36,8 @@ _ADAPTERS = {
 _ANSWERS = "answers"
 _CLEAR_ERROR = 0.02
 _CLEAR_POINTS = 1.0
+_TELLING_ROUND = 10
+"""A round of fewer answers may change nothing by chance."""
 _MOST_SHIFTED = 3
 
 
@@ -167,17 +169,27 @@ def _what_was_done(result: "Result") -> str:
 
 
 def _what_answers_gained(result: "Result") -> str:
-    outlook, measure = result.answer_gain, result.measure
-    answers = "the answer" if result.n_answers == 1 else f"the {result.n_answers:,} answers"
-    if outlook is None:
-        return f"There is no measure of what {answers} gained."
-    before, after = map(measure.write_estimated, (outlook.before, outlook.after))
-    change = (
-        f"left {measure.estimated} at {after}"
-        if before == after
-        else f"took {measure.estimated} from {before} to {after}"
-    )
-    return f"On the answered rows, each predicted without its own answer, {answers} {change}."
+    """By the model's own left-out predictions; and by the latest round, unless that would say the same again."""
+    gain, last, measure = result.answer_gain, result.last_round, result.measure
+    answers, sentences = "the answer" if result.n_answers == 1 else f"the {result.n_answers:,} answers", []
+    if gain is not None:
+        before, after = map(measure.write_estimated, (gain.before, gain.after))
+        change = f"left {measure.estimated} at" if before == after else f"took {measure.estimated} from {before} to"
+        sentences.append(f"On the answered rows, each predicted without its own answer, {answers} {change} {after}.")
+    if last is not None and (gain is None or last.answers < result.n_answers):
+        error, moved = map(measure.write_estimated, (last.error, last.change))
+        sentences.append(measure.round_words.format(error=error, answers=last.answers, change=moved))
+    return " ".join(sentences) or f"There is no measure of what {answers} gained."
+
+
+def _more_would_pay(result: "Result") -> bool | None:
+    """Not if the latest round hardly changed the predictions, whatever the earlier ones gained."""
+    gain, last = result.answer_gain, result.last_round
+    if last is not None and last.answers >= _TELLING_ROUND:
+        least = _CLEAR_POINTS if result.measure.in_percent else _CLEAR_ERROR * last.error
+        if last.change < least:
+            return False
+    return None if gain is None else gain.more_would_pay
 
 
 def _how_good(result: "Result") -> str:
@@ -205,12 +217,14 @@ def _what_next(result: "Result") -> str:
         return "Use the baseline, which is better here."
     is_unsure = result.scored is None and (result.estimate is None or result.estimate.wide)
     heed = " after reading the warnings" if result.setup.warnings or result.judgement.warnings else ""
-    if (outlook := result.answer_gain) is not None:
-        if outlook.more_would_pay:
+    if (would_pay := _more_would_pay(result)) is not None:
+        if would_pay:
             return "More answers are likely to pay: answer the rows to label."
         if is_unsure:
-            return "More answers are unlikely to improve the model much, but would narrow that range."
-        return f"More answers are unlikely to gain much: if that is good enough, use the predictions{heed}."
+            return "More answers are unlikely to improve this model much, but would narrow that range."
+        return (
+            f"More answers are unlikely to improve this model much: if that is good enough, use the predictions{heed}."
+        )
     if is_unsure:
         start = "More answers will narrow that" if result.n_answers else "Answers will tell"
         return f"{start}: answer the rows to label before you rely on the predictions."

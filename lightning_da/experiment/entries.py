@@ -12,6 +12,7 @@ from lightning_da.evaluation.estimate import Estimate
 from lightning_da.evaluation.judgement import ClassShares, Judgement
 from lightning_da.evaluation.measures import ACCURACY, R2, Measure
 from lightning_da.evaluation.result import NO_ADAPTATION, Adaptation, Fitting, Result, Setup
+from lightning_da.evaluation.rounds import Round
 from lightning_da.evaluation.scores import Scores
 from lightning_da.evaluation.shifted_columns import ShiftedColumns
 from lightning_da.evaluation.verdict import UNCLEAR
@@ -56,6 +57,7 @@ def as_entry(result: Result, files: Mapping[str, str | None]) -> Entry:
     optional = {
         "class_shares": judgement.class_shares and judgement.class_shares._asdict(),
         "answer_gain": judgement.answers and judgement.answers._asdict(),
+        "last_round": result.last_round and result.last_round._asdict(),
         "unknown_rows": judgement.unknown_rows,
         "auto": _choice(adaptation) if adaptation.chosen else None,
         "reasons": None if adaptation.chosen else adaptation.reasons or None,
@@ -108,6 +110,7 @@ def _from_entry(entry: Entry, setup: Setup, folder: Path) -> Result:
         contents=stored,
         fitting=Fitting(entry["steps"], entry["fit_seconds"], stored.curves()),
         setup=setup,
+        last_round=Round(**entry["last_round"]) if "last_round" in entry else None,
         objective=entry["objective"],
     )
 

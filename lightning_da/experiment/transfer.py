@@ -14,6 +14,7 @@ from lightning_da.evaluation.measures import MEASURES
 from lightning_da.evaluation.result import Result, Setup
 from lightning_da.evaluation.shifted_columns import ShiftedColumns
 from lightning_da.evaluation.wording import class_notes
+from lightning_da.experiment.earlier_run import round_since_asking
 from lightning_da.experiment.entries import Entry, as_entry
 from lightning_da.experiment.objectives import objective_of, settled_objective
 from lightning_da.experiment.run_files import QUESTIONS, kept_note
@@ -88,7 +89,8 @@ class TaskRunner(Generic[Data]):
                 own, setup, self.spec.option("labels_to_ask"), self.shifts(data), predicted
             )
             result.judgement.validators.update(validators)
-            result = dataclasses.replace(result, objective=objective_of(result, self.objective))
+            objective, last_round = objective_of(result, self.objective), round_since_asking(result, self.task_set)
+            result = dataclasses.replace(result, objective=objective, last_round=last_round)
             entry = as_entry(result, written | write_findings(folder, result))
             self.tracker.log_task(FinishedTask(result, folder, entry, own))
             kept: list[str] = [] if Path(entry["to_label"]).name == QUESTIONS else [kept_note(entry["to_label"])]

@@ -1,5 +1,6 @@
 """``lightning_da.fit`` and its Result, beside the command."""
 
+import dataclasses
 import json
 import pickle
 import shutil
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import root_mean_squared_error, zero_one_loss
 
 import lightning_da as da
 from lightning_da.cli.adapt import main as adapt
@@ -96,6 +98,25 @@ def test_a_round_says_what_the_answers_gained_and_whether_more_would_pay(cli, li
     assert result.estimate.low <= 100 * right.mean() <= result.estimate.high
     assert (f"from {gain.before:.0f}% to {gain.after:.0f}%" if limit else "unlikely") in result.summary
     assert result.summary in cli(*as_files(source, target), "data.answers=answers.csv").out
+
+
+@pytest.mark.parametrize(("kind", "model"), [("classes", "nn"), ("values", "source_only")])
+def test_any_model_says_what_the_latest_round_changed(cli, kind, model):
+    source, target, truth = domains(kind)
+    job = [*as_files(source, target), f"model={model}", "trainer.max_steps=30", "labels_to_ask=15"]
+    first = da.load_result(cli(*job).folder)
+    asked, path = first.to_label.index, Path("out/lab-field/to_label.csv")
+    first.to_label.assign(label=truth.to_numpy()[asked]).to_csv(path, index=False)
+    outcome = cli(*job, f"data.answers={path}", folder="second")
+    second = da.load_result(outcome.folder)
+    before, after = first.predictions["prediction"], second.predictions["prediction"].drop(asked)
+    distance = root_mean_squared_error if kind == "values" else lambda *pair: 100 * zero_one_loss(*pair)
+    expected = (15, distance(truth.to_numpy()[asked], before[asked]), distance(before.drop(asked), after))
+    assert second.last_round == first.answer(path).last_round == pytest.approx(expected, rel=1e-3)
+    assert "the latest answers (15)" in outcome.out
+    idle = dataclasses.replace(second, last_round=second.last_round._replace(change=0))
+    assert "More answers are unlikely to improve this model" in idle.summary
+    assert "unlikely" not in second.summary
 
 
 def test_a_saved_fit_has_the_config_that_the_command_composes(cli):

@@ -1,0 +1,28 @@
+"""What one round of answers did, from the predictions before and after it. This works for any model."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from lightning_da.evaluation.result import Result
+
+
+class Round(NamedTuple):
+    answers: int
+    """How many rows it answered for the first time."""
+    error: float
+    """The earlier model's on those rows: the percent that were wrong, or the RMSE."""
+    change: float
+    """Of the unanswered rows' predictions, in the same measure. Their error cannot have moved by more than this."""
+
+
+def round_between(earlier: "Result", later: "Result") -> Round | None:
+    """Both are for the same target. ``None`` if no row is newly answered, or none is left to compare."""
+    known, answers = earlier.contents.answers, later.contents.answers
+    before, after = (each.contents.predictions["prediction"] for each in (earlier, later))
+    new, others = np.setdiff1d(answers.rows, known.rows), answers.others(len(after))
+    if len(known.rows) != earlier.n_answers or len(new) == 0 or len(others) == 0:
+        return None
+    error, change = (later.measure.error(before[rows], after[rows]) for rows in (new, others))
+    return Round(len(new), float(f"{error:.4g}"), float(f"{change:.4g}"))
