@@ -15,8 +15,7 @@ from lightning_da.core.outcome import OpenPredictions, Predictions
 from lightning_da.core.values import ValuePredictions
 from lightning_da.data.subsets import read_rows, sample_indices
 from lightning_da.data.training_data import TrainingData
-from lightning_da.evaluation.embedding import embed_rows
-from lightning_da.methods.base import Method
+from lightning_da.evaluation.embedding import Embedder, embed_rows
 
 _ROWS = 5000
 """As many as ``auto`` samples by default, so that its sample holds every row that was asked about."""
@@ -26,7 +25,7 @@ _LEAST_WEIGHT = 0.1
 
 
 def rows_to_ask(
-    model: Method, data: TrainingData, predictions: Predictions | OpenPredictions | ValuePredictions, count: int
+    model: Embedder, data: TrainingData, predictions: Predictions | OpenPredictions | ValuePredictions, count: int
 ) -> np.ndarray:
     """The numbers of up to ``count`` target rows, the most useful first.
 
