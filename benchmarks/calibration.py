@@ -2,8 +2,9 @@
 
     export LIGHTNING_DA_DATA=data
     python benchmarks/calibration.py outputs/suite
-    python benchmarks/calibration.py outputs/suite --write    # also regenerates lightning_da/witness/calibration.json
+    python benchmarks/calibration.py outputs/suite --answers outputs/labels --write
 
+With --write it regenerates lightning_da/witness/calibration.json.
 It needs the extra ``benchmark``, and shares the predictions in the folder with open_suite.py. It can be stopped and
 continued. After a change to the witness, delete the subfolders judged and regression.
 The exit status is 1 if a requirement fails.
@@ -13,20 +14,33 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from suite.answered import VALUES, WithAnswers, with_answers
+from suite.answers import ASKED
 from suite.judgement import AUTO, HALVES, OFFICE, SIGNALS, SOURCES, TABLES, Judged, judged
 from suite.printing import Check, at_least, at_most, table, verdict_table
 from suite.regressions import Regressed, regressed
-from suite.slopes import accuracy_slopes, value_slopes
+from suite.slopes import accuracy_slopes, answered_accuracy_numbers, answered_rmse_numbers, value_slopes
 
 from lightning_da import witness
+from lightning_da.evaluation.answered import narrower
 from lightning_da.evaluation.verdict import HELPED, VERDICTS
-from lightning_da.witness.ranges import Range, accuracy_range, error_range, interval_allowance
+from lightning_da.witness.answers import AnswerSigns
+from lightning_da.witness.classes import AccuracySigns
+from lightning_da.witness.ranges import (
+    Range,
+    accuracy_range,
+    answered_accuracy_range,
+    answered_error_range,
+    error_range,
+    interval_allowance,
+)
 
-Run = TypeVar("Run", Judged, Regressed)
+Run = TypeVar("Run", Judged, Regressed, WithAnswers)
 _EVENTS = {"lost over 10": -1, "lost 3 to 10": -0.1, "lost up to 3": -0.03, "gained up to 3": 0, "gained more": 0.03}
 
 
@@ -58,9 +72,7 @@ def _without_each(runs: Sequence[Run], fit: Callable[[Sequence[Run]], Any]) -> d
     return {name: fit([run for run in runs if run.data_set != name]) for name in {run.data_set for run in runs}}
 
 
-def _accuracy(runs: list[Judged]) -> Iterator[Check]:
-    slopes = _without_each([run for run in runs if run.part != SOURCES], accuracy_slopes)
-
+def _accuracy(runs: list[Judged], slopes: dict[str, Any]) -> Iterator[Check]:
     def record(some: list[Judged], with_trials: bool = True) -> Record:
         ranges = [accuracy_range(run.signs, run.trials if with_trials else (), slopes[run.data_set]) for run in some]
         return Record.of(ranges, [run.accuracy for run in some])
@@ -129,17 +141,60 @@ def _values(runs: list[Regressed], several: list[Regressed]) -> Iterator[Check]:
     yield at_least("The same on the worst task", found["on the worst task"], 60)
 
 
+def _answers(classes: list[WithAnswers], values: list[WithAnswers], slopes: dict[str, Any]) -> Iterator[Check]:
+    """``slopes`` are those without answers, by the data set that was left out."""
+    numbers = _without_each([run for run in classes if run.left_out], answered_accuracy_numbers)
+    numbers |= _without_each(values, answered_rmse_numbers)
+
+    def found(run: WithAnswers) -> Range:
+        if run.part == VALUES:
+            return answered_error_range(np.array(run.left_out), numbers[run.data_set])
+        if run.left_out is None:
+            return Range(*run.expected)
+        answered = answered_accuracy_range(AnswerSigns(*run.left_out), numbers[run.data_set])
+        return narrower(answered, accuracy_range(AccuracySigns(*run.signs), (), slopes[run.data_set]))
+
+    records, lines = {}, []
+    for key in dict.fromkeys((run.part, run.count, run.way) for run in classes + values):
+        some = [run for run in classes + values if (run.part, run.count, run.way) == key]
+        ranges, truths = np.array([found(run) for run in some]), np.array([run.truth for run in some])
+        records[key] = Record.of(np.log(ranges), np.log(truths)) if key[0] == VALUES else Record.of(ranges, truths)
+        lines.append(["{}, {}, {}".format(*key), len(some), *records[key]])
+    table("The estimate with answers; for values, in hundredths of the RMSE's logarithm", _HEADER, lines)
+    yield at_least("Tables with 50 answers: percent in range", records[TABLES, 50, ASKED].in_range, 85)
+    yield at_most("Tables with 50 answers: width", records[TABLES, 50, ASKED].width, 18)
+
+    lines = []
+    for part, runs in ((TABLES, classes), (VALUES, values)):
+        asked = [run for run in runs if (run.part, run.way) == (part, ASKED)]
+        rounds = [(first, second) for first, second in pairwise(asked) if first.task == second.task]
+        for said in (True, False):
+            pairs = np.array([(first.truth, second.truth) for first, second in rounds if first.more_would_pay == said])
+            gains = 100 * (1 - pairs[:, 1] / pairs[:, 0] if part == VALUES else pairs[:, 1] - pairs[:, 0])
+            lines.append([part, said, len(gains), float(gains.mean()), float(np.median(gains))])
+    title = "What the next round gained, in points of accuracy or percent of the RMSE"
+    table(title, ["", "more would pay", "rounds", "mean", "median"], lines)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", nargs="+", choices=("classes", "values"), default=("classes", "values"))
+    parser.add_argument("--answers", type=Path, help="the folder of labels.py, to judge the runs with answers too")
     parser.add_argument("--write", action="store_true", help="fit on all the sets, and replace the package's numbers")
     options, path = parser.parse_args(), Path(witness.__file__).with_name("calibration.json")
     numbers, checks = json.loads(path.read_text()), []
     if "classes" in options.parts:
         runs = list(judged(options.folder))
-        checks += [*_accuracy(runs), *_verdicts([run for run in runs if run.verdict is not None])]
-        numbers["accuracy"] = accuracy_slopes([run for run in runs if run.part != SOURCES])
+        single = [run for run in runs if run.part != SOURCES]
+        slopes, numbers["accuracy"] = _without_each(single, accuracy_slopes), accuracy_slopes(single)
+        checks += [*_accuracy(runs, slopes), *_verdicts([run for run in runs if run.verdict is not None])]
+        if options.answers:
+            answered = list(with_answers(options.answers))
+            classes, values = ([run for run in answered if (run.part == VALUES) == side] for side in (False, True))
+            checks += _answers(classes, values, slopes)
+            numbers["answered_accuracy"] = answered_accuracy_numbers([run for run in classes if run.left_out])
+            numbers["answered_rmse"] = answered_rmse_numbers(values)
     if "values" in options.parts:
         regressions = list(regressed(options.folder))
         checks += _values(regressions, list(regressed(options.folder, several_sources=True)))

@@ -89,8 +89,8 @@ def _witness(task: Task, seed: int) -> ClassWitness:
 
 def _record(task: Task, found: Run, fitted: Callable[[], ClassWitness]) -> dict[str, Any]:
     witness, accuracy = fitted(), task.accuracy(found.labels) / 100
-    adapted, baseline = (each[witness.sample.target_rows] for each in (found.probabilities, found.baseline))
-    verdict = class_verdict(witness, adapted.argmax(1), baseline.argmax(1)).outcome
+    adapted, baseline = (each[witness.sample.target_rows].argmax(1) for each in (found.probabilities, found.baseline))
+    verdict = class_verdict(witness, adapted, baseline).outcome
     return {
         "signs": witness.signs(adapted),
         "trials": witness.trials(),

@@ -8,18 +8,24 @@ import numpy as np
 from scipy.optimize import minimize
 
 from lightning_da.core.values import COVERAGE
-from lightning_da.witness.ranges import NORMAL, error_range, interval_allowance
+from lightning_da.witness.answers import AnswerSigns
+from lightning_da.witness.ranges import (
+    NORMAL,
+    answered_accuracy_range,
+    answered_error_range,
+    error_range,
+    interval_allowance,
+)
+from suite.answered import WithAnswers
 from suite.judgement import AUTO, Judged
 from suite.regressions import Regressed
 
 _LEVELS = {"low": 0.05, "value": 0.5, "high": 0.95}
-_SIGNS = {
-    "low": ("separation", "ambiguity"),
-    "value": ("separation", "extra_confidence"),
-    "high": ("share_change", "extra_confidence"),
-}
+_TAIL = 0.035
+"""The accuracy's ends are fitted beyond 5%: a quantile of some thirty sets leaves more outside on new ones."""
+_SIGNS = {"low": ("shift",), "high": ("share_change", "share_gain", "cluster_gain")}
 """What each end of the accuracy's range depends on."""
-_SMOOTHING, _LOG_SMOOTHING = 0.02, 0.05
+_SMOOTHING, _ANSWERED_SMOOTHING, _LOG_SMOOTHING = 0.02, 0.005, 0.05
 """Only one or two sets lie beyond a 5% quantile. Smoothing the loss lets those near it count too (He et al. 2023)."""
 
 
@@ -28,9 +34,8 @@ def _pinball(misses: np.ndarray, level: float, smoothing: float) -> np.ndarray:
     return level * misses + smoothing * np.logaddexp(0, -misses / smoothing)
 
 
-def _least(loss: Callable[[np.ndarray], float], count: int, signed: bool = False) -> list[float]:
-    bounds = [(None if signed else 0, None)] * count
-    return minimize(loss, np.full(count, 0.3), bounds=bounds, method="L-BFGS-B").x.round(3).tolist()
+def _least(loss: Callable[[np.ndarray], float], count: int) -> list[float]:
+    return minimize(loss, np.full(count, 0.3), bounds=[(0, None)] * count, method="L-BFGS-B").x.round(3).tolist()
 
 
 def accuracy_slopes(runs: Sequence[Judged]) -> dict[str, dict[str, float]]:
@@ -38,17 +43,15 @@ def accuracy_slopes(runs: Sequence[Judged]) -> dict[str, dict[str, float]]:
     keys = [(run.part, run.data_set, run.method == AUTO) for run in runs]
     sizes = Counter(keys)
     weights = np.array([1 / sizes[key] for key in keys])
-    surplus, errors = np.array([(run.accuracy - run.signs.expected, run.signs.standard_error) for run in runs]).T
+    surplus = np.array([run.accuracy - run.signs.expected for run in runs])
+    margins = np.array([run.signs.ambiguity + NORMAL * run.signs.standard_error for run in runs])
 
-    def fitted(end: str, side: int) -> dict[str, float]:
-        signs = np.array([[getattr(run.signs, name) for name in _SIGNS[end]] for run in runs]) * (side or 1)
-        misses = surplus - side * NORMAL * errors
-        slopes = _least(
-            lambda x: weights @ _pinball(misses - signs @ x, _LEVELS[end], _SMOOTHING), signs.shape[1], not side
-        )
-        return dict(zip(_SIGNS[end], slopes, strict=True))
+    def fitted(names: Sequence[str], beyond: np.ndarray) -> dict[str, float]:
+        signs = np.array([[getattr(run.signs, name) for name in names] for run in runs])
+        slopes = _least(lambda own: weights @ _pinball(beyond - signs @ own, 1 - _TAIL, _SMOOTHING), len(names))
+        return dict(zip(names, slopes, strict=True))
 
-    return {end: fitted(end, side) for end, side in zip(_LEVELS, (-1, 0, 1), strict=True)}
+    return {"low": fitted(_SIGNS["low"], -surplus - margins), "high": fitted(_SIGNS["high"], surplus - margins)}
 
 
 def value_slopes(runs: Sequence[Regressed]) -> dict[str, Any]:
@@ -73,3 +76,25 @@ def value_slopes(runs: Sequence[Regressed]) -> dict[str, Any]:
         "rmse": dict(zip(_LEVELS, _least(rmse_loss, len(_LEVELS)), strict=True)),
         "interval": dict(zip(names, _least(interval_loss, len(names)), strict=True)),
     }
+
+
+def answered_accuracy_numbers(runs: Sequence[WithAnswers]) -> dict[str, float]:
+    names, truths = ("underconfidence", "prior", "unlike", "surplus"), np.array([[run.truth] for run in runs])
+
+    def loss(numbers: np.ndarray) -> float:
+        own = dict(zip(names, numbers + 1e-6, strict=True))
+        ranges = np.array([answered_accuracy_range(AnswerSigns(*run.left_out), own) for run in runs])
+        return _pinball(truths - ranges, np.array(list(_LEVELS.values())), _ANSWERED_SMOOTHING)[:, ::2].sum()
+
+    return dict(zip(names, _least(loss, len(names)), strict=True))
+
+
+def answered_rmse_numbers(runs: Sequence[WithAnswers]) -> dict[str, float]:
+    names, truths = ("tails", "unlike"), np.array([[run.truth] for run in runs])
+
+    def loss(numbers: np.ndarray) -> float:
+        own = dict(zip(names, numbers, strict=True))
+        ranges = np.array([answered_error_range(np.array(run.left_out), own) for run in runs])
+        return _pinball(np.log(truths / ranges), np.array(list(_LEVELS.values())), _LOG_SMOOTHING).sum()
+
+    return dict(zip(names, _least(loss, len(names)), strict=True))

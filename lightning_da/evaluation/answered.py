@@ -57,12 +57,12 @@ def answered_classes(
         right = binomtest(int(np.sum(predicted[positions] == labels)), len(labels))
         low, high = right.proportion_ci(COVERAGE, "wilson")
         expected = _spanning(answered_accuracy_range(signs), Range(low, right.statistic, high))
-        return Answered(_narrower(expected, before), opinion.rows, None)
+        return Answered(narrower(expected, before), opinion.rows, None)
     labels = _answers_of(data, left_out.rows)
     errors = [each.argmax(1) != labels for each in (left_out.before, left_out.after)]
     outlook = AnswersOutlook(*(100 * float(1 - each.mean()) for each in errors), _more_would_pay(*errors))
     expected = answered_accuracy_range(AnswerSigns.of(probabilities[others].max(1), left_out.after, labels))
-    return Answered(_narrower(expected, before), opinion.rows, outlook)
+    return Answered(narrower(expected, before), opinion.rows, outlook)
 
 
 def answered_values(
@@ -90,7 +90,7 @@ def _more_would_pay(before: np.ndarray, after: np.ndarray) -> bool:
     return bool(gains.mean() > gains.std() / len(gains) ** 0.5)
 
 
-def _narrower(answered: Range, before: Range) -> Range:
+def narrower(answered: Range, before: Range) -> Range:
     """The range without answers stands until the answers narrow it or contradict it."""
     stands = before.high - before.low < answered.high - answered.low and before.low <= answered.value <= before.high
     return before if stands else answered

@@ -34,16 +34,16 @@ class AccuracySigns(NamedTuple):
     """The witness's mean probability of the predicted classes, over both readings of the target."""
     standard_error: float
     """Of that, from sampling both domains."""
-    separation: float
-    """How well the domains can be told apart."""
     ambiguity: float
-    """How far the two readings differ on the accuracy."""
+    """How far each reading lies from that mean."""
+    shift: float
+    """The square root of how well the domains can be told apart."""
     share_change: float
     """The total variation between the witness's class shares in the two domains."""
     share_gain: float
-    """By how much the expectation is higher if only the class shares changed."""
-    extra_confidence: float
-    """By how much the model is surer than ``expected``, times the separation. It may know what the witness does not."""
+    """By how much the expectation is higher if only the class shares changed, as far as the domains' rows mingle."""
+    cluster_gain: float
+    """The errors that a model could avoid by following the target's clusters, which the witness hardly does."""
 
 
 class AccuracyTrial(NamedTuple):
@@ -71,9 +71,9 @@ class ClassWitness:
         mean = np.mean([_calibrated(each, labels, weights) for each in logits], axis=0)
         return cls(sample, views, *views.by_part(_calibrated(np.log(mean + 1e-4), labels, weights)))
 
-    def signs(self, probabilities: np.ndarray) -> AccuracySigns:
-        """``probabilities`` are a model's, for the sampled target rows."""
-        rows, predicted, weights = np.arange(len(probabilities)), probabilities.argmax(1), self.sample.weights
+    def signs(self, predicted: np.ndarray) -> AccuracySigns:
+        """``predicted`` holds a model's class numbers for the sampled target rows."""
+        rows, weights = np.arange(len(predicted)), self.sample.weights
         readings = [float(self.smoothed(each)[rows, predicted].mean()) for each in (self.as_given, self.realigned)]
         expected, separation = float(np.mean(readings)), self.views.separation
         sizes = np.array(self.views.effective_rows(self.held_out.argmax(1) != self.sample.labels.numpy(), weights))
@@ -81,11 +81,11 @@ class ClassWitness:
         return AccuracySigns(
             expected,
             standard_error=float(np.sqrt(np.sum(shares * (1 - shares) / sizes))),
-            separation=separation,
-            ambiguity=abs(readings[0] - readings[1]),
+            ambiguity=abs(readings[0] - readings[1]) / 2,
+            shift=separation**0.5,
             share_change=float(np.abs(self.as_given.mean(0) - np.average(self.held_out, 0, weights)).sum() / 2),
-            share_gain=max(0.0, float(self.reweighted()[rows, predicted].mean()) - expected),
-            extra_confidence=separation * max(0.0, float(probabilities.max(1).mean()) - expected),
+            share_gain=(1 - separation) * max(0.0, float(self.reweighted()[rows, predicted].mean()) - expected),
+            cluster_gain=separation * self.clustering * (1 - expected),
         )
 
     def trials(self) -> list[AccuracyTrial]:
@@ -93,8 +93,8 @@ class ClassWitness:
         trials = []
         for sample, truth in self.sample.trials(self.views.source):
             witness = ClassWitness.of(sample)
-            opinion = witness.smoothed((witness.as_given + witness.realigned) / 2)
-            trials.append(AccuracyTrial(witness.signs(opinion), float(np.mean(opinion.argmax(1) == truth))))
+            predicted = witness.smoothed((witness.as_given + witness.realigned) / 2).argmax(1)
+            trials.append(AccuracyTrial(witness.signs(predicted), float(np.mean(predicted == truth))))
         return trials
 
     def reweighted(self) -> np.ndarray:

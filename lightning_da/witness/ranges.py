@@ -35,13 +35,14 @@ def accuracy_range(
     trials: Sequence[AccuracyTrial] = (),
     slopes: Mapping[str, Mapping[str, float]] = CALIBRATION["accuracy"],
 ) -> Range:
-    """As shares. Each end is the witness's expectation, moved by the sampling error and by a linear sum of signs."""
+    """As shares. It spans both readings and their sampling error, and each end moves out by a linear sum of signs."""
 
     def of(own: AccuracySigns) -> Range:
-        moved = {end: sum(slope * getattr(own, name) for name, slope in slopes[end].items()) for end in Range._fields}
-        low = own.expected - NORMAL * own.standard_error - moved["low"]
-        high = own.expected + NORMAL * own.standard_error + moved["high"]
-        return Range(low, min(max(low, own.expected + moved["value"]), high), high)
+        below, above = (
+            sum(slope * getattr(own, name) for name, slope in slopes[end].items()) for end in ("low", "high")
+        )
+        margin = own.ambiguity + NORMAL * own.standard_error
+        return Range(own.expected - margin - below, own.expected, own.expected + margin + above)
 
     found = _after_trials(of(signs), [(of(each.signs), each.accuracy) for each in trials], signs.standard_error)
     return Range(*np.clip(found, 0, 1).tolist())

@@ -1,6 +1,7 @@
 """The sampled domains as the witness sees them, and how far apart they lie. No model's prediction is read."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from functools import cached_property
 
@@ -97,7 +98,10 @@ class Views:
             ExtraTreesClassifier(_DOMAIN_TREES, min_samples_leaf=3, random_state=self.seed),
             KNeighborsClassifier(min(_NEIGHBOURS, np.bincount(halves).min()), algorithm="brute"),
         )
-        return max(0.0, *(auc(each, halves == 0) + auc(each, halves == 1) - 1 for each in classifiers))
+        found = max(auc(each, halves == 0) + auc(each, halves == 1) - 1 for each in classifiers)
+        # One standard error of that for equal domains (Mann and Whitney 1947) is put down to chance.
+        chance = min(0.5, math.sqrt(sum(1 / len(np.unique(groups[side])) for side in (in_target, ~in_target)) / 3))
+        return max(0.0, (found - chance) / (1 - chance))
 
     @cached_property
     def outside(self) -> np.ndarray:

@@ -58,7 +58,8 @@ def test_it_follows_a_population_that_moved_to_easier_rows():
     easy = np.abs(rows[:, 0]) > 1
     truth = 100 * np.mean(best_guess(rows[easy]) == labels[easy])
     assert truth > 88
-    assert estimated(SOURCE, LABELS, rows[easy], best_guess(rows[easy])).value == pytest.approx(truth, abs=5)
+    found = estimated(SOURCE, LABELS, rows[easy], best_guess(rows[easy]))
+    assert 85 < found.value < truth < found.high
 
 
 @pytest.mark.parametrize("offset", [[30, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1e9], [8] * 6])
@@ -121,17 +122,15 @@ def patients(seed, readings=10):
     return rows, random.integers(2, size=80).repeat(readings), np.arange(80).repeat(readings) + 80 * seed
 
 
-def test_many_readings_of_a_patient_count_as_one():
-    def of(readings):
-        (source, labels, groups), (target, truth, others) = patients(0, readings), patients(1, readings)
-        nearest = labels[np.linalg.norm(target[:, None] - source, axis=2).argmin(1)]
-        found = estimated(source, labels, target, nearest, source_groups=[groups], target_groups=others)
-        assert found.low < 100 * np.mean(nearest == truth) < found.high
-        return found
-
-    once, often = of(1), of(10)
-    assert often.value < 60
-    assert often.high - often.low == pytest.approx(once.high - once.low, rel=0.3)
+@pytest.mark.parametrize("readings", [1, 10])
+def test_many_readings_of_a_patient_count_as_one(readings):
+    (source, labels, groups), (target, truth, others) = patients(0, readings), patients(1, readings)
+    nearest = labels[np.linalg.norm(target[:, None] - source, axis=2).argmin(1)]
+    data = PairedDataModule(Domain("old", source, labels, groups=groups), target=Domain("new", target, groups=others))
+    signs = ClassWitness.of(Sample.of(data.training)).signs(nearest)
+    assert signs.expected == pytest.approx(0.5, abs=0.05)
+    assert signs.standard_error == pytest.approx(np.sqrt(2 * 0.25 / 80), rel=0.1)
+    assert accuracy_range(signs).low < np.mean(nearest == truth) < accuracy_range(signs).high
 
 
 @pytest.mark.parametrize("weight", [0, 0.001])
@@ -151,7 +150,7 @@ def test_trials_among_the_sources_show_whether_the_rule_carries_over(own_rule):
         rows[:, 5 + site] += 5
         sites.append(Domain(f"site{site}", rows, (rows[:, site if own_rule else 0] > 0).astype(np.int64)))
     witness = ClassWitness.of(Sample.of(PairedDataModule(sites[:4], target=sites[4].rows).training))
-    signs, trials = witness.signs(witness.as_given), witness.trials()
+    signs, trials = witness.signs(witness.as_given.argmax(1)), witness.trials()
     truth = np.mean(witness.as_given.argmax(1) == sites[4].labels)
     before, after = accuracy_range(signs), accuracy_range(signs, trials)
     assert len(trials) == 4
