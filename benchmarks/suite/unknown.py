@@ -9,7 +9,7 @@ import numpy as np
 
 from lightning_da import AutoModule, PairedDataModule
 from lightning_da.evaluation.scores import score
-from lightning_da.methods.companions.novelty import Novelty
+from lightning_da.methods.heads.unknown import UnknownScore
 from suite import shifts
 from suite.kept import kept
 from suite.printing import Check, at_least, at_most, table
@@ -24,7 +24,7 @@ def _figures(task: Shift) -> dict[str, float]:
     for name, own, closed in (("10", source, target.rows[target.labels < 10]), ("31", whole, target.rows)):
         data = PairedDataModule(own, target=closed).training
         found[f"rejected, of {name} known classes"] = 100 * np.mean(
-            Novelty().fit(data)(data.target.all()).numpy() > 0.5
+            UnknownScore.of(data).score(data.target.all()).numpy() > 0.5
         )
     return found
 

@@ -71,12 +71,6 @@ class TrainingData:
     columns: dict[str, dict[str, str]] = dataclasses.field(default_factory=dict)
     """The ``kind`` and ``treatment`` of each column of a table that was offered as a feature."""
 
-    @staticmethod
-    def prepare(sources: Sequence[Domain], target: Domain, seed: int = 0) -> "TrainingData":  # STOPGAP for auto
-        from lightning_da.data.preparation import DataOptions, prepare
-
-        return prepare(sources, target, DataOptions(seed=seed, infers_groups=False))
-
     @property
     def strata(self) -> list[Tensor]:
         """The sources' classes; or for values, ranges that stand in for them."""

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from sklearn.datasets import make_classification, make_moons
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -64,8 +65,9 @@ def test_drift_that_makes_the_regression_sure_and_wrong_is_still_undone(seed):
     rows = common + 0.2 * random.normal(size=(4, 18))[labels] + 0.4 * random.normal(size=(800, 18))
     target = rows[400:] + random.normal(0, 0.55, 18)
     model = solved(rows[:400], labels[:400], target)
-    undrifted = LogisticRegression(max_iter=500).fit(rows[:400], labels[:400]).score(rows[400:], labels[400:])
-    assert score(model, target, labels[400:]) >= 100 * undrifted - 4
+    undrifted = score(solved(rows[:400], labels[:400], rows[400:], adapt=False), rows[400:], labels[400:])
+    assert model.adapters == ["alignment"]
+    assert score(model, target, labels[400:]) >= undrifted - 4
 
 
 @pytest.mark.parametrize(
@@ -78,7 +80,7 @@ def test_drift_that_makes_the_regression_sure_and_wrong_is_still_undone(seed):
 def test_classes_that_are_not_clusters_are_not_self_trained(problem):
     (source, target), (labels, truth) = (np.split(part, 2) for part in problem)
     model = solved(source, labels, target + 0.05)
-    rivals = (rival.fit(source, labels) for rival in (LogisticRegression(), KNeighborsClassifier(1)))
+    rivals = (rival.fit(source, labels) for rival in (LogisticRegression(), HistGradientBoostingClassifier()))
     assert model.choice != "self_training"
     assert score(model, target + 0.05, truth) >= 100 * max(rival.score(target + 0.05, truth) for rival in rivals) - 1
 

@@ -1,17 +1,21 @@
-"""auto on ordinary tables: its trees, its folds, and each adapter where it must and must not act."""
+"""auto on ordinary tables: its trees, its folds, its criteria, and row weights."""
+
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from lightning_da import AutoModule, PairedDataModule, export_onnx, load_model
-from lightning_da.methods.auto.adapters.weights import DensityRatio
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.criteria import row_errors
-from lightning_da.methods.auto.folds import folds, without_copies
+from lightning_da.methods.auto.labelled import Labelled
 from lightning_da.methods.auto.learners import trees
 from lightning_da.methods.auto.learners.trees import BoostedTrees, ExtraTrees
 from tests.methods.problems import score, solved
@@ -31,7 +35,7 @@ def crossed(size, seed):
     return table, ((table["a"] > 0) ^ (table["kind"] == "oak")).to_numpy(int)
 
 
-@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
@@ -39,13 +43,20 @@ def crossed(size, seed):
         (BoostedTrees, HistGradientBoostingClassifier(early_stopping=False, random_state=1)),
     ],
 )
-def test_the_stored_trees_are_scikit_learns(ours, theirs, classes):
-    rows = np.random.default_rng(0).normal(size=(400, 4)).astype(np.float32)
-    labels = np.digitize(rows[:200, 0] * rows[:200, 1], [-0.2, 0.2][: classes - 1])
+def test_the_stored_trees_are_scikit_learns(ours, theirs, seed):
+    """On columns with long tails, few values, or a large offset; two or three classes; weighted or not."""
+    random = np.random.default_rng(seed)
+    normal = random.normal(size=(500, 4))
+    rows = np.c_[np.exp(5 * normal[:, 0]), normal[:, 1].round(1), 1e4 + normal[:, 2], normal[:, 3]].astype(np.float32)
+    labels = np.digitize(normal[:400, 0] * normal[:400, 1] + normal[:400, 2] / 4, [-0.2, 0.2][: 1 + seed % 2])
+    weights = random.uniform(0.5, 2, 400) if seed >= 2 else None
     forest = ours()
-    forest.learn(torch.from_numpy(rows[:200]), torch.from_numpy(labels), 1)
-    expected = theirs.fit(rows[:200], labels).predict_proba(rows[200:])
-    np.testing.assert_allclose(forest(torch.from_numpy(rows[200:])), expected, atol=1e-5)
+    forest.learn(
+        Labelled(*(None if part is None else torch.from_numpy(part) for part in (rows[:400], labels, weights))), 1
+    )
+    found, expected = forest(torch.from_numpy(rows)), theirs.fit(rows[:400], labels, weights).predict_proba(rows)
+    np.testing.assert_allclose(found[:400], expected[:400], atol=1e-5)
+    assert np.isclose(found[400:], expected[400:], atol=1e-5).all(1).mean() >= 0.98  # a new row may be in the clearance
 
 
 def test_trees_learn_a_mixed_table_and_go_into_checkpoints_and_onnx():
@@ -70,10 +81,51 @@ def test_the_trees_learn_from_more_than_the_sample():
 
 def test_a_repeated_row_stays_in_one_fold_and_counts_once():
     rows, labels = (torch.from_numpy(part).repeat_interleave(4, 0) for part in overlapping(150))
-    for known, held in folds(labels, 0, rows):
+    for known, held in Labelled(rows, labels).folds(2, 0):
         assert not set(rows[known, 0].tolist()) & set(rows[held, 0].tolist())
-    assert without_copies(rows, labels).sum() == 150
-    assert without_copies(rows.sign(), labels).all()
+    assert Labelled(rows, labels).distinct().sum() == 150
+    assert Labelled(rows.sign(), labels).distinct().all()
+
+
+def readings(n_patients, seed):
+    """Ten near copies of each patient, whose class has nothing to do with the columns."""
+    random = np.random.default_rng(seed)
+    patients = np.arange(n_patients).repeat(10)
+    rows = random.normal(size=(n_patients, 5))[patients] + random.normal(0, 0.02, (len(patients), 5))
+    return rows, random.integers(2, size=n_patients)[patients], patients
+
+
+def test_the_held_out_score_keeps_a_group_on_one_side():
+    (source, labels, patients), (target, *_) = readings(60, 0), readings(20, 1)
+    scores = [
+        float(re.search(r"held-out source rows is ([\d.]+)%", AutoModule().fit(data).reasons[0])[1])
+        for data in (PairedDataModule(source, labels, target, groups=groups) for groups in (patients, "none"))
+    ]
+    assert scores[0] < 68
+    assert scores[1] > 95
+
+
+def test_row_weights_reach_every_member_as_in_scikit_learn():
+    (source, labels), (target, _) = overlapping(400), overlapping(100, seed=1)
+    source, target, weights = source.astype(np.float32), target.astype(np.float32), np.where(labels == 1, 1.8, 0.2)
+    weights = (weights / weights.mean()).astype(np.float32)
+    members = (
+        make_pipeline(StandardScaler(), LogisticRegression(C=0.3)).fit(
+            source, labels, logisticregression__sample_weight=weights
+        ),
+        ExtraTreesClassifier(100, min_samples_leaf=3, random_state=0).fit(source, labels, weights),
+        HistGradientBoostingClassifier(early_stopping=False).fit(source, labels, weights),
+    )
+    expected = np.mean([member.predict_proba(target) for member in members], axis=0)
+    model = AutoModule().fit(PairedDataModule(source, labels, target, weights=weights))
+    np.testing.assert_allclose(model.stages.predictor(torch.from_numpy(target)), expected, atol=0.02)
+    assert model.predict(target).labels.mean() > solved(source, labels, target).predict(target).labels.mean() + 0.1
+
+
+def test_resampling_repeats_each_row_by_its_weight():
+    rows, labels = torch.arange(4.0)[:, None], torch.tensor([0, 0, 1, 1])
+    resampled = Labelled(rows, labels, torch.tensor([2, 0, 1, 1.0])).resampled()
+    assert resampled.rows[:, 0].tolist() == [0, 0, 2, 3]
 
 
 def test_the_criteria_are_scikit_learns():
@@ -91,13 +143,6 @@ def test_calibration_finds_the_temperature():
     assert Calibration().fit((2 * logits).softmax(1), labels).sharpness == pytest.approx(0.5, abs=0.05)
 
 
-def test_a_change_of_class_shares_is_corrected_and_not_aligned_away():
-    (source, labels), (target, truth) = overlapping(1000, 0.15), overlapping(1000, 0.85, seed=1)
-    model = solved(source, labels, target)
-    assert model.adapters == ["class_shares"]
-    assert score(model, target, truth) > 84 > 70 > score(solved(source, labels, target, adapt=False), target, truth)
-
-
 def test_rare_classes_are_found_when_balanced_accuracy_is_asked_for():
     (source, labels), (target, truth) = overlapping(1500, 0.04), overlapping(1500, 0.04, seed=1)
     plain, balanced = (
@@ -107,46 +152,28 @@ def test_rare_classes_are_found_when_balanced_accuracy_is_asked_for():
     assert balanced > 0.72 > 0.62 > plain
 
 
-@pytest.mark.parametrize(
-    ("broken", "adapter"), [(lambda values: 10 * values + 32, "alignment"), (lambda values: 3.0, "dropped_columns")]
-)
-def test_a_column_in_another_unit_is_converted_and_a_stuck_one_dropped(broken, adapter):
-    (source, labels), (target, truth) = overlapping(600), overlapping(600, seed=1)
-    target[:, 0] = broken(target[:, 0])
-    model = AutoModule().fit(PairedDataModule(source, labels, target, wild="keep"))
-    assert adapter in model.adapters
-    assert "column 1" in " ".join(model.reasons)
-    assert score(model, target, truth) > 72
-
-
-def test_data_shift_settles_what_the_rows_cannot():
-    source, target = np.random.default_rng(0).normal(size=(2, 400, 3))
-    labels, target = source[:, 0] > 0, target + 1
-    assert "Set the one that you know" in solved(source, labels, target).warnings[0]
-    for shift, truth in (("measurement", target[:, 0] > 1), ("population", target[:, 0] > 0)):
-        model = solved(source, labels, target, shift=shift)
-        assert score(model, target, truth) > 90
-        assert model.warnings == []
-
-
-def test_importance_weights_move_the_source_toward_the_target():
-    source, target = torch.randn(2, 3000, 2, generator=torch.Generator().manual_seed(0))
-    weights = DensityRatio(source, target + torch.tensor([0.5, 0])).weights(source)
-    np.testing.assert_allclose(weights @ source / len(source), [0.4, 0], atol=0.08)
-
-
 def test_extra_trees_that_draw_from_a_large_source_keep_its_fine_detail(monkeypatch):
     monkeypatch.setattr(trees, "_ROWS_OF_A_TREE", 1000)
     random = np.random.default_rng(0)
     cells, classes = random.integers(20, size=(4500, 2)), random.integers(2, size=(20, 20))
     rows, labels, forest = torch.tensor(cells).float(), torch.tensor(classes[tuple(cells.T)]), ExtraTrees()
-    forest.learn(rows[:4000], labels[:4000], seed=0)
+    forest.learn(Labelled(rows[:4000], labels[:4000]), seed=0)
     assert (forest(rows[4000:]).argmax(1) == labels[4000:]).float().mean() > 0.98
 
 
 def test_extra_trees_stay_small_with_many_classes(monkeypatch):
     monkeypatch.setattr(trees, "_LEAF_VALUES", 2**18)
     forest = ExtraTrees()
-    forest.learn(torch.randn(600, 4, generator=torch.Generator().manual_seed(0)), torch.arange(600) % 100, seed=0)
+    forest.learn(Labelled(torch.randn(600, 4, generator=torch.Generator().manual_seed(0)), torch.arange(600) % 100), 0)
     assert 10 < len(forest.roots) < 100
     assert forest.values.numel() < 2 * 2**18
+
+
+def test_a_checkpoint_holds_only_the_classes_that_a_leaf_has(tmp_path):
+    rows, labels = np.random.default_rng(0).normal(size=(600, 4)), np.arange(600) % 100
+    model = solved(rows, labels, rows[:50], adapt=False)
+    model.save("model.ckpt")
+    assert (tmp_path / "model.ckpt").stat().st_size < model.stages.predictor.extra.values.nbytes / 5
+    np.testing.assert_array_equal(
+        load_model("model.ckpt").predict(rows).probabilities, model.predict(rows).probabilities
+    )

@@ -5,10 +5,14 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from lightning_da import AutoModule, DomainAdaptationClassifier, InputError, export_onnx
+from lightning_da import AutoModule, DomainAdaptationClassifier, InputError, PairedDataModule, export_onnx
 from tests.methods.problems import score, solved
 from tests.methods.test_auto import PROBLEMS
 
@@ -56,3 +60,18 @@ def test_it_pickles_and_says_that_it_cannot_be_saved(tmp_path):
 def test_what_is_no_learner_is_named(learner, message):
     with pytest.raises(InputError, match=message):
         AutoModule(learner=learner)
+
+
+def test_a_frozen_learner_is_refused():
+    source, labels, target, _ = PROBLEMS["no_adaptation"]
+    with pytest.raises(InputError, match="The learner is frozen"):
+        solved(source, labels, target, learner=FrozenEstimator(GaussianNB().fit(source, labels)))
+
+
+def test_a_learner_gets_the_row_weights_or_says_that_it_takes_none():
+    source, labels, target, _ = PROBLEMS["no_adaptation"]
+    data = PairedDataModule(source, labels, target, weights=1 + 3 * (labels == 0))
+    model = AutoModule(learner=make_pipeline(StandardScaler(), GaussianNB())).fit(data)
+    np.testing.assert_allclose(model.stages.predictor.estimator[-1].class_prior_, np.array([4, 1, 1, 1]) / 7, atol=1e-6)
+    with pytest.raises(InputError, match="KNeighborsClassifier takes no row weights"):
+        AutoModule(learner=KNeighborsClassifier()).fit(data)

@@ -1,6 +1,8 @@
 """One setting for all data."""
 
+import copy
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,20 +13,17 @@ from lightning_da.core.schema import SHIFT_KEY, SHIFTS, TARGET, UNKNOWN, Schema
 from lightning_da.data.answers import LeftOut
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.encoding.words import Counts
-from lightning_da.methods.auto import recipes
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.candidate import Candidate
-from lightning_da.methods.auto.chooser import choose
 from lightning_da.methods.auto.criteria import ACCURACY, CRITERIA
-from lightning_da.methods.auto.learners import text
+from lightning_da.methods.auto.fitting.classes import BEST
+from lightning_da.methods.auto.fitting.classes import LEARNERS as LEARNERS
 from lightning_da.methods.auto.learners.base import Learner, Outside
 from lightning_da.methods.auto.learners.blend import Blend
-from lightning_da.methods.auto.learners.classes import BEST
-from lightning_da.methods.auto.learners.classes import LEARNERS as LEARNERS
 from lightning_da.methods.auto.learners.linear import Linear
 from lightning_da.methods.auto.learners.nearest_name import NearestName
 from lightning_da.methods.auto.problem import Problem
-from lightning_da.methods.auto.rows import Rows
+from lightning_da.methods.auto.solving import solve, solve_without_source
 from lightning_da.methods.auto.stages import Stages
 from lightning_da.methods.auto.values.learner import MEMBERS, ValueEnsemble
 from lightning_da.methods.base import Method
@@ -46,30 +45,38 @@ _PREDICTORS: dict[str, type[Learner | LabelledRows | Linear]] = {
 class Auto(Method):
     """Fits the best classifier that the source allows, and adapts it as far as the unlabelled target gives evidence.
 
-    Several sources are pooled. Text and wide sparse rows get a linear learner of their own.
+    Several sources are pooled. With three or more, trials among them choose the adapters.
+    Text and wide sparse rows get a linear learner of their own.
 
     Args:
         max_rows: From a larger source or target, a seeded sample of about this many rows is all that the choices,
             1-NN and self-training see. Trees and their regression learn from the whole source.
         adapt: ``False`` keeps to the classifier that sees no target row.
-        learner: The classifier to adapt: ``auto``; ``blend``, of logistic regression and 1-NN; ``ensemble``, which
-            adds trees; or any object with ``fit`` and ``predict_proba``. A model with such an object can be pickled,
-            but not saved or exported. For values: ``auto``, ``ridge``, ``pls``, ``trees``, or any regressor.
+        learner: The classifier to adapt: ``auto``; ``blend``, of logistic regression and 1-NN; ``ensemble``, of
+            logistic regression and trees; or any object with ``fit`` and ``predict_proba``. A model with such an
+            object can be pickled, but not saved or exported. For values: ``auto``, ``ridge``, ``pls``, ``trees``, or
+            any regressor.
         choose_by: ``accuracy``, or for rare classes ``balanced_accuracy`` or ``auc``.
         shift: What has moved: ``measurement``, ``population`` or ``unknown``. By default what the data says.
         unknown: A row may be predicted as ``unknown``.
         class_names: With an image-text backbone, let the classes' names vote, as far as they prove right on the source.
 
     Attributes:
-        adapters: After fitting, those that were used, from the least change to the greatest.
+        adapters: After fitting, those that were used, in order.
         choice: The last of them, or ``no_adaptation``.
         reasons: Why, in sentences.
+        why: The decisive reason, as a clause.
+        dropped_columns: The names of the columns that went dead in the target, and are left out.
         warnings: What the user should settle.
         left_out: With answers, the predictions for their rows without any of them, and without each one's own.
     """
 
+    # For models that were pickled without these.
     left_out: LeftOut | None = None
-    regresses = takes_answers = takes_names = source_free = True
+    why = ""
+    dropped_columns: Sequence[str] = ()
+
+    regresses = takes_answers = takes_names = takes_weights = source_free = True
 
     def __init__(
         self,
@@ -105,7 +112,7 @@ class Auto(Method):
 
     def summary(self) -> dict[str, Any]:
         """What was chosen and why, as plain data."""
-        return {"choice": self.choice, "adapters": self.adapters, "reasons": self.reasons}
+        return {"choice": self.choice, "adapters": self.adapters, "reasons": self.reasons, "why": self.why}
 
     def check_storable(self) -> None:
         if not isinstance(self.learner, str):
@@ -128,17 +135,8 @@ class Auto(Method):
         self.stages = Stages(Blend(), torch.zeros(0))
 
     def solve(self, data: TrainingData) -> None:
-        problem, schema = self._problem(data), data.schema
-        if self.learner == BEST and not schema.is_regression and text.takes(data):
-            start, steps = Candidate(Stages(Linear(), torch.zeros(0)), Rows.none()), recipes.TEXT
-        elif schema.from_names:
-            start, steps = first_candidate(problem, standardises=False), recipes.NAMES
-        else:
-            start, steps = first_candidate(problem), recipes.VALUES if schema.is_regression else recipes.CLASSES
-        if not self.adapt:
-            start = start.noting("Adaptation is switched off (model.adapt).")
-        self.adapters = []
-        self._adopt(choose(problem, start, steps))
+        self.adapters, self.dropped_columns = [], []
+        self._adopt(solve(self._problem(data)))
 
     def fit_heads(self, data: TrainingData) -> None:
         """All but the interval, which ``solve`` has fitted to held-out errors."""
@@ -151,12 +149,7 @@ class Auto(Method):
     def adapt_source_free(self, data: TrainingData) -> list[str]:
         assert self.records is not None
         problem = dataclasses.replace(self._problem(data), adapt=True, summary=self.records.source)
-        rows = Rows.read(problem, with_target=True)
-        rows = dataclasses.replace(
-            rows, source=self.stages.aligned(rows.source, 0), target=self.stages.aligned(rows.target)
-        )
-        start = Candidate(self.stages, rows, interval=getattr(self.heads, "interval", None))
-        self._adopt(choose(problem, start, recipes.SOURCE_FREE))
+        self._adopt(solve_without_source(problem, self.stages, getattr(self.heads, "interval", None)))
         return self.reasons
 
     def _problem(self, data: TrainingData) -> Problem:
@@ -166,11 +159,13 @@ class Auto(Method):
         )
 
     def _adopt(self, chosen: Candidate) -> None:
-        self.stages = chosen.stages
+        self.stages = copy.deepcopy(chosen.stages)  # the candidate may serve the next round of answers too
         if chosen.interval is not None:
-            self.heads["interval"] = chosen.interval
+            self.heads["interval"] = copy.deepcopy(chosen.interval)
         self.adapters = [*(name for name in self.adapters if name not in chosen.adapters), *chosen.adapters]
         self.reasons, self.warnings = [each.sentence for each in chosen.evidence], list(chosen.warnings)
+        self.why = f"{len(chosen.left_out.rows):,} rows are answered" if chosen.left_out else chosen.why
+        self.dropped_columns = [*self.dropped_columns, *chosen.dropped_columns]
         self.left_out = None if self.unknown else chosen.left_out  # which would count only the known rows
         self.to(self.device, self.dtype)
 
@@ -209,6 +204,8 @@ class Auto(Method):
             "adapters": self.adapters,
             "reasons": self.reasons,
             "warnings": self.warnings,
+            "why": self.why,
+            "dropped_columns": list(self.dropped_columns),
             "left_out": self.left_out and [torch.tensor(part) for part in self.left_out],
         }
         return super().get_extra_state() | own
@@ -216,6 +213,7 @@ class Auto(Method):
     def set_extra_state(self, state: dict[str, Any]) -> None:
         super().set_extra_state(state)
         self.adapters, self.reasons, self.warnings = (list(state[key]) for key in ("adapters", "reasons", "warnings"))
+        self.why, self.dropped_columns = state.get("why", ""), state.get("dropped_columns", [])
         self.left_out = LeftOut(*(part.cpu().numpy() for part in saved)) if (saved := state.get("left_out")) else None
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
@@ -225,21 +223,6 @@ class Auto(Method):
         if (kind := (LEARNERS | _PREDICTORS).get(extra.get("predictor"))) is not None:
             self.stages.predictor = kind().to(self.device, self.dtype)
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
-
-
-def first_candidate(problem: Problem, standardises: bool = True) -> Candidate:
-    """The samples of both domains, and stages that do nothing but even out the columns' scales."""
-    data, rows = problem.data, Rows.read(problem, with_target=problem.adapt or bool(problem.data.answers))
-    current = Candidate(Stages(Blend(), torch.ones_like(rows.gaps)), rows)
-    if copies := rows.n_read - len(rows.source):
-        current = current.noting("{copies:,} source rows are exact copies of others, and count once.", copies=copies)
-    if standardises and (factors := rows.standardising()) is not None:
-        current = current.scaled(factors).noting("Each column is scaled to a deviation of 1.")
-    if problem.adapt and len(rows.target) < len(data.target):
-        current = current.noting(
-            "It adapted to a sample of {size:,} target rows (model.max_rows).", size=len(rows.target)
-        )
-    return current
 
 
 def _is_regressor(learner: Any) -> bool:

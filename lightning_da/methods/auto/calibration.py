@@ -22,19 +22,22 @@ class Calibration(nn.Module):
         self.register_buffer("sharpness", torch.ones(1))
         self.register_buffer("offsets", torch.zeros(1))
 
-    def fit(self, held_out: Tensor, labels: Tensor, with_offsets: bool = False) -> "Calibration":
+    def fit(
+        self, held_out: Tensor, labels: Tensor, with_offsets: bool = False, weights: Tensor | None = None
+    ) -> "Calibration":
         """Minimise the log loss of held-out probabilities. Without offsets no row changes its class."""
         from scipy.optimize import minimize
         from scipy.special import log_softmax
 
         logits = held_out.double().clamp(min=_LEAST_PROBABILITY).log().cpu().numpy()
         truth = np.eye(logits.shape[1], dtype=bool)[labels.cpu().numpy()]
+        counts = 1.0 if weights is None else weights.double().cpu().numpy()[:, None]
 
         def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
             logs, offsets = log_softmax(values[0] * logits + values[1:], axis=1), values[1:]
-            residuals = np.exp(logs) - truth
+            residuals = counts * (np.exp(logs) - truth)
             gradient = np.append((residuals * logits).sum(), residuals.sum(0) + _OFFSET_PENALTY * offsets)
-            return _OFFSET_PENALTY * offsets @ offsets / 2 - logs[truth].sum(), gradient
+            return _OFFSET_PENALTY * offsets @ offsets / 2 - (counts * logs)[truth].sum(), gradient
 
         bounds = [_SHARPNESSES, *[(None, None) if with_offsets else (0, 0)] * logits.shape[1]]
         best = held_out.new_tensor(minimize(loss, np.eye(1, len(bounds))[0], jac=True, bounds=bounds).x)

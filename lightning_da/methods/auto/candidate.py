@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,9 @@ from lightning_da.methods.auto.rows import Rows
 from lightning_da.methods.auto.stages import Stages
 from lightning_da.methods.heads.interval import Interval
 from lightning_da.methods.self_training.labelled_rows import SelfTraining
+
+P = TypeVar("P")
+_NOT_YET = CrossValidation(torch.zeros(0), [])
 
 
 class Evidence(NamedTuple):
@@ -38,14 +41,19 @@ class Candidate:
     """The samples of both domains, with their columns as ``stages`` maps them."""
     evidence: tuple[Evidence, ...] = ()
     warnings: tuple[str, ...] = ()
-    validation: CrossValidation | None = None
+    why: str = ""
+    """The decisive reason for adapting or not, as a clause."""
+    dropped_columns: tuple[str, ...] = ()
+    validation: CrossValidation = _NOT_YET
     """The learner's predictions for held-out source rows."""
+    decisions: Mapping[str, bool] = dataclasses.field(default_factory=dict)
+    """By name, the adapters that trials have decided for or against, in place of their own rules."""
     is_settled: bool = False
     """Whether no later adapter is to act, as the shift is accounted for or cannot be measured."""
     is_aligned: bool = False
     """Whether the shift is read as one of the instrument, rather than of the population."""
-    reweight: Callable[[Tensor], Tensor] | None = None
-    """Gives the importance weights of source rows."""
+    augment: Callable[[Tensor], Tensor] | None = None
+    """Changes the source's rows for the learner's final fit."""
     self_training: SelfTraining | None = None
     """If this is set, it takes the predictor's place at the end."""
     left_out: LeftOut | None = None
@@ -56,10 +64,10 @@ class Candidate:
         """The names of those that changed the model, in order."""
         return list(dict.fromkeys(each.adapter for each in self.evidence if each.adapter))
 
-    @property
-    def held_out(self) -> Tensor:
-        assert self.validation is not None, "cross-validation comes before the steps that need it"
-        return self.validation.held_out
+    def predictor(self, kind: type[P]) -> P:
+        """The predictor, which the earlier steps have made of this kind."""
+        assert isinstance(self.stages.predictor, kind)
+        return self.stages.predictor
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
@@ -70,6 +78,13 @@ class Candidate:
     def noting(self, template: str, adapter: str | None = None, /, **figures: object) -> Self:
         """With one more piece of evidence. An ``adapter`` gives its name if it has changed the model."""
         return self.replace(evidence=(*self.evidence, Evidence(template, figures, adapter)))
+
+    def because(self, why: str) -> Self:
+        return self.replace(why=why)
+
+    def left_alone(self, why: str) -> Self:
+        """With this as the decisive reason, unless an adapter has acted."""
+        return self if self.adapters else self.because(why)
 
     def headed_by(self, template: str, /, **figures: object) -> Self:
         """With a piece of evidence before all others."""

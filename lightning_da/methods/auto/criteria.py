@@ -8,6 +8,8 @@ from torch.nn.functional import one_hot
 
 ACCURACY, BALANCED_ACCURACY, AUC = "accuracy", "balanced_accuracy", "auc"
 CRITERIA = {ACCURACY: "accuracy", BALANCED_ACCURACY: "balanced accuracy", AUC: "AUC"}
+SURE = 2.0
+"""The standard errors beyond which a difference is not put down to chance."""
 
 
 class Gap(NamedTuple):

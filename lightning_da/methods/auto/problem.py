@@ -1,12 +1,14 @@
 """What ``auto`` is asked to do: the data, and the user's settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
 
+from lightning_da.data.subsets import sample_indices
 from lightning_da.data.training_data import TrainingData
-from lightning_da.methods.companions.summary import SourceSummary
+from lightning_da.methods.source_summary import SourceSummary
 
 
 @dataclass(frozen=True)
@@ -32,3 +34,16 @@ class Problem:
     def width(self) -> int:
         """The number of outputs."""
         return self.data.schema.outcome.width
+
+    def is_next_round_of(self, earlier: "Problem") -> bool:
+        """Whether only the answers differ, and all of them lie in the sample of the target that is taken anyway."""
+        data, old = self.data, earlier.data
+        sampled = sample_indices(len(data.target), self.max_rows, self.seed)
+        parts = ("sources", "source_labels", "source_groups", "source_weights", "target")
+        return (
+            bool(data.answers)
+            and replace(self, data=old) == earlier
+            and self.seed == earlier.seed
+            and all(getattr(data, name) is getattr(old, name) for name in parts)
+            and all(np.isin(each.answers.rows, sampled).all() for each in (data, old))
+        )

@@ -1,48 +1,50 @@
 """The learners and adapters for each kind of problem, in the order in which the chooser takes them."""
 
-from lightning_da.methods.auto.adapters import alignment, answers, columns, names, self_training, shares, weights
-from lightning_da.methods.auto.adapters.margins import self_train_on_words
-from lightning_da.methods.auto.adapters.shift_test import check_sizes, look_for_shift
-from lightning_da.methods.auto.chooser import Adapter, Always
-from lightning_da.methods.auto.learners import classes, text
-from lightning_da.methods.auto.values import adapters as value_adapters
-from lightning_da.methods.auto.values import fitting as values
+from typing import TypeAlias
 
-CLASSES: list[Adapter | Always] = [
+from lightning_da.methods.auto.adapters import alignment, answers, columns, names, self_training
+from lightning_da.methods.auto.adapters.dropout import drop_out_moved_categories
+from lightning_da.methods.auto.adapters.margins import self_train_on_words
+from lightning_da.methods.auto.adapters.shares import correct_class_shares
+from lightning_da.methods.auto.adapters.shift_test import check_sizes, look_for_shift
+from lightning_da.methods.auto.adapters.trials import choose_by_trials
+from lightning_da.methods.auto.chooser import Adapter, Always
+from lightning_da.methods.auto.fitting import classes, text
+from lightning_da.methods.auto.values import fitting as values
+from lightning_da.methods.auto.values.adapters import make_pls_invariant
+
+Recipe: TypeAlias = list[Adapter | Always]
+
+CLASSES: Recipe = [
     check_sizes,
     columns.drop_dead_columns,
     columns.convert_units,
     Always(classes.cross_validate),
     look_for_shift,
-    shares.correct_class_shares,
-    alignment.match_moments,
-    shares.correct_after_alignment,
-    columns.drop_moved_categories,
-    weights.weight_the_source,
+    correct_class_shares,
+    drop_out_moved_categories,
     Always(classes.fit),
+    choose_by_trials,
+    alignment.match_moments,
     self_training.self_train,
     Always(names.ask_class_names),
-    Always(alignment.warn_of_the_other_reading),
-    Always(answers.use_answers),
-    Always(self_training.keep),
 ]
-VALUES: list[Adapter | Always] = [
+VALUES: Recipe = [
     check_sizes,
     columns.drop_dead_columns,
     columns.convert_units,
     Always(values.cross_validate),
     look_for_shift,
-    value_adapters.centre,
-    value_adapters.make_pls_invariant,
-    value_adapters.weight_the_source,
+    alignment.centre,
+    make_pls_invariant,
     Always(values.fit),
     Always(values.fit_interval),
-    Always(alignment.warn_of_the_other_reading),
-    Always(answers.use_answers),
 ]
-TEXT: list[Adapter | Always] = [Always(text.fit), self_train_on_words, Always(text.note_answers)]
-NAMES: list[Adapter | Always] = [Always(names.fit), names.refine_on_the_target, Always(answers.use_answers)]
-SOURCE_FREE: list[Adapter | Always] = [
+ANSWERS: Recipe = [Always(alignment.warn_of_the_other_reading), Always(answers.use_answers), Always(self_training.keep)]
+"""Follows ``CLASSES`` and ``VALUES``, which read no answer. So a new round of answers repeats only this."""
+TEXT: Recipe = [Always(text.fit), self_train_on_words, Always(text.note_answers)]
+NAMES: Recipe = [Always(names.fit), names.refine_on_the_target, Always(answers.use_answers)]
+SOURCE_FREE: Recipe = [
     alignment.centre_without_source,
     self_training.self_train_without_source,
     Always(answers.use_answers),

@@ -4,18 +4,21 @@ import dataclasses
 from functools import cached_property
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from lightning_da.inputs.encoding.encoders import Categories
 from lightning_da.inputs.rows import take
 from lightning_da.inputs.scaling import scaling_for
-from lightning_da.methods.auto.folds import without_copies
+from lightning_da.methods.auto.labelled import Labelled
 from lightning_da.methods.auto.problem import Problem
-from lightning_da.methods.self_training.clusters import NARROW, are_clusters, clustering_of
+from lightning_da.methods.self_training.clusters import CLEAR_CLUSTERS, NARROW, are_clusters, clustering_of
 from lightning_da.methods.shift import ShiftTest, measure_shift
 from lightning_da.methods.target_sample import Answered, target_sample
 
+MOST_BOOSTED = 2000
+"""Boosting's time grows with the columns times the classes."""
 _MOST_CELLS = 200_000_000
 """Of a source that is read whole. Boosting needs about 16 bytes for each."""
 
@@ -32,42 +35,73 @@ class Column(NamedTuple):
 class Rows:
     """Seeded samples, of shape (n, features). Several sources are pooled."""
 
-    source: Tensor
-    labels: Tensor
+    labelled: Labelled
+    domains: np.ndarray
+    """The index of the source that each labelled row is from."""
     target: Tensor
-    """Empty if there are no answers and nothing is to be adapted."""
     answered: Answered | None
     gaps: Tensor
     """The share of the target's cells that were empty, by feature."""
     columns: list[Column]
     has_categories: bool
     seed: int
-    n_read: int
-    """The number of source rows that were sampled, before exact copies were left out."""
+    is_sampled: bool
+    """Whether the source has more rows than were read."""
+    n_copies: int
+    """The rows that were left out as exact copies of others."""
 
     @classmethod
-    def read(cls, problem: Problem, with_target: bool) -> Self:
+    def read(cls, problem: Problem) -> Self:
         data, device = problem.data, problem.device
-        source, labels, n_read = _source(problem, problem.max_rows)
-        target, gaps, answered = source[:0], torch.zeros_like(source[0]), None
-        if with_target:
-            chosen, target, answered = target_sample(data, problem.max_rows, device)
-            if data.pipeline.filling is not None:
-                gaps = take(data.target.rows, chosen, seeds=chosen).flatten(1).isnan().float().mean(0)
-        source, labels, target, gaps = (part.to(device) for part in (source, labels, target, gaps))
-        columns = _columns(problem, source.shape[1])
-        return cls(source, labels, target, answered, gaps, columns, data.pipeline.has_categories, problem.seed, n_read)
+        labelled, domains, n_read = _source(problem, problem.max_rows)
+        is_sampled = n_read < sum(map(len, data.sources))
+        n_copies = n_read - len(domains) if labelled.weights is None else 0
+        source = labelled.rows
+        chosen, target, answered = target_sample(data, problem.max_rows, device)
+        gaps = torch.zeros_like(source[0])
+        if data.pipeline.filling is not None:
+            gaps = take(data.target.rows, chosen, seeds=chosen).flatten(1).isnan().float().mean(0)
+        columns, has_categories = _columns(problem, source.shape[1]), data.pipeline.has_categories
+        return cls(
+            labelled,
+            domains,
+            target.to(device),
+            answered,
+            gaps.to(device),
+            columns,
+            has_categories,
+            problem.seed,
+            is_sampled,
+            n_copies,
+        )
 
     @classmethod
     def none(cls) -> Self:
         """For text, whose steps read sparse samples of their own."""
         nothing = torch.zeros(0, 0)
-        return cls(nothing, nothing, nothing, None, nothing, [], False, 0, 0)
+        return cls(Labelled(nothing, nothing), np.zeros(0), nothing, None, nothing, [], False, 0, False, 0)
+
+    @property
+    def source(self) -> Tensor:
+        return self.labelled.rows
+
+    @property
+    def labels(self) -> Tensor:
+        return self.labelled.labels
 
     @property
     def is_table(self) -> bool:
         """Whether each column has a meaning of its own, unlike those of an embedding or a spectrum."""
         return self.has_categories or self.source.shape[1] < NARROW
+
+    @property
+    def has_classes(self) -> bool:
+        return not self.labels.is_floating_point()
+
+    @property
+    def takes_trees(self) -> bool:
+        """For classes, whether trees suit the rows: those of a table, or wider ones that boosting can afford."""
+        return self.is_table or self.source.shape[1] * (int(self.labels.max()) + 1) <= MOST_BOOSTED
 
     @cached_property
     def shift(self) -> ShiftTest:
@@ -82,6 +116,10 @@ class Rows:
     def classes_are_clusters(self) -> bool:
         return are_clusters(self.clustering, self.source.shape[1])
 
+    @property
+    def classes_are_clear_clusters(self) -> bool:
+        return self.clustering >= CLEAR_CLUSTERS
+
     def standardising(self) -> Tensor | None:
         """The factors that give each column a deviation of 1, if the columns' scales differ enough to call for it."""
         source = self.source.cpu()
@@ -94,17 +132,18 @@ class Rows:
         """With the columns of both domains multiplied. A column times 0 is ignored by every learner."""
         kept = (factors != 0).tolist()
         columns = [column for column in self.columns if kept[column.span.start]]
-        return dataclasses.replace(self, source=self.source * factors, target=self.target * factors, columns=columns)
+        return dataclasses.replace(self.mapped(self.source * factors, self.target * factors), columns=columns)
 
-    def is_sampled(self, problem: Problem) -> bool:
-        return self.n_read < sum(problem.data.schema.source_sizes)
+    def mapped(self, source: Tensor, target: Tensor) -> Self:
+        """With other values in the same rows."""
+        return dataclasses.replace(self, labelled=self.labelled._replace(rows=source), target=target)
 
-    def whole_source(self, problem: Problem, scale: Tensor) -> tuple[Tensor, Tensor]:
-        """As much of the source as memory allows, times ``scale``, and its labels."""
-        if not self.is_sampled(problem):
-            return self.source, self.labels
-        rows, labels, _ = _source(problem, max(len(self.source), _MOST_CELLS // len(scale)))
-        return rows.to(scale.device).mul_(scale), labels.to(self.labels)
+    def whole_source(self, problem: Problem, scale: Tensor) -> Labelled:
+        """As much of the source as memory allows, times ``scale``."""
+        if not self.is_sampled:
+            return self.labelled
+        whole = _source(problem, max(len(self.source), _MOST_CELLS // len(scale)))[0]
+        return whole._replace(rows=whole.rows.mul_(scale))
 
 
 def evenly(rows: Tensor, at_most: int = 2000) -> Tensor:
@@ -112,12 +151,19 @@ def evenly(rows: Tensor, at_most: int = 2000) -> Tensor:
     return rows[:: -(-len(rows) // at_most)]
 
 
-def _source(problem: Problem, at_most: int) -> tuple[Tensor, Tensor, int]:
-    """Rows and labels without copies, and how many there were with them."""
-    rows, labels = problem.data.labelled_sample(at_most)
-    kept = without_copies(rows, labels)
-    labels = labels.to(rows) if labels.is_floating_point() else labels
-    return (rows, labels, len(kept)) if kept.all() else (rows[kept], labels[kept], len(kept))
+def _source(problem: Problem, at_most: int) -> tuple[Labelled, np.ndarray, int]:
+    """A sample without copies and without rows of no weight, its rows' sources, and its size with them."""
+    rows, labels, domains, groups, weights = problem.data.source_sample(at_most)
+    rows = rows.to(problem.device)
+    labels = labels.to(rows) if labels.is_floating_point() else labels.to(problem.device)
+    sample = Labelled(rows, labels, None if weights is None else weights.to(rows), groups)
+    kept = sample.distinct()
+    if sample.weights is not None:
+        kept &= sample.weights > 0
+        if not labels.is_floating_point():  # a class without weight keeps its place among the outputs
+            kept |= ~torch.isin(labels, labels[kept])
+            sample = sample._replace(weights=sample.weights.clamp(min=1e-9))
+    return (sample, domains, len(kept)) if kept.all() else (sample.part(kept), domains[kept.cpu().numpy()], len(kept))
 
 
 def _columns(problem: Problem, width: int) -> list[Column]:

@@ -7,18 +7,22 @@ from torch import Tensor
 
 from lightning_da.core.schema import POPULATION
 from lightning_da.inputs.columns import listed
-from lightning_da.methods.auto import limits
+from lightning_da.methods.auto.adapters.alignment import ALIGNMENT
 from lightning_da.methods.auto.candidate import Candidate
-from lightning_da.methods.auto.criteria import brier
-from lightning_da.methods.auto.learners import classes
+from lightning_da.methods.auto.instrument import MOST_CODES
 from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.auto.rows import Column, Rows
-from lightning_da.methods.self_training.clusters import distinct_values
 
-DROPPED_COLUMNS, ALIGNMENT = "dropped_columns", "alignment"
-_MOST_STEPS = 20
-"""A column with no more values than this holds codes, grades or small counts."""
+DROPPED_COLUMNS = "dropped_columns"
+LOST = 0.8
+"""A column is dead if this share of the target is empty, stuck, or in categories that the source lacks."""
 _RARE = 0.05
+MOVED, STAYED = 0.5, 0.3
+"""The distance between a column's two distributions that a change of unit exceeds, and that other columns keep to."""
+FEW_COLUMNS = 0.25
+"""If more of the columns have moved, it is no slip of a unit."""
+OTHER_UNIT, OTHER_ZERO = 1.5, 6.0
+"""The ratio of two deviations, and the gap between two means in deviations, that a population seldom makes."""
 
 
 def drop_dead_columns(problem: Problem, current: Candidate) -> Candidate | None:
@@ -29,36 +33,41 @@ def drop_dead_columns(problem: Problem, current: Candidate) -> Candidate | None:
     dead = [
         column
         for column in rows.columns
-        if max(rows.gaps[column.span.start].item(), lost_share(rows.source, rows.target, column)) >= limits.LOST
+        if max(rows.gaps[column.span.start].item(), lost_share(rows.source, rows.target, column)) >= LOST
     ]
     if not 0 < len(dead) < len(rows.columns):
         return None
-    return _without(current, dead).noting(
+    kept, names = torch.ones_like(current.stages.scale), tuple(column.name for column in dead)
+    for column in dead:
+        kept[column.span] = 0
+    current = current.scaled(kept).replace(dropped_columns=names).because(f"{listed(names)} went dead in the target")
+    return current.noting(
         "{names}: left out, as in nearly all of the target the value is missing, stuck or unknown to the source.",
         DROPPED_COLUMNS,
-        names=listed([column.name for column in dead]),
+        names=listed(names),
     )
 
 
 def convert_units(problem: Problem, current: Candidate) -> Candidate | None:
     """Where few columns have moved, convert those that kept their shape in another unit or from another zero."""
     rows = current.rows
-    if not _has_own_columns(problem, rows) or problem.shift == POPULATION or len(rows.columns) < 1 / limits.FEW_COLUMNS:
+    if not _has_own_columns(problem, rows) or problem.shift == POPULATION or len(rows.columns) < 1 / FEW_COLUMNS:
         return None
-    distances = [distance(rows.source, rows.target, column) for column in rows.columns]
-    if sum(each > limits.STAYED for each in distances) > max(1, limits.FEW_COLUMNS * len(distances)):
+    distances = [distance(rows, column) for column in rows.columns]
+    if sum(each > STAYED for each in distances) > max(1, FEW_COLUMNS * len(distances)):
         return None
     noise = 2 * (1 / len(rows.source) + 1 / len(rows.target)) ** 0.5
     for column, moved in zip(rows.columns, distances, strict=True):
-        if column.levels is not None or moved <= limits.MOVED:
+        if column.levels is not None or moved <= MOVED:
             continue
         found = Conversion.of(rows.source[:, column.span.start], rows.target[:, column.span.start])
         if found is None or found.misfit > max(noise, 0.05):
             continue
-        if max(found.gain, 1 / found.gain) > limits.OTHER_UNIT or found.gap > limits.OTHER_ZERO:
+        if max(found.gain, 1 / found.gain) > OTHER_UNIT or found.gap > OTHER_ZERO:
             gain, offset = torch.ones_like(rows.gaps), torch.zeros_like(rows.gaps)
             gain[column.span], offset[column.span] = found.gain, found.offset
-            current = current.moved(gain, offset).noting(
+            current = current.moved(gain, offset).because(f'"{column.name}" is in another unit')
+            current = current.noting(
                 '"{name}" has the source\'s shape in another unit or from another zero, so it is converted.',
                 ALIGNMENT,
                 name=column.name,
@@ -66,47 +75,13 @@ def convert_units(problem: Problem, current: Candidate) -> Candidate | None:
     return current
 
 
-def drop_moved_categories(problem: Problem, current: Candidate) -> Candidate | None:
-    """Of two classifiers that are as good on the source, prefer the one whose categories stayed."""
-    rows = current.rows
-    if not rows.shift.found or current.is_aligned or not rows.is_table or rows.answered is not None:
-        return None
-    categories = [each for each in rows.columns if each.levels is not None]
-    moved = [each for each in categories if distance(rows.source, rows.target, each) > limits.MOVED]
-    if not 0 < len(moved) <= len(rows.columns) / 2:
-        return None
-    proposal, names = classes.cross_validate(problem, _without(current, moved)), listed([each.name for each in moved])
-    with_them, without = (brier(each.held_out, rows.labels, problem.criterion) for each in (current, proposal))
-    if (without - with_them).mean() > limits.FREE:
-        return current.noting("{names}: moved far, but kept, as the source's classifier is worse without.", names=names)
-    return proposal.noting(
-        "{names}: moved far and left out, as the source's classifier is as good without.", DROPPED_COLUMNS, names=names
-    )
-
-
 def _has_own_columns(problem: Problem, rows: Rows) -> bool:
-    return rows.is_table or (problem.data.schema.columns is not None and not rows.labels.is_floating_point())
+    return rows.is_table or (problem.data.schema.columns is not None and rows.has_classes)
 
 
-def _without(current: Candidate, columns: list[Column]) -> Candidate:
-    kept = torch.ones_like(current.stages.scale)
-    for column in columns:
-        kept[column.span] = 0
-    return current.scaled(kept)
-
-
-def measured(rows: Rows) -> Tensor:
-    """A mask of the features that an instrument could have moved: not categories, nor codes that both domains share."""
-    source, target = (part[:: 1 + len(part) // 1000] for part in (rows.source, rows.target))
-    own, both = distinct_values(source), distinct_values(torch.cat([source, target]))
-    mask = (own > _MOST_STEPS) | (both > 1.5 * own)
-    for column in rows.columns:
-        mask[column.span] &= column.levels is None
-    return mask
-
-
-def distance(source: Tensor, target: Tensor, column: Column) -> float:
+def distance(rows: Rows, column: Column) -> float:
     """From 0 to 1: total variation for a category, and Kolmogorov's distance for a number."""
+    source, target = rows.source, rows.target
     if column.levels is None:
         return _kolmogorov(source[:, column.span.start], target[:, column.span.start])
     gaps = (source[:, column.span].mean(0) - target[:, column.span].mean(0))[: column.levels]
@@ -125,7 +100,7 @@ def lost_share(source: Tensor, target: Tensor, column: Column) -> float:
         return (target[:, column.span][:, : column.levels].frac() != 0).any(1).float().mean().item()
     own, values = source[:, column.span.start], target[:, column.span.start]
     stuck = values.median()
-    is_unusual = len(own.unique()) > _MOST_STEPS and (own == stuck).float().mean() < _RARE
+    is_unusual = len(own.unique()) > MOST_CODES and (own == stuck).float().mean() < _RARE
     return (values == stuck).float().mean().item() if is_unusual else 0.0
 
 
@@ -141,7 +116,7 @@ class Conversion(NamedTuple):
 
     @classmethod
     def of(cls, source: Tensor, target: Tensor) -> "Conversion | None":
-        if min(len(source.unique()), len(target.unique())) <= _MOST_STEPS:
+        if min(len(source.unique()), len(target.unique())) <= MOST_CODES:
             return None
         source, target = source.double(), target.double()
         gain = (source.std() / target.std()).item()

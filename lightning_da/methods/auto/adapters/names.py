@@ -11,15 +11,19 @@ from torch.nn.functional import normalize
 
 from lightning_da.backbones.class_names import embed_class_names
 from lightning_da.core.schema import Schema
-from lightning_da.methods.auto import limits
 from lightning_da.methods.auto.adapters.self_training import SELF_TRAINING
 from lightning_da.methods.auto.candidate import Candidate
 from lightning_da.methods.auto.learners.nearest_name import NearestName
 from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.self_training.labelled_rows import LabelledRows
+from lightning_da.methods.self_training.teacher import FEWEST_ROWS
 from lightning_da.methods.target_sample import Answered
 
 CLASS_NAMES = "class_names"
+_RIGHT_NAME = 0.5
+"""The F1 score on the source at which a name is trusted."""
+_NAMES_VOTE, _NAMES_LAG = 0.5, 0.1
+"""Names get their full vote while they are within this much of the classifier's accuracy, and none at twice that."""
 _ROUNDS = 10
 _MEAN_WEIGHT, _NAME_WEIGHT = 20, 50
 
@@ -29,7 +33,7 @@ def refined(rows: Tensor, names: Tensor, answered: Answered | None = None) -> Te
     unit_rows = normalize(rows)
     centred, by_name = normalize(unit_rows - unit_rows.mean(0)), _NAME_WEIGHT * unit_rows @ names.T
     probabilities = (2 * by_name).softmax(1)
-    for _ in range(_ROUNDS if len(rows) >= limits.FEWEST_TEXTS else 0):
+    for _ in range(_ROUNDS if len(rows) >= FEWEST_ROWS else 0):
         known = answered.clamp(probabilities) if answered else probabilities
         means = known.T @ centred
         means = means / means.norm(dim=1, keepdim=True).clamp(min=1)  # a class with hardly any row attracts none
@@ -57,7 +61,7 @@ class NameEvidence(NamedTuple):
         guesses = (source @ names.T).argmax(1)
         found = labels[guesses == labels].bincount(minlength=len(sizes))
         are_words = torch.tensor([bool(re.search(r"[^\W\d_]{2}", str(name))) for name in classes], device=source.device)
-        trusted = are_words & (2 * found / (sizes + guesses.bincount(minlength=len(sizes))) >= limits.RIGHT_NAME)
+        trusted = are_words & (2 * found / (sizes + guesses.bincount(minlength=len(sizes))) >= _RIGHT_NAME)
         rows = trusted[labels]
         if trusted.sum() < 2:
             return cls(
@@ -67,7 +71,7 @@ class NameEvidence(NamedTuple):
             (each[rows].argmax(1) == labels[rows]).float().mean().item()
             for each in (held_out, source @ names.T - 1e9 * ~trusted)
         )
-        share = limits.NAMES_VOTE * min(1, max(0, 2 - (own - theirs) / limits.NAMES_LAG))
+        share = _NAMES_VOTE * min(1, max(0, 2 - (own - theirs) / _NAMES_LAG))
         reason = (
             f"{int(trusted.sum())} of the {len(classes)} names pick out their classes in the source, where they are "
             f"{theirs:.0%} right against the classifier's {own:.0%}. They get {share:.0%} of the vote on those classes."
@@ -90,7 +94,7 @@ def ask_class_names(problem: Problem, current: Candidate) -> Candidate | None:
         return current.noting("The classes' names vote only beside self-training, so they are not used.")
     rows, stages = current.rows, current.stages
     unit = torch.where(stages.scale != 0, 1 / stages.scale, 0)
-    evidence = NameEvidence.of(problem.data.schema, rows.source * unit, rows.labels, current.held_out)
+    evidence = NameEvidence.of(problem.data.schema, rows.source * unit, rows.labels, current.validation.held_out)
     if not evidence.share:
         return current.noting("{reason}", reason=evidence.reason)
     trained = copy.copy(current.self_training)
@@ -109,11 +113,11 @@ def fit(problem: Problem, current: Candidate) -> Candidate:
 def refine_on_the_target(problem: Problem, current: Candidate) -> Candidate:
     """Without a source, estimate the classes' means in the target, and let them vote beside the names."""
     rows, predictor = current.rows, LabelledRows()
-    if len(rows.target) < limits.FEWEST_TEXTS:
+    if len(rows.target) < FEWEST_ROWS:
         return current.noting("There are too few target rows to learn from.")
-    votes = refined(rows.target, current.stages.predictor.names, rows.answered)
+    votes = refined(rows.target, current.predictor(NearestName).names, rows.answered)
     unit_rows = predictor.sphere.fit(rows.target, rows.target, problem.seed)(rows.target)
     predictor.fill(unit_rows[:0], rows.labels[:0], unit_rows, votes, problem.seed)
-    current = current.with_stages(predictor=predictor)
+    current = current.with_stages(predictor=predictor).because("the target's clusters can sharpen the names")
     current = current.noting("The classes' means in the target are then estimated.", SELF_TRAINING)
     return current.noting("They vote beside the names.", CLASS_NAMES)

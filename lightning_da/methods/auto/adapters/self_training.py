@@ -3,64 +3,75 @@
 import copy
 
 import torch
+from torch import Tensor
 
-from lightning_da.methods.auto import limits
-from lightning_da.methods.auto.adapters.sparse_filtering import dsf_votes
+from lightning_da.methods.auto import instrument
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.candidate import Candidate
-from lightning_da.methods.auto.criteria import Gap, row_errors
-from lightning_da.methods.auto.folds import folds
+from lightning_da.methods.auto.criteria import row_errors
+from lightning_da.methods.auto.labelled import Labelled
+from lightning_da.methods.auto.learners.base import Learner
 from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.self_training.committee import COMMITTEE, vote
 from lightning_da.methods.self_training.labelled_rows import LabelledRows, SelfTraining
 from lightning_da.methods.self_training.teacher import self_training
 
 SELF_TRAINING = "self_training"
+_WHY = "the classes are clusters, which can be found again in the target"
+CLASSIFIER_VOTE, HEDGED_VOTE = 0.1, 0.5
+"""The classifier's share of the vote. One with trees gets the larger if self-training errs on the source and the class
+shares seem to have changed, since nothing else then holds the pseudo-labels in place."""
+UNDERSTATEMENT = 2.0
+"""Under a shift, a classifier loses about this many times as much accuracy as confidence."""
+LEAST_DROP = 0.05
+"""A drop in confidence that shows a shift by itself."""
+_NEGLIGIBLE = 0.005
 
 
-def self_train(problem: Problem, current: Candidate) -> Candidate:
+def self_train(problem: Problem, current: Candidate) -> Candidate | None:
     """Only where classes are clusters, and it costs less on held-out source rows than the shift seems to."""
-    rows, held_out, labels = current.rows, current.held_out, current.rows.labels
-    if not rows.classes_are_clusters:
+    rows, validation, decided = current.rows, current.validation, current.decisions.get(SELF_TRAINING)
+    if decided is False:
+        return None
+    if not decided and not rows.classes_are_clusters:
         return current.noting("Self-training is not used, as the source's classes are not its clusters.")
-    damage = current.validation.loss_of_confidence(rows.target)
-    trained = SelfTraining(rows.source, labels, rows.target, problem.seed)
-    source, keep_shares = trained.source, trained.keeps_shares
-    rehearsed = torch.empty_like(held_out)  # each half of the source plays the target for the other
-    for known, held in folds(labels, problem.seed, rows.source):
-        rehearsed[held] = vote(source[known], labels[known], source[held], keep_shares, COMMITTEE[:2])
-    errors = (
-        row_errors(each, labels, problem.criterion)
-        for each in (rehearsed.lerp(held_out, limits.CLASSIFIER_VOTE), held_out)
-    )
-    loss, error = Gap.of(torch.sub(*errors))
-    is_clear = rows.clustering >= limits.CLEAR_CLUSTERS
-    if rows.shift.found:
-        allowed = max(damage, limits.UNDERSTATEMENT * damage, limits.NEGLIGIBLE if is_clear else damage)
-    else:
-        allowed = damage - max(limits.SURE * error, limits.SLACK)
+    # The drop in confidence estimates the accuracy lost (Guillory et al. 2021).
+    drop = (validation.held_out.amax(1).mean() - validation.probabilities(rows.target).amax(1).mean()).item()
+    if not decided and not rows.shift.found and drop < LEAST_DROP:
+        return current.noting("Self-training is not used, as no shift is left to undo.")
+    if not decided and not current.is_aligned and instrument.is_population_shift(rows):
+        return current.noting("Self-training is not used, as the classes are not clear enough clusters for this shift.")
+    source = rows.labelled.resampled()
+    trained = SelfTraining(source.rows, source.labels, rows.target, problem.seed)
+    votes = _cross_validated(rows.labelled, trained)
+    held_out = votes.lerp(validation.held_out, CLASSIFIER_VOTE)
+    errors = (row_errors(each, rows.labels, problem.criterion) for each in (held_out, validation.held_out))
+    cost = rows.labelled.mean(torch.sub(*errors)).item()
     finding = (
-        "The source's classifier changes its confidence by {damage:+.1f} points on the target. On held-out source "
-        "rows, self-training changes its accuracy by {loss:+.1f} points, "
+        "On the target the classifier's confidence changes by {drop:+.1f} points. On held-out source rows "
+        "self-training changes its score by {cost:+.1f}. "
     )
-    figures = {"damage": -100 * damage, "loss": -100 * loss}
-    if loss >= min(limits.MOST_REHEARSAL_LOSS, allowed):
-        return current.noting(finding + "so it is not used.", **figures)
-    hedges = (rows.is_table and not is_clear) or loss > max(limits.CHEAP_REHEARSAL, damage / 2)
-    share = limits.HEDGED_VOTE if hedges else limits.CLASSIFIER_VOTE
-    current = current.noting(finding + "so it is used.", SELF_TRAINING, **figures).noting(
+    figures = {"drop": -100 * drop, "cost": -100 * cost}
+    if not decided and cost >= max(UNDERSTATEMENT * drop, _NEGLIGIBLE):
+        return current.noting(finding + "It is not used.", **figures)
+    is_unsure = rows.takes_trees and not trained.keeps_shares and cost > _NEGLIGIBLE
+    share = HEDGED_VOTE if is_unsure else CLASSIFIER_VOTE
+    trained.opinions.append((current.predictor(Learner)(rows.target), share))
+    if isinstance(problem.learner, str):
+        trained.sharpness = Calibration().fit(votes.lerp(validation.held_out, share), rows.labels).sharpness
+    current = current.noting(finding + "It is used.", SELF_TRAINING, **figures).noting(
         "{shares} The source's classifier keeps {share:.0%} of the vote.", shares=trained.describe_shares(), share=share
     )
-    trained.opinions.append((current.stages.predictor(rows.target), share))
-    rows_per_feature = len(labels) / rows.source.shape[1]
-    if not rows.is_table and damage > limits.BADLY_HURT and rows_per_feature >= limits.DSF_ROWS_PER_FEATURE:
-        trained.opinions.append((dsf_votes(rows.source, labels, rows.target, problem.seed), limits.DSF_VOTE))
-        current = current.noting(
-            "As that classifier is badly hurt, DSF gets {share:.0%} of the vote.", share=limits.DSF_VOTE
-        )
-    if isinstance(problem.learner, str):
-        trained.sharpness = Calibration().fit(rehearsed.lerp(held_out, share), labels).sharpness
-    return current.replace(self_training=trained)
+    return current.replace(self_training=trained).because(_WHY)
+
+
+def _cross_validated(source: Labelled, trained: SelfTraining) -> Tensor:
+    """The source's probabilities when each half of it plays the target for the other."""
+    rows, labels = trained.sphere(source.rows), source.labels
+    held_out = rows.new_empty(len(rows), int(labels.max()) + 1)
+    for known, held in source.folds(2, trained.seed):
+        held_out[held] = vote(rows[known], labels[known], rows[held], trained.keeps_shares, COMMITTEE[:2])
+    return held_out
 
 
 def self_train_without_source(problem: Problem, current: Candidate) -> Candidate:
@@ -70,8 +81,12 @@ def self_train_without_source(problem: Problem, current: Candidate) -> Candidate
     features = target if stages.corrections else stages.predictor.embed(target)
     before = stages.outputs(features, problem.width).softmax(1)
     trained, reasons = self_training(problem.summary, problem.data, target, before, stages.scale)
-    adapter = None if trained is None else SELF_TRAINING
-    return current.noting("{reasons}", adapter, reasons=" ".join(reasons)).replace(self_training=trained)
+    if trained is None:
+        return current.noting("{reasons}", reasons=" ".join(reasons)).left_alone(
+            "little can be checked without the source"
+        )
+    current = current.noting("{reasons}", SELF_TRAINING, reasons=" ".join(reasons))
+    return current.replace(self_training=trained).because(_WHY)
 
 
 def keep(problem: Problem, current: Candidate) -> Candidate | None:

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 
 from lightning_da.core.schema import MEASUREMENT
-from lightning_da.methods.auto import limits
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.candidate import Candidate
-from lightning_da.methods.auto.criteria import ACCURACY, Gap
+from lightning_da.methods.auto.criteria import ACCURACY, SURE, Gap
 from lightning_da.methods.auto.learners.base import CrossValidation
 from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.auto.rows import evenly
@@ -18,6 +17,8 @@ from lightning_da.methods.shift import measure_shift
 
 CLASS_SHARES = "class_shares"
 _ROUNDS = 100
+_SLACK = 0.02
+"""A difference in confidence that is too small to matter."""
 _PRIOR_ROWS = 2
 """For each class. They keep a share from reaching zero."""
 
@@ -34,7 +35,7 @@ class Shares(NamedTuple):
     def estimate(cls, validation: CrossValidation, labels: Tensor, rows: Tensor) -> "Shares":
         calibration = Calibration().fit(validation.held_out, labels, with_offsets=True)
         own = labels.bincount().to(rows) / len(labels)
-        ratios, shares = calibration.probabilities(validation.probabilities(rows).mean(0)) / own, own
+        ratios, shares = calibration.probabilities(validation.probabilities(rows)) / own, own
         prior = _PRIOR_ROWS * len(own)
         for _ in range(_ROUNDS):
             shares = (shares * (ratios / (ratios @ shares)[:, None]).sum(0) + prior * own) / (len(rows) + prior)
@@ -50,24 +51,24 @@ class Shares(NamedTuple):
         kept = draws < keep / keep.max()
         if kept.sum() < min(len(labels) / 4, 30):
             return False
-        first, second = validation.probabilities(target)
-        outputs = torch.cat([first[::2], second[1::2]])
+        outputs = validation.probabilities(target)
         own, theirs = (Gap.of(each.amax(1)) for each in (validation.held_out[kept], outputs))
-        if own.mean - theirs.mean > max(limits.SLACK, limits.SURE * math.hypot(own.error, theirs.error)):
+        if own.mean - theirs.mean > max(_SLACK, SURE * math.hypot(own.error, theirs.error)):
             return False  # it is less sure of the target than of those rows
         pairs = (source[kept], target), (validation.held_out[kept], outputs)
         return not any(measure_shift(*pair, seed).found for pair in pairs)
 
 
 def correct_class_shares(problem: Problem, current: Candidate) -> Candidate | None:
-    """Only if the classes' shares have changed, and that is all that has."""
-    if problem.shift == MEASUREMENT and not current.is_aligned:
+    """Only if the classes' shares have changed, and that is all that has.
+
+    Row weights say how much each class is to count, so they are not overruled.
+    """
+    if problem.shift == MEASUREMENT or current.rows.labelled.weights is not None or not current.rows.shift.found:
         return None
     rows, validation, target = current.rows, current.validation, evenly(current.rows.target)
     shares = Shares.estimate(validation, rows.labels, target)
-    if shares.significance < limits.SURE or not shares.explain(
-        validation, rows.source, rows.labels, target, problem.seed
-    ):
+    if shares.significance < SURE or not shares.explain(validation, rows.source, rows.labels, target, problem.seed):
         return None
     most = int((shares.target - shares.source).abs().argmax())
     finding = 'A change of class shares accounts for the shift: "{name}" goes from {before:.0%} to about {after:.0%}. '
@@ -76,12 +77,8 @@ def correct_class_shares(problem: Problem, current: Candidate) -> Candidate | No
         "before": shares.source[most].item(),
         "after": shares.target[most].item(),
     }
-    current = current.replace(is_settled=True)
+    current, why = current.replace(is_settled=True), "only the shares of the classes have changed"
     if problem.criterion != ACCURACY:
-        return current.noting(finding + "That leaves the criterion as it is.", **figures)
+        return current.noting(finding + "That leaves the criterion as it is.", **figures).left_alone(why)
     current = current.with_stages(calibration=shares.calibration)
-    return current.noting(finding + "The probabilities are corrected.", CLASS_SHARES, **figures)
-
-
-def correct_after_alignment(problem: Problem, current: Candidate) -> Candidate | None:
-    return correct_class_shares(problem, current) if current.is_aligned else None
+    return current.noting(finding + "The probabilities are corrected.", CLASS_SHARES, **figures).because(why)

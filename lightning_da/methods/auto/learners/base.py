@@ -1,35 +1,33 @@
 """What ``auto`` asks of a learner, and any scikit-learn classifier as one."""
 
 import copy
+import inspect
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import one_hot
 
 from lightning_da.core.errors import InputError
-from lightning_da.methods.auto.folds import folds
+from lightning_da.methods.auto.labelled import Labelled
 from lightning_da.methods.neighbours import NeighbourBank
 
 _LEAST_PROBABILITY = 1e-12
 
 
 class CrossValidation(NamedTuple):
-    """The classifiers that were fitted on each half of the source."""
-
     held_out: Tensor
-    """Each row's class probabilities, from the one that did not see it."""
+    """Each source row's class probabilities or value, from a model that did not see it."""
     halves: list["Learner"]
+    """For classes, the classifiers that were fitted on each half of the source."""
     members: Tensor = torch.zeros(0)
-    """For an ensemble, each member's ``held_out``."""
+    """For values, the ``held_out`` of each of the ensemble's members."""
 
     def probabilities(self, rows: Tensor) -> Tensor:
-        """Those of each half, stacked."""
-        return torch.stack([half(rows) for half in self.halves])
-
-    def loss_of_confidence(self, rows: Tensor) -> float:
-        """How much less sure they are of ``rows``: an estimate of the accuracy lost (Guillory et al. 2021)."""
-        return (self.held_out.amax(1).mean() - self.probabilities(rows).amax(2).mean()).item()
+        """Each row's class probabilities from one of the halves in turn, so that they compare with ``held_out``."""
+        found = rows.new_empty(len(rows), self.held_out.shape[1])
+        for index, half in enumerate(self.halves[: len(rows)]):
+            found[index :: len(self.halves)] = half(rows[index :: len(self.halves)])
+        return found
 
 
 class Learner(nn.Module):
@@ -39,14 +37,14 @@ class Learner(nn.Module):
     """
 
     takes_all_rows = False
-    """Whether ``finish`` is to get the whole of a source that is larger than ``max_rows``."""
+    """Whether ``fit`` is to get the whole of a source that is larger than ``max_rows``."""
 
     def __init__(self) -> None:
         super().__init__()
         self.bank = NeighbourBank()
 
     def learn(self, rows: Tensor, labels: Tensor, seed: int) -> None:
-        """``labels`` are class indices, and every class occurs."""
+        """``labels`` are class indices, and every class occurs. For row weights, add a parameter ``weights``."""
         raise NotImplementedError
 
     def probabilities(self, features: Tensor) -> Tensor:
@@ -59,26 +57,23 @@ class Learner(nn.Module):
     def embed(self, rows: Tensor) -> Tensor:
         return rows
 
-    def fit(self, rows: Tensor, labels: Tensor, seed: int, criterion: str) -> CrossValidation:
-        """Learn from all rows, and from each half of them for the policy to judge by."""
-        halves, held_out = [], torch.zeros_like(one_hot(labels), dtype=rows.dtype)
-        for known, held in folds(labels, seed, rows):
+    def cross_validate(self, source: Labelled, seed: int, criterion: str) -> CrossValidation:
+        """Fit a copy on each half of the source, and predict the other half. A learner may tune itself here."""
+        halves, held_out = [], source.rows.new_zeros(len(source.rows), int(source.labels.max()) + 1)
+        for known, held in source.folds(2, seed):
             halves.append(half := copy.deepcopy(self))
-            half.learn(rows[known], labels[known], seed)
-            if held.any():
-                held_out[held] = half(rows[held])
-        self.learn(rows, labels, seed)
-        self.bank.fill(self.embed(rows), labels)
+            half.fit(source.part(known), seed, is_fold=True)
+            held_out[held] = half(source.rows[held])
         return CrossValidation(held_out, halves)
 
-    def finish(self, rows: Tensor, labels: Tensor, seed: int, weights: Tensor | None = None) -> None:
-        """Do the costly part of fitting, if there is one, now that the policy has chosen."""
-
-    def opinions(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Its own probabilities, a local method's, and its answer. An adapter must not set the first two at odds."""
-        features = self.embed(rows)
-        own, nearest = self.probabilities(features), self.bank(features)
-        return own, one_hot(nearest.argmax(1), nearest.shape[1]).to(own), own
+    def fit(self, source: Labelled, seed: int, is_fold: bool = False) -> None:
+        """Learn from ``source``. The fit for a fold is only judged by, so it may be rougher."""
+        if source.weights is None:
+            self.learn(source.rows, source.labels, seed)
+        elif "weights" in inspect.signature(self.learn).parameters:
+            self.learn(source.rows, source.labels, seed, weights=source.weights)  # type: ignore[call-arg]
+        else:
+            raise cannot_weigh(self)
 
     def forward(self, rows: Tensor) -> Tensor:
         """The class probabilities of rows."""
@@ -88,18 +83,10 @@ class Learner(nn.Module):
         return self.probabilities(features).clamp(min=_LEAST_PROBABILITY).log()
 
 
-def seeded_clone(estimator: Any, seed: int) -> Any:
-    from sklearn.base import clone
-
-    estimator = clone(estimator, safe=False)
-    for name, value in getattr(estimator, "get_params", dict)().items():
-        if name.rpartition("__")[2] == "random_state" and value is None:
-            estimator.set_params(**{name: seed})
-    return estimator
-
-
 class Outside(Learner):
     """Any object with ``fit(X, y)`` and ``predict_proba(X)``. It is copied for each fit, and seeded if it is not."""
+
+    n_classes = 0
 
     def __init__(self, estimator: Any) -> None:
         super().__init__()
@@ -109,14 +96,44 @@ class Outside(Learner):
             )
         self.estimator = estimator
 
-    def learn(self, rows: Tensor, labels: Tensor, seed: int) -> None:
-        self.estimator = seeded_clone(self.estimator, seed)
-        self.estimator.fit(rows.cpu().numpy(), labels.cpu().numpy())
+    def fit(self, source: Labelled, seed: int, is_fold: bool = False) -> None:
+        self.estimator, self.n_classes = fitted_clone(self.estimator, source, seed), int(source.labels.max()) + 1
 
     def probabilities(self, features: Tensor) -> Tensor:
         if len(features) == 0:  # a rank's share may be empty, which scikit-learn refuses
-            return features.new_zeros(0, len(self.bank.class_sizes))
+            return features.new_zeros(0, self.n_classes or len(self.bank.class_sizes))
         return features.new_tensor(self.estimator.predict_proba(features.cpu().numpy()))
 
     def describe(self) -> str:
         return type(self.estimator).__name__
+
+
+def fitted_clone(estimator: Any, source: Labelled, seed: int) -> Any:
+    """A copy of a scikit-learn estimator, seeded if it is not, and fitted on ``source``."""
+    from sklearn.base import clone
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
+    own = clone(estimator, safe=False)
+    last = own[-1] if isinstance(own, Pipeline) else own
+    if last is (estimator[-1] if isinstance(own, Pipeline) else estimator):
+        raise InputError(
+            "The learner is frozen, but auto must fit it, on rescaled columns and on folds of the source. "
+            "Pass the estimator itself, without FrozenEstimator."
+        )
+    for name, value in getattr(own, "get_params", dict)().items():
+        if name.rpartition("__")[2] == "random_state" and value is None:
+            own.set_params(**{name: seed})
+    weights = {}
+    if source.weights is not None:
+        if not has_fit_parameter(last, "sample_weight"):
+            raise cannot_weigh(last)
+        weights["sample_weight" if last is own else f"{own.steps[-1][0]}__sample_weight"] = source.weights.cpu().numpy()
+    own.fit(source.rows.cpu().numpy(), source.labels.cpu().numpy(), **weights)
+    return own
+
+
+def cannot_weigh(learner: object) -> InputError:
+    return InputError(
+        f"The learner {type(learner).__name__} takes no row weights. Leave data.weights out, or use another learner."
+    )

@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.encoding.words import Counts, tf_idf
 from lightning_da.methods.auto.criteria import brier
-from lightning_da.methods.auto.folds import folds
+from lightning_da.methods.auto.labelled import Labelled
 from lightning_da.methods.auto.learners.regression import coefficients
 
 _INVERSE_PENALTIES = (10.0, 1.0, 100.0)
@@ -54,10 +54,10 @@ class Linear(nn.Module):
             return dense
         return sparse.hstack([tf_idf(sample.words, self.idf.cpu().numpy()), sparse.csr_matrix(dense)], "csr")
 
-    def learn(self, inputs: Any, labels: np.ndarray) -> None:
+    def learn(self, inputs: Any, labels: Tensor, weights: Tensor | None) -> None:
         from sklearn.linear_model import LogisticRegression
 
-        weight, bias = coefficients(LogisticRegression(C=self.inverse_penalty, max_iter=200), inputs, labels)
+        weight, bias = coefficients(LogisticRegression(C=self.inverse_penalty, max_iter=200), inputs, labels, weights)
         self.weight, self.bias = weight.float(), bias.float()
 
     def logits(self, inputs: Any) -> Tensor:
@@ -79,19 +79,19 @@ class Linear(nn.Module):
             rows
         )
 
-    def tune(self, source: Sample, labels: Tensor, n_columns: int, seed: int, criterion: str) -> Tensor:
+    def tune(self, source: Sample, labelled: Labelled, n_columns: int, seed: int, criterion: str) -> Tensor:
         """Choose the penalty, and the weight of the first ``n_columns`` features, on halves of the source.
 
         Returns the probabilities of the held-out rows.
         """
-        halves = [[mask.numpy() for mask in pair] for pair in folds(labels, seed, source.sketch())]
+        labels, halves = labelled.labels, list(labelled.folds(2, seed))
 
         def held_out(inverse_penalty: float, weight: float) -> Tensor:
             self.inverse_penalty, self.scales[:n_columns] = inverse_penalty, weight
             inputs, probabilities = self.inputs(source), torch.zeros(len(labels), int(labels.max()) + 1)
             for known, held in halves:
-                self.learn(inputs[known], labels.numpy()[known])
-                probabilities[held] = self.logits(inputs[held]).softmax(1).float()
+                self.learn(inputs[known.numpy()], labels[known], labelled.part(known).weights)
+                probabilities[held] = self.logits(inputs[held.numpy()]).softmax(1).float()
             return probabilities
 
         best = [_INVERSE_PENALTIES[0], _COLUMN_WEIGHTS[0]]
@@ -100,7 +100,8 @@ class Linear(nn.Module):
             for value in others:
                 setting = [value if index == position else each for index, each in enumerate(best)]
                 tried = held_out(*setting)
-                if brier(tried, labels, criterion).sum() < _CLEARLY_BETTER * brier(kept, labels, criterion).sum():
+                new, old = labelled.mean(brier(torch.stack([tried, kept]), labels, criterion))
+                if new < _CLEARLY_BETTER * old:
                     best, kept = setting, tried
         self.inverse_penalty, self.scales[:n_columns] = best
         return kept

@@ -3,21 +3,22 @@
 import warnings
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
+
+from lightning_da.methods.auto.labelled import Labelled
 
 _INVERSE_PENALTY = 0.3
 
 
-def coefficients(regression: Any, inputs: Any, labels: np.ndarray, weights: Any = None) -> tuple[Tensor, Tensor]:
+def coefficients(regression: Any, inputs: Any, labels: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor]:
     """Fit a ``LogisticRegression``, and give its weights of shape (width, classes) and its biases."""
     from sklearn.exceptions import ConvergenceWarning  # predicting does not need scikit-learn
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        regression.fit(inputs, labels, weights)
+        regression.fit(inputs, labels.cpu().numpy(), None if weights is None else weights.cpu().numpy())
     weight, bias = torch.tensor(regression.coef_.T), torch.tensor(regression.intercept_)
     if len(bias) == 1:  # two classes share one set of weights
         weight, bias = torch.cat([-weight, weight], 1) / 2, torch.cat([-bias, bias]) / 2
@@ -36,16 +37,17 @@ class Regression(nn.Module):
         for name in ("mean", "weight", "bias"):
             self.register_buffer(name, torch.zeros(0))
 
-    def learn(self, rows: Tensor, labels: Tensor, weights: Tensor | None = None) -> "Regression":
+    def learn(self, source: Labelled) -> "Regression":
         from sklearn.linear_model import LogisticRegression
 
+        rows = source.rows
         deviation, self.mean = torch.std_mean(rows, 0, correction=0)
         scale = torch.where(rows.amax(0) > rows.amin(0), 1 / deviation, 0).nan_to_num(posinf=0)
         weight, bias = coefficients(
             LogisticRegression(C=_INVERSE_PENALTY, max_iter=200, tol=1e-3),
             (rows - self.mean).mul_(scale).cpu().numpy(),
-            labels.cpu().numpy(),
-            None if weights is None else weights.cpu().numpy(),
+            source.labels,
+            source.weights,
         )
         self.weight, self.bias = weight.to(rows) * scale[:, None], bias.to(rows)
         return self

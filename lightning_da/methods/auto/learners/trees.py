@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lightning_da.methods.auto.labelled import Labelled
+
 _TREES, _SKETCHED_TREES = 100, 30
 _RATE = 0.1
 _DEEPEST = 40
@@ -21,8 +23,10 @@ _PAIRS = 100_000
 """Of a row and a tree, that are walked at once."""
 _STRIDE = 4
 """After this many levels, the pairs that have reached a leaf are set aside."""
-_CLEARANCE = 1e-5
-"""Boosting may split exactly at a value. This share of the column's deviation keeps rounding from crossing it."""
+_CLEARANCE = 1e-3
+"""Boosting may split exactly at a value. This share of the gap to the next value keeps rounding from crossing it."""
+_SPARSE_FROM = 16
+"""With this many classes a leaf lacks most of them, so only the shares above zero are stored."""
 
 
 class Nodes(NamedTuple):
@@ -55,13 +59,13 @@ class Forest(nn.Module):
             self.register_buffer(name, torch.zeros(0, dtype=torch.int32))
         self.depth = 0
 
-    def learn(self, rows: Tensor, labels: Tensor, seed: int, sketch: bool = False) -> None:
+    def learn(self, source: Labelled, seed: int, sketch: bool = False) -> None:
         """A ``sketch`` has fewer trees. It is for judging, not for keeping."""
+        rows, weights = source.rows, None if source.weights is None else source.weights.cpu().numpy()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
-            trees = self._grow(
-                rows.float().cpu().numpy(), labels.cpu().numpy(), seed % 2**32, _SKETCHED_TREES if sketch else _TREES
-            )
+            given = rows.float().cpu().numpy(), source.labels.cpu().numpy(), weights
+            trees = self._grow(*given, seed % 2**32, _SKETCHED_TREES if sketch else _TREES)
         roots = np.cumsum([0, *(len(tree.column) for tree in trees)])
         column, threshold, left, right, is_leaf, values = map(np.concatenate, list(zip(*trees, strict=True))[:-1])
         branches = np.stack([left, right], 1) + np.repeat(roots[:-1], np.diff(roots))[:, None]
@@ -70,10 +74,14 @@ class Forest(nn.Module):
             torch.tensor(part, dtype=torch.int32, device=rows.device)
             for part in (np.where(is_leaf, 0, column), branches.ravel(), roots[:-1])
         )
-        self.threshold, self.values = rows.new_tensor(threshold), rows.new_tensor(values)
+        rounded = threshold.astype(np.float32)  # downward, so that every float32 goes the way that it did
+        self.threshold = rows.new_tensor(np.where(rounded > threshold, np.nextafter(rounded, -np.inf), rounded))
+        self.values = rows.new_tensor(values) * rows.new_tensor(is_leaf)[:, None]
         self.depth = max(tree.depth for tree in trees)
 
-    def _grow(self, rows: np.ndarray, labels: np.ndarray, seed: int, size: int) -> list[Nodes]:
+    def _grow(
+        self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, seed: int, size: int
+    ) -> list[Nodes]:
         raise NotImplementedError
 
     def _combine(self, leaves: Tensor) -> Tensor:
@@ -114,7 +122,9 @@ class Forest(nn.Module):
 class ExtraTrees(Forest):
     """Geurts et al. 2006. A leaf holds its rows' class shares, or their mean value."""
 
-    def _grow(self, rows: np.ndarray, labels: np.ndarray, seed: int, size: int) -> list[Nodes]:
+    def _grow(
+        self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, seed: int, size: int
+    ) -> list[Nodes]:
         from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor  # predicting does not need scikit-learn
 
         drawn: dict[str, Any] = (
@@ -132,11 +142,27 @@ class ExtraTrees(Forest):
                 values=tree.value[:, 0].astype(np.float32),
                 depth=tree.max_depth,
             )
-            for tree in (each.tree_ for each in forest.fit(rows, labels).estimators_)
+            for tree in (each.tree_ for each in forest.fit(rows, labels, weights).estimators_)
         ]
 
     def _combine(self, leaves: Tensor) -> Tensor:
         return leaves.mean(1)
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if self.values.shape[-1] >= _SPARSE_FROM:
+            stored = self.values != 0
+            stored[0, -1] = True  # so that loading finds the number of classes
+            places = stored.nonzero().T
+            destination[f"{prefix}values"] = self.values[tuple(places)]
+            destination[f"{prefix}places"] = places.int().contiguous()
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        if (places := state_dict.pop(f"{prefix}places", None)) is not None:
+            self.values = self.values.new_zeros(len(state_dict[f"{prefix}column"]), int(places[1].max()) + 1)
+            self.values[tuple(places.long())] = state_dict[f"{prefix}values"].to(self.values)
+            state_dict[f"{prefix}values"] = self.values
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 
 class BoostedTrees(Forest):
@@ -148,7 +174,9 @@ class BoostedTrees(Forest):
         super().__init__()
         self.register_buffer("bias", torch.zeros(0))
 
-    def _grow(self, rows: np.ndarray, labels: np.ndarray, seed: int, size: int) -> list[Nodes]:
+    def _grow(
+        self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, seed: int, size: int
+    ) -> list[Nodes]:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
         # Early stopping would hold rows out, and fails on a class of one row. A sketch takes longer steps.
@@ -158,18 +186,23 @@ class BoostedTrees(Forest):
             l2_regularization=float(size < _TREES),
             early_stopping=False,
             random_state=seed,
-        ).fit(rows, labels)
+        ).fit(rows, labels, weights)
         # scikit-learn has no public way to these trees. A test compares the result with its predict_proba.
         self.bias = torch.tensor(fitted._baseline_prediction.ravel()).to(self.bias)
-        clearance = _CLEARANCE * rows[:: 1 + len(rows) // _ROWS_OF_A_TREE].std(0)
+        trees = [tree.nodes for each_round in fitted._predictors for tree in each_round]
+        nodes = np.concatenate(trees)
+        for column in np.unique(nodes["feature_idx"]):
+            splits, values = np.flatnonzero(nodes["feature_idx"] == column), np.sort(rows[:, column])
+            own = nodes["num_threshold"][splits]
+            following = values[values.searchsorted(own, "right").clip(max=len(values) - 1)]
+            nodes["num_threshold"][splits] += _CLEARANCE * (following - own).clip(min=0)
         return [
             Nodes(
-                *(nodes["feature_idx"], nodes["num_threshold"] + clearance[nodes["feature_idx"]]),
-                *(nodes["left"], nodes["right"], nodes["is_leaf"] > 0),
-                values=nodes["value"][:, None],
-                depth=int(nodes["depth"].max()),
+                *(tree["feature_idx"], tree["num_threshold"], tree["left"], tree["right"], tree["is_leaf"] > 0),
+                values=tree["value"][:, None],
+                depth=int(tree["depth"].max()),
             )
-            for nodes in (tree.nodes for each_round in fitted._predictors for tree in each_round)
+            for tree in np.split(nodes, np.cumsum([len(tree) for tree in trees[:-1]]))
         ]
 
     def _sums(self, leaves: Tensor) -> Tensor:

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from lightning_da.methods.auto.learners.base import Learner, seeded_clone
+from lightning_da.methods.auto.labelled import Labelled
+from lightning_da.methods.auto.learners.base import Learner, fitted_clone
 from lightning_da.methods.auto.learners.trees import BoostedValues, ExtraTrees
-from lightning_da.methods.auto.values.linear import LinearFit, pls_path, ridge_path, value_folds
+from lightning_da.methods.auto.values.linear import LinearFit, pls_path, ridge_path
 
 MEMBERS = {
     "auto": ["ridge", "pls", "extra", "boosted"],
@@ -19,6 +20,8 @@ MEMBERS = {
 """For each ``learner``."""
 _PATHS = {"ridge": ridge_path, "pls": pls_path}
 _NAMES = {"ridge": "ridge", "pls": "PLS", "extra": "extra trees", "boosted": "boosted trees"}
+_FORESTS = {"extra": ExtraTrees, "boosted": BoostedValues}
+_FOLDS = 3
 _MOST_TREE_COLUMNS = 256
 _LEAST_SHARE = 0.02
 _SHARPNESS = 2
@@ -36,38 +39,36 @@ class ValueEnsemble(Learner):
         self.members = list(MEMBERS[learner])
         self.register_buffer("shares", torch.zeros(0))
 
-    def cross_validate(self, rows: Tensor, values: Tensor, by_column: bool, seed: int) -> Tensor:
-        """Fit the linear members, and give every member's held-out predictions."""
+    def validate_members(self, source: Labelled, by_column: bool, seed: int) -> Tensor:
+        """Fit the linear members, and give every member's held-out predictions, of shape (members, n)."""
+        rows = source.rows
         if rows.shape[1] > max(_MOST_TREE_COLUMNS, len(rows)) and "ridge" in self.members:
             self.members = [name for name in self.members if name in _PATHS]
         held_out = rows.new_empty(len(self.members), len(rows))
         for own, name in zip(held_out, self.members, strict=True):
-            member = getattr(self, name)
             if name in _PATHS:
-                own.copy_(member.learn(_PATHS[name], rows, values, by_column, seed))
+                own.copy_(getattr(self, name).learn(_PATHS[name], source, by_column, seed))
                 continue
-            for held in value_folds(rows, seed, 3):
-                member.learn(rows[~held], values[~held], seed, sketch=True)
-                own[held] = member(rows[held])[:, 0]
+            for known, held in source.folds(_FOLDS, seed):
+                forest = _FORESTS[name]().to(rows)
+                forest.learn(source.part(known), seed, sketch=True)
+                own[held] = forest(rows[held])[:, 0]
         return held_out
 
-    def weigh(self, held_out: Tensor, values: Tensor, weights: Tensor) -> Tensor:
-        """Set the shares, and give the ensemble's held-out predictions."""
-        errors = ((held_out - values).square() * weights).mean(1) + 1e-12
+    def weigh(self, held_out: Tensor, source: Labelled) -> Tensor:
+        """Set the shares from the members' held-out predictions, and give the ensemble's."""
+        errors = source.mean((held_out - source.labels).square()) + 1e-12
         shares = normalize((errors.min() / errors) ** _SHARPNESS, p=1, dim=0)
         self.shares = normalize(shares * (shares >= _LEAST_SHARE), p=1, dim=0)
         return self.shares @ held_out
 
-    def finish(self, rows: Tensor, labels: Tensor, seed: int, weights: Tensor | None = None) -> None:
-        kept = self.shares > 0
-        self.members, self.shares = (
-            [name for name, keep in zip(self.members, kept, strict=True) if keep],
-            self.shares[kept],
-        )
-        for name, kind in (("extra", ExtraTrees), ("boosted", BoostedValues)):
-            setattr(self, name, forest := kind().to(rows))
-            if name in self.members:
-                forest.learn(rows, labels, seed)
+    def fit(self, source: Labelled, seed: int, is_fold: bool = False) -> None:
+        """Grow the trees that :meth:`weigh` gave a share."""
+        self.members = [name for name, share in zip(self.members, self.shares, strict=True) if share > 0]
+        self.shares = self.shares[self.shares > 0]
+        for name in self.members:
+            if name in _FORESTS:
+                getattr(self, name).to(source.rows).learn(source, seed)
 
     def classify(self, features: Tensor) -> Tensor:
         return (torch.stack([getattr(self, name)(features) for name in self.members]) * self.shares[:, None, None]).sum(
@@ -91,16 +92,15 @@ class OutsideValues(ValueEnsemble):
         super().__init__()
         self.estimator, self.members = estimator, ["outside"]
 
-    def cross_validate(self, rows: Tensor, values: Tensor, by_column: bool, seed: int) -> Tensor:
-        held_out = torch.empty_like(rows[:, 0])
-        for held in value_folds(rows, seed, 3):
-            self.finish(rows[~held], values[~held], seed)
-            held_out[held] = self.classify(rows[held])[:, 0]
+    def validate_members(self, source: Labelled, by_column: bool, seed: int) -> Tensor:
+        held_out = torch.empty_like(source.labels)
+        for known, held in source.folds(_FOLDS, seed):
+            self.fit(source.part(known), seed)
+            held_out[held] = self.classify(source.rows[held])[:, 0]
         return held_out[None]
 
-    def finish(self, rows: Tensor, labels: Tensor, seed: int, weights: Tensor | None = None) -> None:
-        self.estimator = seeded_clone(self.estimator, seed)
-        self.estimator.fit(rows.cpu().numpy(), labels.cpu().numpy())
+    def fit(self, source: Labelled, seed: int, is_fold: bool = False) -> None:
+        self.estimator = fitted_clone(self.estimator, source, seed)
 
     def classify(self, features: Tensor) -> Tensor:
         return features.new_tensor(self.estimator.predict(features.cpu().numpy()) if len(features) else []).view(-1, 1)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from lightning_da.core.linalg import leading_axes
-from lightning_da.methods.auto.folds import first_occurrences
+from lightning_da.methods.auto.labelled import Labelled
 
 Path: TypeAlias = Callable[[Tensor, Tensor, Tensor | None], Tensor]
 
@@ -56,14 +56,6 @@ def pls_path(rows: Tensor, values: Tensor, target: Tensor | None = None) -> Tens
     return torch.stack(path[1:], 1)
 
 
-def value_folds(rows: Tensor, seed: int, count: int = _FOLDS) -> list[Tensor]:
-    """Masks of the held rows. Repeats, such as replicate scans, share one."""
-    order = torch.randperm(len(rows), generator=torch.Generator().manual_seed(seed)).to(rows.device) % count
-    shared = order[first_occurrences(rows)]
-    folds = shared if len(shared.unique()) == count else order
-    return [folds == index for index in folds.unique()]
-
-
 class LinearFit(nn.Module):
     """Keeps the most regularised weights of a path whose held-out error is within a standard error of the least."""
 
@@ -79,14 +71,13 @@ class LinearFit(nn.Module):
     def learn(
         self,
         path: Path,
-        rows: Tensor,
-        values: Tensor,
+        source: Labelled,
         by_column: bool,
         seed: int,
         target: Tensor | None = None,
-        weights: Tensor | None = None,
     ) -> Tensor:
         """Returns the held-out predictions."""
+        rows, values, weights, _ = source
         deviation, self.mean = torch.std_mean(rows, 0, correction=0)
         unit = (
             torch.where(rows.amax(0) > rows.amin(0), 1 / deviation if by_column else 1, 0).nan_to_num(posinf=0).double()
@@ -105,8 +96,8 @@ class LinearFit(nn.Module):
 
         found, biases = solved(torch.ones_like(truth, dtype=torch.bool))
         held_out = truth.new_empty(len(truth), found.shape[1])
-        for held in value_folds(rows, seed):
-            own, bias = solved(~held)
+        for known, held in source.folds(_FOLDS, seed):
+            own, bias = solved(known)
             held_out[held] = inputs[held] @ own + bias
         errors = shares[:, None] * (held_out - truth[:, None]).square()
         gaps = errors - errors[:, errors.mean(0).argmin(), None]

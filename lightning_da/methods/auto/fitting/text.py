@@ -1,5 +1,7 @@
 """The step that fits the classifier for text and word counts, which stay sparse."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,6 +14,7 @@ from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.candidate import Candidate
 from lightning_da.methods.auto.criteria import BALANCED_ACCURACY, CRITERIA, row_errors
+from lightning_da.methods.auto.labelled import Labelled
 from lightning_da.methods.auto.learners.linear import Linear, Sample, damped
 from lightning_da.methods.auto.problem import Problem
 
@@ -38,18 +41,19 @@ def takes(data: TrainingData) -> bool:
 def fit(problem: Problem, current: Candidate) -> Candidate:
     """Fit logistic regression to the source and the answered rows."""
     data, model = problem.data, Linear()
-    source, labels = labelled_sample(problem)
+    source, labelled = labelled_sample(problem)
+    labels, weights = labelled.labels, labelled.weights
     n_columns = source.rows.shape[1] - (data.pipeline.encoding.text_width if data.pipeline.encoding else 0)
     length = float(np.linalg.norm(source.rows[:, n_columns:], axis=1).mean()) or 1.0
     # Words hold all that their dense summary does, and that summary was fitted on the target too.
     model.scales = torch.full((source.rows.shape[1],), 1 / length if source.words is None else 0.0)
     if source.words is not None:
         model.idf = torch.from_numpy(inverse_frequencies(source.words))
-    held_out = model.tune(source, labels, n_columns, problem.seed, problem.criterion)
-    model.learn(model.inputs(source), labels.numpy())
-    calibration = Calibration().fit(held_out, labels)
+    held_out = model.tune(source, labelled, n_columns, problem.seed, problem.criterion)
+    model.learn(model.inputs(source), labels, weights)
+    calibration = Calibration().fit(held_out, labels, weights=weights)
     if problem.criterion == BALANCED_ACCURACY:
-        calibration.offsets = -labels.bincount().log()
+        calibration.offsets = -labels.bincount(weights).log().float()
     if (size := len(labels) - len(data.answers.rows)) < sum(data.schema.source_sizes):
         current = current.headed_by("It was fitted on a sample of {size:,} source rows (model.max_rows).", size=size)
     kind = "the encoder's output" if source.words is None else "TF-IDF"
@@ -58,7 +62,7 @@ def fit(problem: Problem, current: Candidate) -> Candidate:
         "Its {criterion} on held-out source rows is {score:.1%}.",
         inputs=f"{kind} and the other features" if n_columns else kind,
         criterion=CRITERIA[problem.criterion],
-        score=1 - row_errors(held_out, labels, problem.criterion).mean().item(),
+        score=1 - labelled.mean(row_errors(held_out, labels, problem.criterion)).item(),
     )
 
 
@@ -66,15 +70,22 @@ def note_answers(problem: Problem, current: Candidate) -> Candidate | None:
     return current.noting("The answered rows join the source's.", "answers") if problem.data.answers else None
 
 
-def labelled_sample(problem: Problem) -> tuple[Sample, Tensor]:
-    """A sample of the sources followed by the answered rows, and their labels."""
-    data = problem.data
+def labelled_sample(problem: Problem) -> tuple[Sample, Labelled]:
+    """A sample of the sources followed by the answered rows, and the labels, weights and groups of those."""
+    data, n_answers = problem.data, len(problem.data.answers.rows)
     chosen = source_indices(data.source_labels, ROWS_FACTOR * problem.max_rows, problem.seed)
     samples = [_sample(*pair) for pair in zip(data.sources, chosen, strict=True)]
-    labels = [part[rows] for part, rows in zip(data.source_labels, chosen, strict=True)]
-    if data.answers:
-        samples, labels = [*samples, _sample(data.target, data.answers.rows)], [*labels, data.answered_labels]
-    return joined(samples), torch.cat(labels)
+    sample = joined([*samples, _sample(data.target, data.answers.rows)] if data.answers else samples)
+
+    def gathered(parts: Sequence[Tensor | np.ndarray], answered: Tensor) -> Tensor:
+        return torch.cat([*(torch.as_tensor(part[rows]) for part, rows in zip(parts, chosen, strict=True)), answered])
+
+    labelled = Labelled(sample.sketch(), gathered(data.source_labels, data.answered_labels))
+    if data.source_weights is not None:
+        labelled = labelled._replace(weights=gathered(data.source_weights, torch.ones(n_answers)))
+    if data.source_groups is not None:
+        labelled = labelled._replace(groups=gathered(data.source_groups, -1 - torch.arange(n_answers)).numpy())
+    return sample, labelled
 
 
 def unlabelled_sample(problem: Problem) -> Sample:
