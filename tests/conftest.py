@@ -11,6 +11,34 @@ os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS
 
 pytest_plugins = ["tests.samples"]
 
+SLOW_FIXTURES = {"cli", "real_data"}
+SLOW_TESTS = (
+    # These start processes, or run whole jobs and pages.
+    *("cli/", "ddp/", "experiment/", "reporting/", "test_doc_commands", "test_memory", "test_notebooks"),
+    *("test_packaging", "examples_run", "imports_no_training_library", "training/test_platforms"),
+    *("transformers_is_needed", "backbones/test_libraries", "backbones/test_sentences"),
+    # These export a graph.
+    *("onnx", "export", "methods/test_heads"),
+    # These fit many models.
+    *("estimators/test_checks", "estimators/test_fit", "estimators/test_presets", "estimators/test_result"),
+    *(
+        "evaluation/test_answered",
+        "evaluation/test_estimate",
+        "evaluation/test_value_ranges",
+        "evaluation/test_verdict",
+    ),
+    *("methods/test_auto.py", "methods/test_auto_tables", "methods/test_learners", "methods/test_scale"),
+    *("data/test_sparse", "training/test_modules", "training/test_plug_in"),
+    *("a_finished_run_is_reported", "an_old_run_is_adapted", "a_config_means_what_it_did"),
+)
+"""A test is marked ``slow`` if it uses one of those fixtures, or if its file or its name holds one of these."""
+
+
+def pytest_itemcollected(item):
+    place = item.nodeid.partition("[")[0]
+    if SLOW_FIXTURES & set(item.fixturenames) or any(part in place for part in SLOW_TESTS):
+        item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(autouse=True)
 def _private_folders(tmp_path, monkeypatch):

@@ -19,9 +19,9 @@ CASES += [f"classes model=dwmd metric={name} model.label_shift=true" for name in
 CASES += [
     f"{kind} model={name}"
     for name in ("auto", "dsf", "dwmd")
-    for kind in ("answers", "values", "values,answers", "classes model.unknown=true")
+    for kind in ("answers", "values", "values,answers", "weights", "classes model.unknown=true")
 ]
-CASES += ["text model=auto", "mixed model=auto", "mixed model=dwmd", "weights model=dsf", "weights model=dwmd"]
+CASES += ["text model=auto", "mixed model=auto", "mixed model=dwmd"]
 
 
 def problem(kind):

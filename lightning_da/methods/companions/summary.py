@@ -1,1 +1,0 @@
-from lightning_da.methods.source_summary import SourceSummary as SourceSummary
