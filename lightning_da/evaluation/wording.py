@@ -28,12 +28,13 @@ _SCORES = {
 }
 _LOWER_IS_BETTER = ("log_loss", "calibration_error", "rmse", "mae")
 _FORMATS = {"log_loss": ".3f", "r2": ".3f", **dict.fromkeys(("rmse", "mae", "interval_width"), ",.5g")}
+_ANSWERS = "answers"
 _ADAPTERS = {
+    _ANSWERS: "the answers",
     "self_training": "self-training",
     "dropped_columns": "dropping columns",
 }
 """Those whose names do not read well after "Adapted by"."""
-_ANSWERS = "answers"
 _CLEAR_ERROR = 0.02
 _CLEAR_POINTS = 1.0
 _TELLING_ROUND = 10
@@ -157,15 +158,14 @@ def _what_was_done(result: "Result") -> str:
         if result.adapted:
             return f"Adapted, as {model} adapts whatever the shift."
         return f"Left alone, as {model} does not adapt."
-    words = [_ADAPTERS.get(name, name.replace("_", " ")) for name in adaptation.adapters if name != _ANSWERS]
-    has_answers, counts = _ANSWERS in adaptation.adapters, result.shifts.counts
-    if not words:
-        why = adaptation.why or "the unlabelled target gave no evidence that adapting would help"
-        return "Adapted by the answers alone." if has_answers else f"Left alone, as {why}."
-    means = f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]
+    if not result.adapted:
+        return f"Left alone, as {adaptation.why or 'the unlabelled target gave no evidence that adapting would help'}."
+    *first, last = (_ADAPTERS.get(name, name.replace("_", " ")) for name in adaptation.adapters)
+    means, counts = f"{', '.join(first)} and {last}" if first else last, result.shifts.counts
+    if _ANSWERS in adaptation.adapters:  # the next sentence says what they gained
+        return f"Adapted by {means}."
     moved = f"{counts['shifted']} of {counts['compared']} columns have shifted" if counts["shifted"] else None
-    why = adaptation.why or moved or "the target's rows gave evidence for it"
-    return f"Adapted by {means}, as {why}{', and then by the answers' if has_answers else ''}."
+    return f"Adapted by {means}, as {adaptation.why or moved or 'the unlabelled target gave evidence for it'}."
 
 
 def _what_answers_gained(result: "Result") -> str:

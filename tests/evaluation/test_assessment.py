@@ -64,6 +64,8 @@ def test_the_summary(result):
         "Left alone, as little has moved. Unlabelled rows cannot tell how good it is: its accuracy may lie anywhere "
         "from 41% to 85%. Answers will tell: answer the rows to label before you rely on the predictions."
     )
+    answered = Adaptation(True, True, ["alignment", "answers"], why="9 rows are answered")
+    assert changed(result, adaptation=answered).summary.startswith("Adapted by alignment and the answers. ")
     assert "use the baseline until you have" in changed(result, verdict="may_have_harmed").summary
     worse = changed(result, scored=Scores({"accuracy": 70}), baseline_scored=Scores({"accuracy": 90}))
     assert worse.summary.endswith("70.0%, against 90.0% without adaptation. Use the baseline, which is better here.")

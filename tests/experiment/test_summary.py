@@ -118,3 +118,17 @@ def test_the_terminal_has_three_shifted_columns_a_short_list_of_treatments_and_t
     assert 'category "[b]zip": one-hot' in outcome.out
     assert "Warning: x0 gives the label away." in outcome.out
     assert len(outcome.out) < 3000
+
+
+def test_a_category_that_auto_dropped_is_not_called_one_hot(cli):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.normal(size=(600, 3)), columns=["a", "b", "c"])
+    labels = (rows["a"] + rows["b"] + random.normal(0, 0.5, 600) > 0).astype(int)
+    rows["shade"] = np.where(random.random(600) < 0.7, np.array(["red", "blue"])[labels], "grey")
+    rows["size"] = random.choice(["small", "large"], 600)
+    rows[:300].assign(label=labels).to_csv("lab.csv", index=False)
+    rows[300:].assign(shade="").to_csv("field.csv", index=False)
+    outcome = cli(*FILES)
+    assert outcome.results["runs"][0]["auto"]["dropped_columns"] == ["shade"]
+    assert 'category "shade": dropped by the model' in outcome.out
+    assert 'category "size": one-hot' in outcome.out
