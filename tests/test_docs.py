@@ -45,7 +45,7 @@ def test_the_examples_run(page, cli, monkeypatch, tmp_path):
 def test_the_example_term_reader_and_learner_work_together(cli, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(formats, "TABLES", dict(formats.TABLES))
-    monkeypatch.setattr(auto, "LEARNERS", dict(auto.LEARNERS))
+    monkeypatch.setitem(auto.LEARNERS, "nearest_mean", None)
     namespace = run_examples("development.md", cli)
     importlib.import_module("my_reader")
     source, labels, target, truth = shifted_blobs()

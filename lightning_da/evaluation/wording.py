@@ -33,6 +33,10 @@ _ADAPTERS = {
     _ANSWERS: "the answers",
     "self_training": "self-training",
     "dropped_columns": "dropping columns",
+    "class_shares": "correcting the class shares",
+    "category_dropout": "learning to do without categories",
+    "class_names": "the classes' names",
+    "invariant_pls": "domain-invariant PLS",
 }
 """Those whose names do not read well after "Adapted by"."""
 _CLEAR_ERROR = 0.02
