@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from sklearn import metrics
 
 from lightning_da import Files, predict_file
 from lightning_da.cli.predict import main as predict
-from lightning_da.evaluation import verdict
+from lightning_da.evaluation import assessment
+from lightning_da.evaluation.judgement import judge
 from lightning_da.evaluation.wording import measured_effect
 from lightning_da.experiment.entries import results_in
 from lightning_da.experiment.summary import baseline_command
@@ -75,7 +77,9 @@ def test_a_model_that_predicts_no_positives_is_shown_up(cli):
 def test_a_user_told_of_harm_gets_a_command_that_predicts_with_the_baseline(cli, monkeypatch):
     write(*clusters(80, 80, drift=0.42)[:3])
     assert "baseline.ckpt" not in cli(*FILES, folder="helped").out
-    monkeypatch.setattr(verdict, "_outcome", lambda *gains: (verdict.MAY_HAVE_HARMED, "Made up."))
+    monkeypatch.setattr(
+        assessment, "judge", lambda *given, **more: replace(judge(*given, **more), verdict="may_have_harmed")
+    )
     outcome = cli(*FILES, folder="my run")
     (run,) = outcome.results["runs"]
     (command,) = re.findall(r"python -m lightning_da.predict (.*)", outcome.out)
@@ -131,4 +135,4 @@ def test_a_category_that_auto_dropped_is_not_called_one_hot(cli):
     outcome = cli(*FILES)
     assert outcome.results["runs"][0]["auto"]["dropped_columns"] == ["shade"]
     assert 'category "shade": dropped by the model' in outcome.out
-    assert 'category "size": one-hot' in outcome.out
+    assert re.search('category "size": .*one-hot', outcome.out)

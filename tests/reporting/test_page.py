@@ -33,17 +33,18 @@ def field():
 def test_auto_is_the_default_and_explains_itself(cli, field):
     outcome = cli(*FILES)
     (run,) = outcome.results["runs"]
-    assert (outcome.results["model"], run["auto"]["choice"], run["verdict"]) == ("auto", "self_training", "unclear")
-    assert all(line in outcome.out for line in ["Verdict: unclear", *run["evidence"], *run["auto"]["reasons"]])
+    assert (outcome.results["model"], run["auto"]["choice"], run["verdict"]) == ("auto", "self_training", "helped")
+    assert all(line in outcome.out for line in ["Verdict: helped", *run["evidence"], *run["auto"]["reasons"]])
     assert run["validators"]["discrepancy_before"] > run["validators"]["discrepancy_after"]
     written = pd.read_csv(outcome.folder / run["predictions"])
     assert list(written.prediction) == list(load_model(outcome.folder / run["checkpoint"]).predict(field[0]).labels)
     assert list(written.prediction) == field[1]
+    assert np.mean(pd.read_csv(outcome.folder / run["baseline_predictions"]).prediction == field[1]) < 0.9
 
     Path("field.csv").unlink()
     assert report([str(outcome.folder), "--format", "html"]) == 0
     page = (outcome.folder / "report.html").read_text(encoding="utf-8")
-    assert "Unclear whether adaptation helped" in page
+    assert "Adaptation helped" in page
     assert "none can be drawn now" in page
     asked = pd.read_csv(outcome.folder / run["to_label"], dtype=str)
     assert [row[:2] for row in table_after(page, "Rows to label")[1:]] == asked[["id", "x0"]].to_numpy().tolist()
