@@ -31,14 +31,15 @@ from suite.printing import Check, at_least, at_most, table
 from suite.tasks import FilePair, Task, compose
 
 ASKED, RANDOM, POOLED, ALONE, MISTAKEN = "asked rows", "random rows", "pooled", "answers alone", "a tenth wrong"
+_OTHER_DRAWS = {"second draw": 1, "third draw": 2}
+"""Seeds for the choice of rows."""
 _COUNTS = (10, 20, 50, 200)
 _OTHER_CONSTANTS: dict[str, dict[str, Any]] = {
     "temperature 1": {"_TEMPERATURE": 1.0},
     "temperature 4": {"_TEMPERATURE": 4.0},
-    "one length": {"_LENGTHS": (1.0,)},
-    "shorter lengths": {"_LENGTHS": (0.25, 1.0)},
-    "larger amplitudes": {"_AMPLITUDES": (0.3, 3.0, 30.0)},
-    "larger offset": {"_SHARED": 1.0},
+    "longer lengths": {"_LENGTHS": (0.5, 2.0)},
+    "smaller amplitudes": {"_AMPLITUDES": (0.1, 1.0, 10.0)},
+    "more caution": {"_CAUTION": 300.0},
 }
 
 
@@ -102,8 +103,10 @@ class Labelling:
         random = np.random.default_rng(0)
         if count == 0 or way == RANDOM:
             rows = random.choice(len(self.truth), count, replace=False)
-        elif way == ASKED:
-            rows = rows_to_ask(Auto(), self.data.training, self.run(0).predictions, count)
+        elif way == ASKED or way in _OTHER_DRAWS:
+            training = self.data.training
+            schema = dataclasses.replace(training.schema, seed=training.schema.seed + _OTHER_DRAWS.get(way, 0))
+            rows = rows_to_ask(Auto(), dataclasses.replace(training, schema=schema), self.run(0).predictions, count)
         else:
             rows = self.run(count).rows
         labels = self.truth[rows]
@@ -160,7 +163,7 @@ def _least_gain(means: Mapping[str, Mapping[str, float]]) -> float:
 
 def tables(folder: Path) -> Iterator[Check]:
     first, wider = (
-        _fifty(f"tables of {part}/", labellings(folder, "tables", part), (ASKED, RANDOM, POOLED, ALONE))
+        _fifty(f"tables of {part}/", labellings(folder, "tables", part), (ASKED, *_OTHER_DRAWS, RANDOM, POOLED, ALONE))
         for part in real_shifts.FOLDERS
     )
     yield at_least("Mean of the tables of shifts/ with 50 answers", first["Mean"][ASKED], 85.0)

@@ -20,8 +20,9 @@ from lightning_da.evaluation.embedding import Embedder, embed_rows
 _ROWS = 5000
 """As many as ``auto`` samples by default, so that its sample holds every row that was asked about."""
 _CELLS, _WIDTH = 2**23, 32
-_LEAST_WEIGHT = 0.1
-"""Of the mean, for every row: a model may be sure of a whole region, and wrong."""
+_LEAST_WEIGHT = 2.0
+"""Every row gets this times the mean weight, over the number of classes. A model may be sure of a whole region, and
+wrong; but the more classes there are, the fewer questions can be spared to find out."""
 
 
 def rows_to_ask(
@@ -48,7 +49,7 @@ def rows_to_ask(
     else:
         outputs = predictions.probabilities[pool].astype(np.float64)
         weights = 1 - np.diff(np.sort(outputs)[:, -2:])[:, 0] + 1e-9
-        weights += _LEAST_WEIGHT * weights.mean()
+        weights += _LEAST_WEIGHT * weights.mean() / outputs.shape[1]
 
     scores = ColumnScores().fit(rows)(rows)
     scores = (scores - scores.mean(0)) * (1 + column_importances(scores, torch.from_numpy(outputs), seed)).sqrt()

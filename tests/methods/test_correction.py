@@ -189,4 +189,4 @@ class TestQuestions:
         assert np.bincount(groups[self.asked(TARGET, 20, target_groups=groups)]).max() == each
 
     def test_they_lean_toward_the_border_between_classes(self):
-        assert np.abs(TARGET[self.asked(TARGET, 20), 0]).mean() < 0.7 * np.abs(TARGET[:, 0]).mean()
+        assert np.abs(TARGET[self.asked(TARGET, 20), 0]).mean() < 0.85 * np.abs(TARGET[:, 0]).mean()

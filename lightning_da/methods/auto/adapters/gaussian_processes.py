@@ -7,6 +7,7 @@ move that mean. Their average is again one kernel regression, which :class:`Answ
 """
 
 import itertools
+import math
 from typing import NamedTuple
 
 import torch
@@ -15,15 +16,17 @@ from torch.nn.functional import normalize
 
 from lightning_da.core.geometry import ColumnScores, column_importances
 
-_LENGTHS = (0.5, 2.0)
+_LENGTHS = (0.5, 1.0)
 """Of the squared-exponential kernel, in root mean square distances between target rows."""
-_AMPLITUDES = (0.1, 1.0, 10.0)
+_AMPLITUDES = (0.2, 2.0, 20.0)
 """The kernel's variance over the noise's."""
 _SHARED = 0.3
 """The variance, beside that kernel's, of an offset and of a term that is linear in the prior mean."""
 _TEMPERATURE = 2.0
 """Leave-one-out errors are not independent, so their likelihood is tempered."""
-_STRATA = 3
+_STRATA, _FEWEST_IN_A_STRATUM = 3, 4
+_CAUTION = 100.0
+"""For classes, a process's log prior falls by this times its mean squared change, over the number of answers."""
 _SAMPLED_ROWS = 300
 _MOST_COMPARED, _MOST_ANSWERS, _FINALISTS = 400, 3000, 3
 """Of more answers than the first, a sample picks a few finalists, and only those are fitted to all."""
@@ -185,37 +188,40 @@ class _Family:
     def weigh(self, solved: _Solved, answered: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
         """The weights of the unchanged model and the processes; and for each answer, those from the other answers.
 
-        A weight is a prior, which gives the unchanged model one half, times the Gaussian likelihood of the residuals.
+        A weight is a prior times the Gaussian likelihood of the residuals. The unchanged model has at least half of
+        the prior.
         """
         errors = solved.residuals.square().sum(2)
+        log_prior = torch.zeros_like(errors[:, :1])
+        log_prior[0] = math.log(len(errors) - 1)
         if self.means.shape[2] == 1:
             parts, rest, dimensions = errors / len(answered), torch.zeros_like(errors[:, 0]), 1
         else:
             parts, rest = self._stratified(errors, solved.changes, answered)
             dimensions = max(1, int(answers.any(0).sum()) - 1)
+            log_prior -= _CAUTION / len(answered) * solved.changes.mean(1, keepdim=True)
         total = (parts.sum(1) + rest)[:, None]
         mean_errors = torch.cat([total, total - parts], 1).clamp(min=1e-9)
         evidence = -dimensions * len(answered) / 2 * mean_errors.log() / _TEMPERATURE
-        prior = torch.ones_like(total)
-        prior[0] = len(prior) - 1
-        weights = normalize(prior * evidence.softmax(0), p=1, dim=0)
+        weights = (log_prior + evidence).softmax(0)
         return weights[:, 0], weights[:, 1:]
 
     def _stratified(self, errors: Tensor, changes: Tensor, answered: Tensor) -> tuple[Tensor, Tensor]:
         """The mean error over the target, as each answer's part of it and a rest.
 
         Answered rows tend to be those that the model is unsure of, and say little about the others. So errors are
-        averaged within thirds of the target by the model's confidence. In each, the model's own prediction counts
-        as one more answer: where there is no other, to change it is an error.
+        averaged within thirds of the target by the model's confidence. Where one has too few answers, the model's
+        own predictions stand in for the missing ones, so that to change them counts as an error.
         """
         impurity = self.impurity[self.sampled]
         cuts = impurity[torch.arange(1, _STRATA) * len(impurity) // _STRATA]
         of_rows, of_answers = (
             torch.eye(_STRATA).to(errors)[torch.bucketize(each, cuts)] for each in (impurity, self.impurity[answered])
         )
-        each_counts = of_rows.mean(0) / (of_answers.sum(0) + 1)
+        added = (_FEWEST_IN_A_STRATUM - of_answers.sum(0)).clamp(min=0)
+        each_counts = of_rows.mean(0) / (of_answers.sum(0) + added)
         expected = (changes + impurity) @ normalize(of_rows, p=1, dim=0)
-        return errors * (of_answers @ each_counts), expected @ each_counts
+        return errors * (of_answers @ each_counts), expected @ (added * each_counts)
 
 
 def _offset_variance(residuals: Tensor) -> float:
