@@ -198,7 +198,8 @@ def office(folder: Path) -> Iterator[Check]:
 
 
 def curve(folder: Path) -> list[Check]:
-    sets = labellings(folder, "tables", "wider")
+    """On the first task of each table of wider/."""
+    sets = {name: tasks[:1] for name, tasks in labellings(folder, "tables", "wider").items()}
     start = _mean(sets, partial(Labelling.score, count=0))
     lines = {
         way: [
@@ -215,7 +216,7 @@ def curve(folder: Path) -> list[Check]:
     axes.grid(alpha=0.3)
     figure.savefig(folder / "answers.png", dpi=110)
     table(
-        "Accuracy on the tables of wider/, by the number of answers",
+        "Accuracy on the first tasks of wider/, by the number of answers",
         ["", *counts],
         [[way, *own] for way, own in lines.items()],
     )
