@@ -193,7 +193,7 @@ def signals(folder: Path) -> Iterator[Check]:
 
 def office(folder: Path) -> Iterator[Check]:
     sets = {task.name: [Labelling(task, folder)] for task in shifts.pairs(shifts.resnet, shifts.OFFICE)}
-    mean = _fifty("Office-31", sets)["Mean"]
+    mean = _fifty("Office-31", sets, (ASKED, *_OTHER_DRAWS))["Mean"]
     yield at_least("Gain on Office-31 with 50 answers", mean[ASKED] - mean["no answers"], 2.2)
 
 
