@@ -11,6 +11,7 @@ _ROWS = 1000
 _NEIGHBOURS = 5
 _PERMUTATIONS = 200
 _DEVIATIONS = 4.0
+_BLOCK = 128
 
 
 class ShiftTest(NamedTuple):
@@ -31,11 +32,22 @@ def measure_shift(source: Tensor, target: Tensor, seed: int = 0) -> ShiftTest:
     orders = torch.rand(_PERMUTATIONS, len(rows), generator=generator).argsort(1).to(rows.device)
     sides = torch.cat([in_target[None], in_target[orders]])
 
-    distances = torch.cdist(rows, rows).fill_diagonal_(torch.inf)
-    nearest = distances.topk(min(_NEIGHBOURS, len(rows) - 1), largest=False).indices
+    nearest = _nearest(rows, min(_NEIGHBOURS, len(rows) - 1))
     # Each domain counts equally, so chance is one half whatever their sizes.
     weights = torch.where(sides, 1 / len(parts[1]), 1 / len(parts[0]))
-    same = ((sides[:, nearest] == sides[:, :, None]).float().mean(2) * weights).sum(1) - 1
+    by_row = sides.T.contiguous()
+    alike = sum((by_row[column] == by_row).byte() for column in nearest.T)
+    same = (alike.T * weights).sum(1) / nearest.shape[1] - 1  # type: ignore[union-attr]
     gaps = (torch.where(sides, weights, -weights) @ rows).norm(dim=1)
     found = any(value[0] > value[1:].mean() + _DEVIATIONS * value[1:].std() + 1e-6 for value in (same, gaps))
     return ShiftTest(same[0].clamp(min=0).item(), found)
+
+
+def _nearest(rows: Tensor, count: int) -> Tensor:
+    """Each row's nearest other rows, a block at a time, so that the distances stay in the processor's cache."""
+    squares, found = rows.square().sum(1), []
+    for start in range(0, len(rows), _BLOCK):
+        distances = torch.addmm(squares, rows[start : start + _BLOCK], rows.T, alpha=-2)
+        distances.diagonal(start).fill_(torch.inf)
+        found.append(distances.topk(count, largest=False, sorted=False).indices)
+    return torch.cat(found)

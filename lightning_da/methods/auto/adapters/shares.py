@@ -10,9 +10,8 @@ from lightning_da.core.schema import MEASUREMENT
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.candidate import Candidate
 from lightning_da.methods.auto.criteria import ACCURACY, SURE, Gap
-from lightning_da.methods.auto.learners.base import CrossValidation
 from lightning_da.methods.auto.problem import Problem
-from lightning_da.methods.auto.rows import evenly
+from lightning_da.methods.auto.rows import Rows, evenly
 from lightning_da.methods.shift import measure_shift
 
 CLASS_SHARES = "class_shares"
@@ -32,30 +31,31 @@ class Shares(NamedTuple):
     """The likelihood ratio against unchanged shares, in the standard deviations of its chance values."""
 
     @classmethod
-    def estimate(cls, validation: CrossValidation, labels: Tensor, rows: Tensor) -> "Shares":
-        calibration = Calibration().fit(validation.held_out, labels, with_offsets=True)
-        own = labels.bincount().to(rows) / len(labels)
-        ratios, shares = calibration.probabilities(validation.probabilities(rows)) / own, own
+    def estimate(cls, held_out: Tensor, labels: Tensor, predicted: Tensor) -> "Shares":
+        """From the probabilities of the source's rows when ``held_out``, and those ``predicted`` for the target's."""
+        calibration = Calibration().fit(held_out, labels, with_offsets=True)
+        own = labels.bincount().to(predicted) / len(labels)
+        ratios, shares = calibration.probabilities(predicted) / own, own
         prior = _PRIOR_ROWS * len(own)
         for _ in range(_ROUNDS):
-            shares = (shares * (ratios / (ratios @ shares)[:, None]).sum(0) + prior * own) / (len(rows) + prior)
+            shares = (shares * (ratios / (ratios @ shares)[:, None]).sum(0) + prior * own) / (len(predicted) + prior)
         calibration.offsets = calibration.offsets + (shares / own).log()
         # The source's shares are a sample too.
-        statistic, freedom = 2 * (ratios @ shares).log().sum() / (1 + len(rows) / len(labels)), len(own) - 1
+        statistic, freedom = 2 * (ratios @ shares).log().sum() / (1 + len(predicted) / len(labels)), len(own) - 1
         return cls(calibration, own, shares, ((statistic - freedom) / (2 * freedom) ** 0.5).item())
 
-    def explain(self, validation: CrossValidation, source: Tensor, labels: Tensor, target: Tensor, seed: int) -> bool:
+    def explain(self, rows: Rows, held_out: Tensor, predicted: Tensor) -> bool:
         """Whether the source, thinned to these shares, passes for the target: in its rows and in its probabilities."""
+        labels, seed = rows.labels, rows.seed
         keep = (self.target / self.source)[labels]
         draws = torch.rand(len(labels), generator=torch.Generator().manual_seed(seed)).to(keep)
         kept = draws < keep / keep.max()
         if kept.sum() < min(len(labels) / 4, 30):
             return False
-        outputs = validation.probabilities(target)
-        own, theirs = (Gap.of(each.amax(1)) for each in (validation.held_out[kept], outputs))
+        own, theirs = (Gap.of(each.amax(1)) for each in (held_out[kept], predicted))
         if own.mean - theirs.mean > max(_SLACK, SURE * math.hypot(own.error, theirs.error)):
             return False  # it is less sure of the target than of those rows
-        pairs = (source[kept], target), (validation.held_out[kept], outputs)
+        pairs = (rows.source[kept], evenly(rows.target)), (held_out[kept], predicted)
         return not any(measure_shift(*pair, seed).found for pair in pairs)
 
 
@@ -66,9 +66,10 @@ def correct_class_shares(problem: Problem, current: Candidate) -> Candidate | No
     """
     if problem.shift == MEASUREMENT or current.rows.labelled.weights is not None or not current.rows.shift.found:
         return None
-    rows, validation, target = current.rows, current.validation, evenly(current.rows.target)
-    shares = Shares.estimate(validation, rows.labels, target)
-    if shares.significance < SURE or not shares.explain(validation, rows.source, rows.labels, target, problem.seed):
+    rows, held_out = current.rows, current.validation.held_out
+    predicted = current.validation.probabilities(evenly(rows.target))
+    shares = Shares.estimate(held_out, rows.labels, predicted)
+    if shares.significance < SURE or not shares.explain(rows, held_out, predicted):
         return None
     most = int((shares.target - shares.source).abs().argmax())
     finding = 'A change of class shares accounts for the shift: "{name}" goes from {before:.0%} to about {after:.0%}. '

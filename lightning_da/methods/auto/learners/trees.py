@@ -61,8 +61,10 @@ class Forest(nn.Module):
 
     def learn(self, source: Labelled, seed: int, sketch: bool = False) -> None:
         """A ``sketch`` has fewer trees. It is for judging, not for keeping."""
+        from sklearn import config_context
+
         rows, weights = source.rows, None if source.weights is None else source.weights.cpu().numpy()
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), config_context(skip_parameter_validation=True):  # it is repeated for each tree
             warnings.filterwarnings("ignore", "The number of unique classes")
             given = rows.float().cpu().numpy(), source.labels.cpu().numpy(), weights
             trees = self._grow(*given, seed % 2**32, _SKETCHED_TREES if sketch else _TREES)
