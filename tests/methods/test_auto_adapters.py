@@ -162,3 +162,12 @@ def test_a_new_adapter_is_one_function_and_one_line(monkeypatch):
     model = load_model("model.ckpt")
     assert (model.adapters, model.reasons[1]) == (["polarity"], "2 columns are reversed.")
     assert score(model, target, truth) > 75
+
+
+def test_a_regressions_members_are_judged_on_the_rows_that_resemble_the_target():
+    """Above zero the label is linear, and below it a wave that only trees can follow."""
+    source, unshifted = np.random.default_rng(0).normal(size=(2, 600, 2))
+    values = np.where(source[:, 0] > 0, source[:, 0], np.sin(5 * source[:, 0]))
+    shifted, plain = (solved(source, values, target) for target in (unshifted / 2 + [1.5, 0], unshifted))
+    assert (shifted.adapters, plain.adapters) == (["importance_weights"], [])
+    assert shifted.stages.predictor.shares.tolist() != plain.stages.predictor.shares.tolist()

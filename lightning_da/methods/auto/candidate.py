@@ -54,6 +54,8 @@ class Candidate:
     """Whether the shift is read as one of the instrument, rather than of the population."""
     augment: Callable[[Tensor], Tensor] | None = None
     """Changes the source's rows for the learner's final fit."""
+    importance: Tensor | None = None
+    """For values, each source row's weight in judging the members."""
     self_training: SelfTraining | None = None
     """If this is set, it takes the predictor's place at the end."""
     left_out: LeftOut | None = None

@@ -12,6 +12,7 @@ from lightning_da.methods.auto.chooser import Adapter, Always
 from lightning_da.methods.auto.fitting import classes, text
 from lightning_da.methods.auto.values import fitting as values
 from lightning_da.methods.auto.values.adapters import make_pls_invariant
+from lightning_da.methods.auto.values.weights import judge_on_similar_rows
 
 Recipe: TypeAlias = list[Adapter | Always]
 
@@ -37,6 +38,7 @@ VALUES: Recipe = [
     look_for_shift,
     alignment.centre,
     make_pls_invariant,
+    judge_on_similar_rows,
     Always(values.fit),
     Always(values.fit_interval),
 ]

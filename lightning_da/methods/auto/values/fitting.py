@@ -19,7 +19,8 @@ def cross_validate(problem: Problem, current: Candidate) -> Candidate:
 def fit(problem: Problem, current: Candidate) -> Candidate:
     """Weigh the members by their held-out errors, and grow the trees on the whole source."""
     rows, learner = current.rows, copy.deepcopy(current.predictor(ValueEnsemble))
-    held_out = learner.weigh(current.validation.members, rows.labelled)
+    judged = rows.labelled if current.importance is None else rows.labelled._replace(weights=current.importance)
+    held_out = learner.weigh(current.validation.members, judged)
     source = rows.whole_source(problem, current.stages.scale)
     learner.fit(source, problem.seed)
     if rows.is_sampled:

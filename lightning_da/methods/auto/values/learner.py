@@ -25,6 +25,8 @@ _FOLDS = 3
 _MOST_TREE_COLUMNS = 256
 _LEAST_SHARE = 0.02
 _SHARPNESS = 2
+_ERROR_FLOOR = 0.05
+"""Of the labels' variance. Near copies of rows flatter a member that memorises, which must not take every share."""
 
 
 class ValueEnsemble(Learner):
@@ -57,7 +59,7 @@ class ValueEnsemble(Learner):
 
     def weigh(self, held_out: Tensor, source: Labelled) -> Tensor:
         """Set the shares from the members' held-out predictions, and give the ensemble's."""
-        errors = source.mean((held_out - source.labels).square()) + 1e-12
+        errors = source.mean((held_out - source.labels).square()) + _ERROR_FLOOR
         shares = normalize((errors.min() / errors) ** _SHARPNESS, p=1, dim=0)
         self.shares = normalize(shares * (shares >= _LEAST_SHARE), p=1, dim=0)
         return self.shares @ held_out
