@@ -32,6 +32,9 @@ _PARTS: dict[str, dict[str, str]] = {
     },
     "data.schema": {"Schema": "lightning_da.core.schema:Schema"},
     "estimator": {"_AdaptationPipeline": "lightning_da.estimators.pipeline:_AdaptationPipeline"},
+    "methods.auto.adapters.correction": {
+        name: f"lightning_da.methods.auto.corrections:{name}" for name in ("Correction", "Corrections")
+    },
     "models.auto.labelled_rows": _LABELLED_ROWS,
     "methods.auto.adapters.labelled_rows": _LABELLED_ROWS,
     "models.auto.source_classifier": {"SourceClassifier": "lightning_da.methods.auto.learners.blend:Blend"},

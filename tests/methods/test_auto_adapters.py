@@ -118,10 +118,13 @@ def test_self_training_needs_a_shift():
 
 
 def site(number, offset, is_the_instruments):
-    """Two columns are moved by ``offset``, which the labels follow unless it is the instrument's."""
+    """The first column is moved by ``offset``, which the labels follow unless it is the instrument's.
+
+    The last site differs in another column too, so that class shares cannot account for its shift.
+    """
     rows = np.random.default_rng(number).normal(size=(200, 3))
     labels = rows[:, 0] + (0 if is_the_instruments else offset) > 0
-    return Domain(f"site {number}", rows + np.array([offset, offset, 0]), labels)
+    return Domain(f"site {number}", rows + np.array([offset, number == 4, 0]), labels)
 
 
 @pytest.mark.parametrize("is_the_instruments", [True, False])

@@ -9,8 +9,8 @@ from torch.nn.functional import pad
 
 from lightning_da.core.schema import TARGET
 from lightning_da.inputs.encoding.words import Counts
-from lightning_da.methods.auto.adapters.correction import Corrections
 from lightning_da.methods.auto.calibration import Calibration
+from lightning_da.methods.auto.corrections import Corrections
 from lightning_da.methods.auto.learners.base import Learner
 from lightning_da.methods.auto.learners.linear import Linear
 from lightning_da.methods.self_training.labelled_rows import LabelledRows
