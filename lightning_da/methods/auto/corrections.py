@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lightning_da.methods.auto.adapters.gaussian_processes import AnswerRegression
+from lightning_da.methods.auto.gaussian_processes import AnswerRegression
 
 _LEAST_LOGIT = -7.0
 

@@ -12,11 +12,11 @@ from lightning_da.core.values import Values
 from lightning_da.data.answers import LeftOut
 from lightning_da.inputs.encoding.words import Counts
 from lightning_da.methods.auto.adapters import self_training
-from lightning_da.methods.auto.adapters.gaussian_processes import Fit, fit_regression
 from lightning_da.methods.auto.adapters.names import CLASS_NAMES
 from lightning_da.methods.auto.candidate import Candidate
 from lightning_da.methods.auto.corrections import Corrections
 from lightning_da.methods.auto.criteria import BALANCED_ACCURACY
+from lightning_da.methods.auto.gaussian_processes import Fit, fit_regression
 from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.auto.stages import Stages, widened
 from lightning_da.methods.heads.interval import Errors
