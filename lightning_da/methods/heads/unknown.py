@@ -69,7 +69,7 @@ class UnknownScore(PredictionHead):
 
     @classmethod
     def of(cls, data: TrainingData) -> "UnknownScore":
-        """Fitted once, for the model, its baseline and the run's warning."""
+        """Fitted once, for the model and its baseline."""
         if UNKNOWN_SCORE not in data.shared:
             data.shared[UNKNOWN_SCORE] = cls()._learn(data)
         return data.shared[UNKNOWN_SCORE]
