@@ -14,7 +14,6 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -163,17 +162,6 @@ def _answers(classes: list[WithAnswers], values: list[WithAnswers], slopes: dict
     table("The estimate with answers; for values, in hundredths of the RMSE's logarithm", _HEADER, lines)
     yield at_least("Tables with 50 answers: percent in range", records[TABLES, 50, ASKED].in_range, 85)
     yield at_most("Tables with 50 answers: width", records[TABLES, 50, ASKED].width, 18)
-
-    lines = []
-    for part, runs in ((TABLES, classes), (VALUES, values)):
-        asked = [run for run in runs if (run.part, run.way) == (part, ASKED)]
-        rounds = [(first, second) for first, second in pairwise(asked) if first.task == second.task]
-        for said in (True, False):
-            pairs = np.array([(first.truth, second.truth) for first, second in rounds if first.more_would_pay == said])
-            gains = 100 * (1 - pairs[:, 1] / pairs[:, 0] if part == VALUES else pairs[:, 1] - pairs[:, 0])
-            lines.append([part, said, len(gains), float(gains.mean()), float(np.median(gains))])
-    title = "What the next round gained, in points of accuracy or percent of the RMSE"
-    table(title, ["", "more would pay", "rounds", "mean", "median"], lines)
 
 
 def main() -> int:

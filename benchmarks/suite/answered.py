@@ -18,17 +18,12 @@ from lightning_da.witness.sample import Sample
 from lightning_da.witness.values import ValueWitness, root_mean_square
 from suite import shifts
 from suite.answers import ASKED, POOLED, RANDOM, Labelling, labellings
-from suite.judgement import OFFICE, SIGNALS, TABLES
+from suite.judgement import OFFICE, TABLES
 from suite.kept import kept
 
 VALUES = "values"
 _FIFTY = (50, ASKED)
-_RUNS = {
-    TABLES: ((10, ASKED), (20, ASKED), _FIFTY, (200, ASKED), (50, RANDOM), (50, POOLED)),
-    SIGNALS: (_FIFTY,),
-    OFFICE: (_FIFTY,),
-    VALUES: ((10, ASKED), (20, ASKED), _FIFTY, (200, ASKED)),
-}
+_RUNS = {TABLES: ((10, ASKED), _FIFTY, (50, RANDOM), (50, POOLED)), OFFICE: (_FIFTY,), VALUES: (_FIFTY,)}
 
 
 class WithAnswers(NamedTuple):
@@ -47,13 +42,12 @@ class WithAnswers(NamedTuple):
     """Those without answers, for classes."""
     left_out: list[float] | None = None
     """The answers' signs for classes, and their standardised errors for values."""
-    more_would_pay: bool | None = None
 
 
 def with_answers(folder: Path) -> Iterator[WithAnswers]:
     """``folder`` is that of labels.py."""
     office = [Labelling(task, folder) for task in shifts.pairs(shifts.resnet, shifts.OFFICE)]
-    groups = {TABLES: "tables", SIGNALS: "signals", VALUES: "regression"}
+    groups = {TABLES: "tables", VALUES: "regression"}
     for part, runs in _RUNS.items():
         for name, tasks in ({"Office": office} if part == OFFICE else labellings(folder, groups[part])).items():
             for task in tasks:
@@ -96,4 +90,4 @@ def _record(task: Labelling, count: int, way: str, fitted: Callable[[], Any]) ->
             "signs": signs,
             "left_out": left_out and AnswerSigns.of(confidence, left_out.after, truth[left_out.rows]),
         }
-    return record | {"expected": found.expected, "more_would_pay": found.outlook and found.outlook.more_would_pay}
+    return record | {"expected": found.expected}

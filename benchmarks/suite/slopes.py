@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from lightning_da.core.values import COVERAGE
 from lightning_da.witness.answers import AnswerSigns
 from lightning_da.witness.ranges import (
     NORMAL,
@@ -20,9 +19,9 @@ from suite.answered import WithAnswers
 from suite.judgement import AUTO, Judged
 from suite.regressions import Regressed
 
-_LEVELS = {"low": 0.05, "value": 0.5, "high": 0.95}
 _TAIL = 0.035
-"""The accuracy's ends are fitted beyond 5%: a quantile of some thirty sets leaves more outside on new ones."""
+"""The ends are fitted beyond 5%, as a quantile of a few dozen sets leaves more outside on new ones."""
+_LEVELS = {"low": _TAIL, "value": 0.5, "high": 1 - _TAIL}
 _SIGNS = {"low": ("shift",), "high": ("share_change", "share_gain", "cluster_gain")}
 """What each end of the accuracy's range depends on."""
 _SMOOTHING, _ANSWERED_SMOOTHING, _LOG_SMOOTHING = 0.02, 0.005, 0.05
@@ -62,7 +61,7 @@ def value_slopes(runs: Sequence[Regressed]) -> dict[str, Any]:
         misses = np.log([run.rmse / np.array(error_range(run.signs, (), own)) for run in runs])
         return _pinball(misses, np.array(list(_LEVELS.values())), _LOG_SMOOTHING).sum()
 
-    names, needed = ("separation", "disagreement"), np.array([run.needed for run in runs])
+    names, needed = ("separation",), np.array([run.needed for run in runs])
     halves = np.array([[run.half_width] for run in runs])
 
     def interval_loss(slopes: np.ndarray) -> float:
@@ -70,7 +69,9 @@ def value_slopes(runs: Sequence[Regressed]) -> dict[str, Any]:
         allowances = np.array(
             [[interval_allowance(run.signs, (), dict(zip(names, slopes, strict=True)))] for run in runs]
         )
-        return _pinball(np.hypot(halves, needed) - np.hypot(halves, allowances), COVERAGE, _SMOOTHING).mean(1).sum()
+        return (
+            _pinball(np.hypot(halves, needed) - np.hypot(halves, allowances), 1 - 2 * _TAIL, _SMOOTHING).mean(1).sum()
+        )
 
     return {
         "rmse": dict(zip(_LEVELS, _least(rmse_loss, len(_LEVELS)), strict=True)),
@@ -79,12 +80,12 @@ def value_slopes(runs: Sequence[Regressed]) -> dict[str, Any]:
 
 
 def answered_accuracy_numbers(runs: Sequence[WithAnswers]) -> dict[str, float]:
-    names, truths = ("underconfidence", "prior", "unlike", "surplus"), np.array([[run.truth] for run in runs])
+    names, truths = ("underconfidence", "prior", "unlike", "few"), np.array([[run.truth] for run in runs])
 
     def loss(numbers: np.ndarray) -> float:
         own = dict(zip(names, numbers + 1e-6, strict=True))
         ranges = np.array([answered_accuracy_range(AnswerSigns(*run.left_out), own) for run in runs])
-        return _pinball(truths - ranges, np.array(list(_LEVELS.values())), _ANSWERED_SMOOTHING)[:, ::2].sum()
+        return _pinball(truths - ranges, np.array([0.05, 0.5, 0.95]), _ANSWERED_SMOOTHING)[:, ::2].sum()
 
     return dict(zip(names, _least(loss, len(names)), strict=True))
 

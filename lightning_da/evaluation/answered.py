@@ -18,6 +18,8 @@ from lightning_da.witness.classes import ClassWitness
 from lightning_da.witness.ranges import Range, answered_accuracy_range, answered_error_range
 from lightning_da.witness.values import ValueWitness, root_mean_square
 
+_ENOUGH_TO_STOP = 30
+
 
 class AnswersOutlook(NamedTuple):
     """What the answers gained. Scores are on the answered rows: the accuracy in percent, or the RMSE."""
@@ -86,8 +88,9 @@ def answered_values(
 
 
 def _more_would_pay(before: np.ndarray, after: np.ndarray) -> bool:
+    """From each answer's loss before and after. A few answers that gained nothing are no reason to stop."""
     gains = before.astype(float) - after
-    return bool(gains.mean() > gains.std() / len(gains) ** 0.5)
+    return len(gains) < _ENOUGH_TO_STOP or bool(gains.mean() > gains.std() / len(gains) ** 0.5)
 
 
 def narrower(answered: Range, before: Range) -> Range:

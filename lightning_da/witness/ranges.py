@@ -18,6 +18,8 @@ from lightning_da.witness.values import ErrorSigns, ErrorTrial
 CALIBRATION = json.loads(files(__package__).joinpath("calibration.json").read_text())
 NORMAL = 1.645
 """A normal variable lies within this many standard deviations of its mean nine times in ten."""
+_LEAST_DISAGREEMENT = 0.1
+"""Models that agree may still be wrong together."""
 _PRIOR_TRIALS = 2
 """The calibration on other data counts for as much as this many trials on the user's own sources."""
 
@@ -35,17 +37,20 @@ def accuracy_range(
     trials: Sequence[AccuracyTrial] = (),
     slopes: Mapping[str, Mapping[str, float]] = CALIBRATION["accuracy"],
 ) -> Range:
-    """As shares. It spans both readings and their sampling error, and each end moves out by a linear sum of signs."""
+    """As shares. It spans both readings and their sampling error, and each end moves out by a linear sum of signs.
 
-    def of(own: AccuracySigns) -> Range:
-        below, above = (
-            sum(slope * getattr(own, name) for name, slope in slopes[end].items()) for end in ("low", "high")
-        )
-        margin = own.ambiguity + NORMAL * own.standard_error
-        return Range(own.expected - margin - below, own.expected, own.expected + margin + above)
+    Trials move only the low end. Their witness does not adapt, so it shows what a shift costs and not what a model may
+    win back.
+    """
 
-    found = _after_trials(of(signs), [(of(each.signs), each.accuracy) for each in trials], signs.standard_error)
-    return Range(*np.clip(found, 0, 1).tolist())
+    def margin(own: AccuracySigns) -> float:
+        return own.ambiguity + NORMAL * own.standard_error
+
+    below, above = (sum(slope * getattr(signs, name) for name, slope in slopes[end].items()) for end in ("low", "high"))
+    falls = [max(0.0, each.signs.expected - margin(each.signs) - each.accuracy) for each in trials]
+    below = _pooled(below, falls, signs.shift**2, [each.signs.shift**2 for each in trials])
+    low, high = signs.expected - margin(signs) - below, signs.expected + margin(signs) + above
+    return Range(max(0.0, low), signs.expected, min(1.0, high))
 
 
 def error_range(
@@ -56,17 +61,23 @@ def error_range(
     Without a shift, the model's mean square error lies within the squared disagreement of the witness's: above it if
     the witness is right wherever they differ, and below if the model is. A shift adds variance as the domains part.
     """
+    noise, disagreement, sampling = signs.noise**2, signs.disagreement**2, math.exp(2 * NORMAL * signs.standard_error)
+    rises, separations = (
+        [max(0.0, each.rmse**2 - each.signs.noise**2) ** 0.5 for each in trials],
+        [each.signs.separation for each in trials],
+    )
 
-    def logarithms(own: ErrorSigns) -> Range:
-        noise, disagreement, sampling = own.noise**2, own.disagreement**2, math.exp(2 * NORMAL * own.standard_error)
-        least = max(abs(noise - disagreement), noise / 4) / sampling / (1 + slopes["low"] * own.separation)
-        usual = noise + disagreement / 2 + slopes["value"] * own.separation + own.extrapolation**2
-        most = (noise + disagreement) * sampling + slopes["high"] * own.separation + (NORMAL * own.extrapolation) ** 2
-        return Range(*(np.log(sorted([least, usual, most])) / 2))
+    def added(end: str, deviations: float) -> float:
+        """The variance from the shift. A trial's rise and the extrapolation each count as one standard deviation."""
+        seen = [deviations * rise for rise in rises]
+        unseen = _pooled(_unseen(signs, slopes[end]), seen, signs.separation, separations)
+        return unseen**2 + (deviations * signs.extrapolation) ** 2
 
-    outcomes = [(logarithms(each.signs), math.log(each.rmse + 1e-9)) for each in trials]
-    low, value, high = np.exp(_after_trials(logarithms(signs), outcomes, signs.standard_error)).tolist()
-    return Range(low, value, max(high, NORMAL * signs.extrapolation))  # no trial speaks for rows far outside
+    least = max(noise - disagreement, (disagreement - noise) * (1 - signs.separation), noise / 4)
+    least /= sampling * (1 + slopes["low"] * signs.separation**0.5)
+    usual = noise + disagreement / 2 + added("value", 1)
+    most = (noise + disagreement) * sampling + added("high", NORMAL)
+    return Range(*(math.sqrt(each) for each in sorted([least, usual, most])))
 
 
 def interval_allowance(
@@ -74,12 +85,11 @@ def interval_allowance(
 ) -> float:
     """What a shift adds, in quadrature, to half the width of every interval. The unit is as for the RMSE.
 
-    What a trial lacked counts in full, unless the target lies nearer to the sources than that trial's did.
+    The witness may be right wherever it differs from the model, and either reading may be right for rows far outside.
     """
-    calibrated = signs.separation * (slopes["separation"] + slopes["disagreement"] * signs.disagreement**2)
-    lacked = [each.allowance**2 * min(1, (signs.separation + 0.01) / (each.signs.separation + 0.01)) for each in trials]
-    unseen = (_PRIOR_TRIALS * calibrated + sum(lacked)) / (_PRIOR_TRIALS + len(trials))
-    return math.sqrt(unseen + (NORMAL * signs.extrapolation) ** 2)
+    lacked, separations = [each.allowance for each in trials], [each.signs.separation for each in trials]
+    unseen = _pooled(_unseen(signs, slopes["separation"]), lacked, signs.separation, separations)
+    return math.hypot(unseen, NORMAL * signs.disagreement, NORMAL * signs.extrapolation)
 
 
 def answered_accuracy_range(
@@ -88,15 +98,16 @@ def answered_accuracy_range(
     """As shares. The confidence on the other rows is corrected by the answers' surplus, as far as that is no noise.
 
     The answered rows lean to doubtful ones, so their accuracy is no estimate by itself. Their surplus is shrunk as
-    under a normal prior, whose variance grows with the doubt. Part of it may hold only for rows like them.
+    under a normal prior, whose variance grows with the doubt. Part of it may hold only for rows like them, and a few
+    answers may miss a whole region where the model is sure and wrong.
     """
     doubt = max(1 - signs.confidence, 1e-3)
     noise = (signs.variance + 0.5 / signs.answers) / signs.answers + numbers["unlike"] ** 2 * doubt
     trust = 1 / (1 + noise / (numbers["prior"] ** 2 * doubt))
     value = min(1.0, max(0.0, signs.confidence + trust * signs.surplus + numbers["underconfidence"] * doubt))
     share = (value * signs.answers + 1) / (signs.answers + 2)
-    variance = trust * noise + share * (1 - share) / signs.others + (numbers["surplus"] * signs.surplus) ** 2
-    margin = NORMAL * math.sqrt(variance)
+    variance = trust * noise + share * (1 - share) / signs.others
+    margin = NORMAL * math.sqrt(variance + (numbers["few"] / signs.answers) ** 2)
     return Range(max(0.0, value - margin), value, min(1.0, value + margin))
 
 
@@ -109,22 +120,17 @@ def answered_error_range(errors: np.ndarray, numbers: Mapping[str, float] = CALI
     return Range(value / factor, value, value * factor)
 
 
-def _after_trials(found: Range, trials: Sequence[tuple[Range, float]], standard_error: float) -> Range:
-    """Move and scale a range as the trials' ranges should have been, but keep room for its sampling error.
+def _unseen(signs: ErrorSigns, slope: float) -> float:
+    """The error that a shift adds unseen, in quadrature. It is larger where two good models of the source part ways."""
+    return math.sqrt(slope * signs.separation**0.5 * (_LEAST_DISAGREEMENT + signs.disagreement))
 
-    Each trial has a range and the truth. Its miss is measured in the standard deviations that its range implies, and
-    the misses' mean and variance are shrunk toward 0 and 1, as under a conjugate normal prior.
+
+def _pooled(calibrated: float, needed: Sequence[float], separation: float, separations: Sequence[float]) -> float:
+    """The root mean square of a calibrated margin and of those that the trials needed.
+
+    A trial counts in full, unless the target lies nearer to the sources than that trial's did.
     """
-
-    def deviation(each: Range) -> float:
-        return (each.high - each.low) / (2 * NORMAL)
-
-    if not trials:
-        return found
-    misses = np.array([(truth - each.value) / deviation(each) for each, truth in trials])
-    count = _PRIOR_TRIALS + len(trials)
-    bias = misses.sum() / count
-    scale = math.sqrt((_PRIOR_TRIALS * (1 + bias**2) + np.sum((misses - bias) ** 2)) / count * (1 + 1 / count))
-    value, least = found.value + bias * deviation(found), NORMAL * standard_error
-    below, above = (max(least, scale * arm) for arm in (found.value - found.low, found.high - found.value))
-    return Range(value - below, value, value + above)
+    seen = sum(
+        margin**2 * min(1, (separation + 0.01) / (own + 0.01)) for margin, own in zip(needed, separations, strict=True)
+    )
+    return math.sqrt((_PRIOR_TRIALS * calibrated**2 + seen) / (_PRIOR_TRIALS + len(needed)))

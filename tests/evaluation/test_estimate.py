@@ -155,5 +155,4 @@ def test_trials_among_the_sources_show_whether_the_rule_carries_over(own_rule):
     before, after = accuracy_range(signs), accuracy_range(signs, trials)
     assert len(trials) == 4
     assert after.low < truth <= after.high
-    assert abs(after.value - truth) < abs(before.value - truth) + 0.01
-    assert after.value < before.value - 0.03 if own_rule else after.low > before.low + 0.03
+    assert after.low < before.low - 0.03 if own_rule else after.low > before.low + 0.03

@@ -70,7 +70,7 @@ def test_after_an_accident_both_widen_and_it_warns(accident):
     assert found.warnings[0].startswith("Far outside the source")
 
 
-@pytest.mark.parametrize("model", [DSFModule])
+@pytest.mark.parametrize("model", [AutoModule, DSFModule])
 def test_many_readings_of_a_patient_count_as_one(model):
     def patients(seed):
         random = np.random.default_rng(seed)

@@ -1,6 +1,5 @@
 """The interval round a predicted value. docs/regression.md says what it does and does not guarantee."""
 
-import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -80,8 +79,7 @@ class Interval(PredictionHead):
     def fit(self, model: Model, data: TrainingData) -> None:
         """For a model whose errors are known only on rows that it was fitted to, which understate them.
 
-        So they are enlarged to those of the witness on held-out rows, plus half of the two's disagreement on the
-        target. The answers can only widen the interval.
+        So they are enlarged to those of the witness on held-out rows. The answers can only widen the interval.
         """
 
         def predict(rows: Tensor, domain: int) -> tuple[Tensor, Tensor]:
@@ -97,9 +95,9 @@ class Interval(PredictionHead):
         parts = [predict(rows, source.domain) for source, chosen in sources for _, rows in source.chunks(chosen)]
         features, predicted = (torch.cat(each) for each in zip(*parts, strict=True))
         on_target = _on_target(witness, data, lambda rows: predict(rows, TARGET)[1])
-        truth, signs = sample.labels.to(predicted), witness.signs(on_target)
-        errors, expected = truth - predicted, math.sqrt(signs.noise**2 + min(1, signs.disagreement**2 / 2))
-        enlarged = predicted + max(1, expected / (errors.square().mean().sqrt().item() + 1e-9)) * errors
+        truth = sample.labels.to(predicted)
+        errors = truth - predicted
+        enlarged = predicted + max(1, witness.noise / (errors.square().mean().sqrt().item() + 1e-9)) * errors
         weights = torch.from_numpy(sample.weights)
         self.calibrate(Errors(features, predicted, enlarged, sample.groups, weights), data.schema.seed)
         self._widen(witness, on_target)
@@ -151,10 +149,13 @@ class Interval(PredictionHead):
 
     def retarget(self, data: TrainingData, old_target: Profile) -> None:
         """Allow for the column that moved most. The domain's part never shrinks without answers."""
-        from lightning_da.witness.ranges import CALIBRATION
+        from lightning_da.witness.ranges import interval_allowance
+        from lightning_da.witness.values import ErrorSigns
 
         if moved := old_target.moved(data.target.rows, data.pipeline):
-            self.shift_width.clamp_(min=math.sqrt(CALIBRATION["interval"]["separation"] * moved[0]["size"]))
+            self.shift_width.clamp_(
+                min=interval_allowance(ErrorSigns(0, 0, 0, separation=moved[0]["size"], extrapolation=0))
+            )
 
     def recalibrate(self, answered: Errors, may_narrow: bool) -> None:
         """Scale the interval so that it holds 90% of the answers. The fewer they are, the less it moves."""
