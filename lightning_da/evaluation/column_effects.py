@@ -1,12 +1,13 @@
 """How much a model's predictions depend on each column, from a predictor alone."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 from scipy import sparse
 
 from lightning_da.core.outcome import OpenPredictions, Predictions
-from lightning_da.core.values import ValuePredictions
+from lightning_da.core.values import ValuePredictions, Values
 from lightning_da.data.domain import Domain
 from lightning_da.data.subsets import sample_indices
 from lightning_da.inputs.encoding.encoding import Encoded
@@ -47,7 +48,7 @@ def column_effects(
         words.append(counts)
     found = predict(Encoded(np.vstack(rows), None if own_words is None else sparse.vstack(words, "csr")))
     if isinstance(found, ValuePredictions):
-        before, *after = np.split(found.values / pipeline.schema.outcome.scale, len(rows))
+        before, *after = np.split(found.values / cast(Values, pipeline.schema.outcome).scale, len(rows))
         return {name: float(np.sqrt(np.mean((each - before) ** 2))) for name, each in zip(names, after, strict=True)}
     before, *after = np.split(found.probabilities, len(rows))
     return {name: float(np.abs(each - before).sum(1).mean() / 2) for name, each in zip(names, after, strict=True)}
