@@ -59,6 +59,8 @@ def answered_classes(
         right = binomtest(int(np.sum(predicted[positions] == labels)), len(labels))
         low, high = right.proportion_ci(COVERAGE, "wilson")
         expected = _spanning(answered_accuracy_range(signs), Range(low, right.statistic, high))
+        if expected.value >= before.low:  # on doubtful rows both figures are low, so they alone cannot lower this end
+            expected = expected._replace(high=max(expected.high, before.high))
         return Answered(narrower(expected, before), opinion.rows, None)
     labels = _answers_of(data, left_out.rows)
     errors = [each.argmax(1) != labels for each in (left_out.before, left_out.after)]
