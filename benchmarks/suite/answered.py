@@ -82,7 +82,7 @@ def _record(task: Labelling, count: int, way: str, fitted: Callable[[], Any]) ->
         # Any classes that only another run's answers brought are the witness's last ones.
         probabilities = predictions.probabilities
         probabilities = np.pad(probabilities, ((0, 0), (0, witness.sample.n_classes - probabilities.shape[1])))
-        signs = witness.signs(probabilities[sampled].argmax(1))
+        signs = witness.signs(probabilities[sampled].argmax(1), ~np.isin(sampled, rows))
         found = answered_classes(data, witness, probabilities[sampled], left_out, accuracy_range(signs))
         confidence = np.delete(probabilities.max(1), rows)
         record = {

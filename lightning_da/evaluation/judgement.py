@@ -121,7 +121,7 @@ def _judge_classes(
     probabilities = predictions.probabilities
     adapted = probabilities.argmax(1)
     unadapted = baseline.probabilities.argmax(1) if isinstance(baseline, Predictions | OpenPredictions) else None
-    expected = accuracy_range(witness.signs(adapted[rows]), witness.trials())
+    expected = accuracy_range(witness.signs(adapted[rows], ~np.isin(rows, data.answers.rows)), witness.trials())
     warnings, corrected, outlook = far_outside(witness.views), None, None
     if data.answers:
         expected, corrected, outlook = answered_classes(data, witness, probabilities[rows], left_out, expected)

@@ -71,9 +71,10 @@ class ClassWitness:
         mean = np.mean([_calibrated(each, labels, weights) for each in logits], axis=0)
         return cls(sample, views, *views.by_part(_calibrated(np.log(mean + 1e-4), labels, weights)))
 
-    def signs(self, predicted: np.ndarray) -> AccuracySigns:
-        """``predicted`` holds a model's class numbers for the sampled target rows."""
-        rows, weights = np.arange(len(predicted)), self.sample.weights
+    def signs(self, predicted: np.ndarray, scored: np.ndarray | None = None) -> AccuracySigns:
+        """``predicted`` holds a model's class numbers for the sampled rows. ``scored`` masks those that count."""
+        rows = np.flatnonzero(scored) if scored is not None and scored.any() else np.arange(len(predicted))
+        predicted, weights = predicted[rows], self.sample.weights
         readings = [float(self.smoothed(each)[rows, predicted].mean()) for each in (self.as_given, self.realigned)]
         expected, separation = float(np.mean(readings)), self.views.separation
         sizes = np.array(self.views.effective_rows(self.held_out.argmax(1) != self.sample.labels.numpy(), weights))

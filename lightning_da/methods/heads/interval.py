@@ -100,7 +100,7 @@ class Interval(PredictionHead):
         enlarged = predicted + max(1, witness.noise / (errors.square().mean().sqrt().item() + 1e-9)) * errors
         weights = torch.from_numpy(sample.weights)
         self.calibrate(Errors(features, predicted, enlarged, sample.groups, weights), data.schema.seed)
-        self._widen(witness, on_target)
+        self._widen(witness, on_target, counted=max(0.0, errors.square().mean().item() - witness.noise**2))
         if data.answers:
             answered = Errors(*predict(data.answered_rows, TARGET), data.answered_labels.to(truth))
             self.recalibrate(answered, may_narrow=False)
@@ -141,10 +141,13 @@ class Interval(PredictionHead):
         witness = value_witness(data)
         self._widen(witness, _on_target(witness, data, predict))
 
-    def _widen(self, witness: "ValueWitness", predicted: np.ndarray) -> None:
+    def _widen(self, witness: "ValueWitness", predicted: np.ndarray, counted: float = 0) -> None:
+        """``counted`` is the part of the squared disagreement that the model's errors on the source show already."""
         from lightning_da.witness.ranges import interval_allowance
 
-        allowance = interval_allowance(witness.signs(predicted), witness.trials(predicted))
+        signs = witness.signs(predicted)
+        signs = signs._replace(disagreement=max(0.0, signs.disagreement**2 - counted) ** 0.5)
+        allowance = interval_allowance(signs, witness.trials(predicted))
         self.shift_width = self.shift_width.hypot(self.shift_width.new_tensor(allowance))
 
     def retarget(self, data: TrainingData, old_target: Profile) -> None:
