@@ -23,7 +23,7 @@ from lightning_da.core.values import ValuePredictions
 from lightning_da.data.answers import LeftOut, as_answers
 from lightning_da.data.training_data import TrainingData
 from lightning_da.evaluation.questions import rows_to_ask
-from lightning_da.methods.auto.adapters import gaussian_processes
+from lightning_da.methods.auto import gaussian_processes
 from lightning_da.methods.auto.auto import Auto
 from suite import real_shifts, shifts
 from suite.kept import kept

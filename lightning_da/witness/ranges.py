@@ -20,6 +20,8 @@ NORMAL = 1.645
 """A normal variable lies within this many standard deviations of its mean nine times in ten."""
 _LEAST_DISAGREEMENT = 0.1
 """Models that agree may still be wrong together."""
+_SLIGHT_SEPARATION = 0.1
+"""The error grows as the separation's root, but more slowly below this, where chance may give as much."""
 _PRIOR_TRIALS = 2
 """The calibration on other data counts for as much as this many trials on the user's own sources."""
 
@@ -122,7 +124,8 @@ def answered_error_range(errors: np.ndarray, numbers: Mapping[str, float] = CALI
 
 def _unseen(signs: ErrorSigns, slope: float) -> float:
     """The error that a shift adds unseen, in quadrature. It is larger where two good models of the source part ways."""
-    return math.sqrt(slope * signs.separation**0.5 * (_LEAST_DISAGREEMENT + signs.disagreement))
+    shift = signs.separation / math.sqrt(signs.separation + _SLIGHT_SEPARATION)
+    return math.sqrt(slope * shift * (_LEAST_DISAGREEMENT + signs.disagreement))
 
 
 def _pooled(calibrated: float, needed: Sequence[float], separation: float, separations: Sequence[float]) -> float:

@@ -40,10 +40,10 @@ def test_the_fitted_range_holds_nine_new_accuracies_in_ten(script):
 
 
 def test_the_fitted_interval_is_that_of_the_added_noise(script):
-    """A shift adds normal errors whose variance is a quarter of the separation's root."""
+    """A shift adds normal errors whose variance is about a quarter of the separation's root."""
     runs = []
     for separation in np.linspace(0.2, 1, 9):
-        rmse = np.sqrt(0.3**2 + separation**0.5 / 4)
+        rmse = np.sqrt(0.3**2 + separation / np.sqrt(separation + 0.1) / 4)
         errors, half = rmse * norm.ppf(0.5 + (np.arange(200) + 0.5) / 400), 1.645 * 0.3
         needed = np.sqrt((errors**2 - half**2).clip(min=0)).tolist()
         runs.append(script.Regressed("", "", ErrorSigns(0.3, 0.02, 0, separation, 0), [], 0, rmse, needed, half))
