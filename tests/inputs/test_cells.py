@@ -192,3 +192,12 @@ def test_derivatives_keep_float32s_precision_under_tf32(derivative):
     with _Tf32():
         found = SavitzkyGolay(f"savgol_d{derivative}", 300)(torch.from_numpy(spectra), 0)
     np.testing.assert_allclose(found, savgol_filter(spectra.astype(float), 11, 2, derivative), atol=2e-7)
+
+
+def test_a_column_of_amounts_may_have_another_decimal_mark_than_the_rest():
+    values = np.linspace(-1500.25, 2500.75, 21)
+    table = pd.DataFrame({"x": values, "y": values / 8, "price": [german(value) + "\u00a0€" for value in values]})
+    table.assign(label=np.arange(21) % 2).to_csv("lab.csv", index=False)
+    table.to_csv("field.csv", index=False)
+    *_, price = Files("lab.csv", "field.csv").domain("field").typed_columns()
+    np.testing.assert_allclose(price.values, values.round(2), atol=0.011)

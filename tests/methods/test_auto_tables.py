@@ -177,3 +177,10 @@ def test_a_checkpoint_holds_only_the_classes_that_a_leaf_has(tmp_path):
     np.testing.assert_array_equal(
         load_model("model.ckpt").predict(rows).probabilities, model.predict(rows).probabilities
     )
+
+
+def test_a_class_of_one_row_is_never_scored_as_found():
+    rows = np.random.default_rng(0).normal(size=(120, 3))
+    labels = np.r_[np.arange(100), np.arange(20)]
+    reason = solved(rows, labels, rows[:20] + 0.1, adapt=False).reasons[0]
+    assert float(re.search(r"held-out source rows is ([\d.]+)%", reason)[1]) < 5

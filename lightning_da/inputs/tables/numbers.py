@@ -175,6 +175,14 @@ def _decimal_style(table: Table, positions: Sequence[int], request: Request) -> 
     return max(votes, key=votes.__getitem__)
 
 
+def _own_style(table: Table, position: int, style: str, valid: np.ndarray) -> str | None:
+    """The other decimal mark, if most of this column's cells fit only that, and none fits only the file's."""
+    if valid.mean() >= 0.5:
+        return None
+    votes, other = _decimal_votes(table, [position])[0], next(name for name in _MARKS if name != style)
+    return other if votes[style] == 0 and votes[other] > len(valid) / 2 else None
+
+
 def _parse(
     table: Table, position: int, style: str | None, request: Request, words: dict[int, np.ndarray] | None
 ) -> np.ndarray:
@@ -194,6 +202,8 @@ def _parse(
         valid = matches(text, _PATTERNS[style or "point"])
         if style is None:
             valid = valid & ~matches(text, f"[,{_GROUP_MARKS}]")
+    if style is not None and request.rules >= LATEST and (own := _own_style(table, position, style, valid)):
+        return _parse(table, position, own, request, words)
     if words is not None and (stray := ~valid & ~missing & ~matches(text, NUMBER)).any():
         words[position], missing = np.flatnonzero(stray), missing | stray
     bad = np.flatnonzero(~valid & ~missing if request.allow_missing else ~valid)

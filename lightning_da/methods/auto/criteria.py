@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from lightning_da.methods.auto.labelled import Labelled
+
 ACCURACY, BALANCED_ACCURACY, AUC = "accuracy", "balanced_accuracy", "auc"
 CRITERIA = {ACCURACY: "accuracy", BALANCED_ACCURACY: "balanced accuracy", AUC: "AUC"}
 SURE = 2.0
@@ -46,3 +48,10 @@ def brier(probabilities: Tensor, labels: Tensor, criterion: str) -> Tensor:
     sizes = labels.bincount()
     evened = torch.nn.functional.normalize(probabilities / sizes, p=1, dim=-1)
     return (evened - truth).square().sum(-1) * len(labels) / (len(sizes) * sizes[labels])
+
+
+def held_out_score(source: Labelled, held_out: Tensor, criterion: str, seed: int) -> float:
+    """The criterion on two folds. A row is wrong if no other fold has its class, since only itself could teach that."""
+    leaked = torch.stack([known & held for known, held in source.folds(2, seed)]).any(0)
+    wrong = torch.full_like(held_out, 1 / held_out.shape[1]).masked_fill(one_hot(source.labels).bool(), 0)
+    return 1 - source.mean(row_errors(torch.where(leaked[:, None], wrong, held_out), source.labels, criterion)).item()

@@ -4,7 +4,7 @@ import copy
 
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.candidate import Candidate
-from lightning_da.methods.auto.criteria import BALANCED_ACCURACY, CRITERIA, row_errors
+from lightning_da.methods.auto.criteria import BALANCED_ACCURACY, CRITERIA, held_out_score
 from lightning_da.methods.auto.learners.base import Learner, Outside
 from lightning_da.methods.auto.learners.blend import Blend
 from lightning_da.methods.auto.learners.ensemble import Ensemble
@@ -46,5 +46,5 @@ def fit(problem: Problem, current: Candidate) -> Candidate:
         "The source's classifier is {learner}. Its {criterion} on held-out source rows is {score:.1%}.",
         learner=learner.describe(),
         criterion=CRITERIA[problem.criterion],
-        score=1 - rows.labelled.mean(row_errors(current.validation.held_out, rows.labels, problem.criterion)).item(),
+        score=held_out_score(rows.labelled, current.validation.held_out, problem.criterion, problem.seed),
     )

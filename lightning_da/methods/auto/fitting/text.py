@@ -13,7 +13,7 @@ from lightning_da.inputs.encoding.words import inverse_frequencies
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.candidate import Candidate
-from lightning_da.methods.auto.criteria import BALANCED_ACCURACY, CRITERIA, row_errors
+from lightning_da.methods.auto.criteria import BALANCED_ACCURACY, CRITERIA, held_out_score
 from lightning_da.methods.auto.labelled import Labelled
 from lightning_da.methods.auto.learners.linear import Linear, Sample, damped
 from lightning_da.methods.auto.problem import Problem
@@ -62,7 +62,7 @@ def fit(problem: Problem, current: Candidate) -> Candidate:
         "Its {criterion} on held-out source rows is {score:.1%}.",
         inputs=f"{kind} and the other features" if n_columns else kind,
         criterion=CRITERIA[problem.criterion],
-        score=1 - labelled.mean(row_errors(held_out, labels, problem.criterion)).item(),
+        score=held_out_score(labelled, held_out, problem.criterion, problem.seed),
     )
 
 
