@@ -4,13 +4,13 @@ A model that cannot say that has learned from the answers, so its score on them 
 by the same answers, may know less than the model. The range then spans what both show.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.stats import binomtest
 from sklearn.preprocessing import normalize
 
-from lightning_da.core.values import COVERAGE
+from lightning_da.core.values import COVERAGE, Values
 from lightning_da.data.answers import LeftOut
 from lightning_da.data.training_data import TrainingData
 from lightning_da.witness.answers import AnswerSigns, Opinion, corrected
@@ -64,7 +64,8 @@ def answered_classes(
         return Answered(narrower(expected, before), opinion.rows, None)
     labels = _answers_of(data, left_out.rows)
     errors = [each.argmax(1) != labels for each in (left_out.before, left_out.after)]
-    outlook = AnswersOutlook(*(100 * float(1 - each.mean()) for each in errors), _more_would_pay(*errors))
+    without, with_others = (100 * float(1 - each.mean()) for each in errors)
+    outlook = AnswersOutlook(without, with_others, _more_would_pay(*errors))
     expected = answered_accuracy_range(AnswerSigns.of(probabilities[others].max(1), left_out.after, labels))
     return Answered(narrower(expected, before), opinion.rows, outlook)
 
@@ -83,9 +84,8 @@ def answered_values(
         return Answered(_spanning(by_witness, answered_error_range(values[positions, 0] - truth)), opinion.rows, None)
     outcome, truth = data.schema.outcome, _answers_of(data, left_out.rows)
     errors = [outcome.encode(each).numpy() - truth for each in (left_out.before, left_out.after)]
-    outlook = AnswersOutlook(
-        *(outcome.scale * root_mean_square(each) for each in errors), _more_would_pay(*np.square(errors))
-    )
+    without, with_others = (cast(Values, outcome).scale * root_mean_square(each) for each in errors)
+    outlook = AnswersOutlook(without, with_others, _more_would_pay(*np.square(errors)))
     return Answered(answered_error_range(errors[1]), opinion.rows, outlook)
 
 

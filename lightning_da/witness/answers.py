@@ -62,7 +62,5 @@ def corrected(views: Views, readings: list[np.ndarray], answered: np.ndarray, tr
         opinions.append((prior, coefficients, truth - coefficients / inverse.diagonal()[:, None]))
     errors = np.array([np.square(truth - left_out).sum() for _, _, left_out in opinions])
     shares = softmax(-len(truth) / 2 * np.log(errors + 1e-12))
-    prior, coefficients, left_out = (
-        sum(share * part for share, part in zip(shares, parts, strict=True)) for parts in zip(*opinions, strict=True)
-    )
+    prior, coefficients, left_out = (np.tensordot(shares, np.stack(parts), 1) for parts in zip(*opinions, strict=True))
     return Opinion(prior + kernel @ coefficients, left_out)

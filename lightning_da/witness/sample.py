@@ -85,12 +85,13 @@ class Sample:
             known = ~held if self.groups is None else ~np.isin(self.groups, self.groups[held])
             if min(held.sum(), known.sum()) < _FEWEST_FOR_A_TRIAL:
                 continue
+            kept = torch.from_numpy(known)
             trial = dataclasses.replace(
                 self,
                 source_rows=[np.flatnonzero(known)],
                 target_rows=np.flatnonzero(held),
-                source=rows[known],
-                labels=self.labels[known],
+                source=rows[kept],
+                labels=self.labels[kept],
                 strata=self.strata[known],
                 weights=self.weights[known] / self.weights[known].mean(),
                 groups=None if self.groups is None else self.groups[known],
