@@ -224,11 +224,12 @@ class Method(Storable):
             return all_chunks(lambda chunk: self.features(chunk.rows.to(self.device), domain), encoded, group).numpy()
 
     def _encoded(self, given: Any, domain: str) -> Encoded:
+        index = self.schema.domain_index(domain)  # first, since it is what refuses an unfitted model
         if isinstance(given, Domain):
             return given.features_for(self.pipeline, str(self.device))
         if isinstance(given, Encoded):
             return given
-        return self.pipeline.encode(given, device=str(self.device), domain=self.schema.domain_index(domain))
+        return self.pipeline.encode(given, device=str(self.device), domain=index)
 
     def _score_chunk(self, chunk: Chunk, domain: str = "target") -> Tensor:
         rows = chunk.rows.to(self.device)
