@@ -14,7 +14,7 @@ from lightning_da import AutoModule, PairedDataModule, load_model
 from lightning_da.core.geometry import ColumnScores, column_importances
 from lightning_da.data.answers import Answers
 from lightning_da.evaluation.questions import rows_to_ask
-from lightning_da.methods.auto.adapters import gaussian_processes
+from lightning_da.methods.auto import gaussian_processes
 from lightning_da.methods.auto.gaussian_processes import fit_regression
 from lightning_da.methods.self_training.labelled_rows import SelfTraining
 from tests.methods.problems import clusters, score

@@ -20,11 +20,15 @@ from lightning_da.methods.auto.stages import Stages
 
 FEWEST_TRIALS, _MOST_TRIALS = 3, 5
 _TRIED = [match_moments, self_training.self_train, self_training.keep]
+_DID_NOT_PAY = "adapting did not pay between the sources"
 _NAMES = {ALIGNMENT: "alignment", self_training.SELF_TRAINING: "self-training"}
 
 
 def choose_by_trials(problem: Problem, current: Candidate) -> Candidate | None:
-    """Decide on alignment and self-training, if some choice is clearly better than their own rules in the trials."""
+    """Decide on alignment and self-training, by trials among the sources.
+
+    A choice that is clearly better than their own rules replaces those. Otherwise one that clearly does harm is ruled out.
+    """
     trials = _trials(current)
     if len(trials) < FEWEST_TRIALS or not current.rows.shift.found:
         return None
@@ -39,7 +43,19 @@ def choose_by_trials(problem: Problem, current: Candidate) -> Candidate | None:
     best = max(range(len(choices)), key=lambda index: gains[index].mean - SURE * gains[index].error)
     finding = "In {trials} trials, each with one source as the target, "
     if gains[best].mean <= SURE * gains[best].error:
-        return current.noting(finding + "no other choice of adapters was clearly better.", trials=len(trials))
+        costs = {name: Gap.of(others[choices.index(choices[0] | {name: True})] - others[0]) for name in names}
+        harmful = [name for name, cost in costs.items() if cost.mean > SURE * cost.error]
+        if not harmful:
+            return current.noting(finding + "no other choice of adapters was clearly better.", trials=len(trials))
+        return (
+            current.replace(decisions=dict.fromkeys(harmful, False))
+            .noting(
+                finding + "{names} clearly did harm.",
+                trials=len(trials),
+                names=" and ".join(map(_NAMES.__getitem__, harmful)),
+            )
+            .left_alone(_DID_NOT_PAY)
+        )
     return (
         current.replace(decisions=choices[best])
         .noting(
@@ -49,7 +65,7 @@ def choose_by_trials(problem: Problem, current: Candidate) -> Candidate | None:
             gain=100 * gains[best].mean,
             criterion=CRITERIA[problem.criterion],
         )
-        .left_alone("adapting did not pay between the sources")
+        .left_alone(_DID_NOT_PAY)
     )
 
 
