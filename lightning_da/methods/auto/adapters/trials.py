@@ -27,7 +27,7 @@ _NAMES = {ALIGNMENT: "alignment", self_training.SELF_TRAINING: "self-training"}
 def choose_by_trials(problem: Problem, current: Candidate) -> Candidate | None:
     """Decide on alignment and self-training, by trials among the sources.
 
-    A choice that is clearly better than their own rules replaces those. Otherwise one that clearly does harm is ruled out.
+    A choice that is clearly better than their own rules replaces those. Otherwise a harmful adapter is ruled out.
     """
     trials = _trials(current)
     if len(trials) < FEWEST_TRIALS or not current.rows.shift.found:
