@@ -22,7 +22,7 @@ QUICK = ["logger.plots=false", "trainer.accelerator=cpu", "trainer.max_steps=2"]
 
 def commands(page):
     """The package's commands, as a module and its arguments. The dashboard's needs an account."""
-    text = "".join(code for language, code in blocks(page) if language == "bash").replace("\\\n", "")
+    text = "\n".join(code for language, code in blocks(page.name) if language == "bash").replace("\\\n", "")
     found = re.findall(r" -m lightning_da(?:\.(\w+))?(.*)", text)
     return [(name or "main", shlex.split(rest, comments=True)) for name, rest in found if name != "dashboard"]
 
