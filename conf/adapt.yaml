@@ -6,8 +6,8 @@ defaults:
   - _self_
   - override hydra/job_logging: none
 
-checkpoint: null  # a model.ckpt, or a run's folder that holds just one
-input: null       # the new rows or images
+checkpoint: null    # a model.ckpt, or a run's folder that holds just one
+input: null         # the new rows or images
 
 model: {}
 data:
@@ -15,19 +15,19 @@ data:
   _convert_: all
   checkpoint: ${checkpoint}
   input: ${input}
-  answers: null   # to_label.csv for these rows, filled in
-  classes: []     # new classes that the answers may name
-  shift: unknown  # what moved: measurement (the instrument) or population
+  answers: null     # a to_label.csv for these rows that you have filled in
+  classes: []       # new classes that the answers may name
+  shift: unknown    # what changed: measurement or population
   # By default the input is read as the training files were.
-  id: null
-  variable: null
-  header: null
-  sheet: null
-  encoding: null
-  decimal: null
-  date_order: null
-  image_root: null
-  samples_in: null
+  id: null          # the column that names each row in the predictions
+  variable: null    # the features' variable in a MATLAB or .npz file
+  header: null      # whether the first row names the columns: true or false
+  sheet: null       # the name of the workbook's sheet
+  encoding: null    # the encoding of text that is not Unicode, such as cp1252
+  decimal: null     # the decimal mark: point or comma
+  date_order: null  # how to read 03/04/2020: day_first or month_first
+  image_root: null  # the folder that holds the images of a list file
+  samples_in: null  # whether an array has its samples in rows or columns
 
 hydra:
   help:

@@ -13,15 +13,15 @@ defaults:
   - override hydra/job_logging: none
 
 batch_size_for:
-  finetune_True: 32     # data.batch_size's default under backbone.finetune=true
+  finetune_True: 32  # the default of data.batch_size when backbone.finetune=true
 
 # A model or data option may change these.
 data:
   # Rows a side in the global batch: 256 unless a backbone is tuned. null is all rows.
   batch_size: ${oc.select:batch_size_for.finetune_${oc.select:backbone.finetune,false},256}
-  balanced: true        # draw the source's classes equally often
-  preprocess: ${backbone.preprocess}  # any of l2, row_sum, zscore, standardize, rescale
-  num_workers: 0
+  balanced: true     # draw the source's classes equally often
+  preprocess: ${backbone.preprocess}  # steps for each row: any of l2, row_sum, zscore, standardize, rescale, snv, savgol
+  num_workers: 0     # the processes that load batches; worth raising when a backbone is tuned
 
 hydra:
   help:

@@ -3,4 +3,4 @@ defaults:
   - _images
   - _self_
 
-features: alexnet
+features: alexnet  # the features' name, which is also their folder under a benchmark

@@ -3,4 +3,4 @@ defaults:
   - _images
   - _self_
 
-features: dinov2-base
+features: dinov2-base  # the features' name, which is also their folder under a benchmark

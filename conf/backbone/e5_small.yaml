@@ -3,4 +3,4 @@ defaults:
   - _texts
   - _self_
 
-features: e5_small
+features: e5_small  # the features' name, which is also their folder under a benchmark

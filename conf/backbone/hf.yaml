@@ -3,6 +3,6 @@ defaults:
   - _images
   - _self_
 
-features: null
-library: hf
-name: null  # such as facebook/dinov2-base, or a folder
+features: null  # the features have no preset name
+library: hf     # the library that loads the network
+name: null      # the model's name, such as facebook/dinov2-base, or its folder

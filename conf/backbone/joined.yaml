@@ -3,5 +3,5 @@ defaults:
   - _images
   - _self_
 
-features: null
-parts: [resnet50, dinov2_small]  # presets, timm:NAME or hf:NAME
+features: null  # the features have no preset name
+parts: [resnet50, dinov2_small]  # the backbones to join: presets, timm:NAME or hf:NAME

@@ -3,4 +3,4 @@ defaults:
   - _texts
   - _self_
 
-features: minilm
+features: minilm  # the features' name, which is also their folder under a benchmark

@@ -3,4 +3,4 @@ defaults:
   - _texts
   - _self_
 
-features: mpnet
+features: mpnet  # the features' name, which is also their folder under a benchmark

@@ -1,3 +1,3 @@
 # The rows are used as they are.
-features: null
-preprocess: []
+features: null  # no features are extracted
+preprocess: []  # the default of data.preprocess with this backbone

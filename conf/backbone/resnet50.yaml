@@ -3,4 +3,4 @@ defaults:
   - _images
   - _self_
 
-features: resnet50
+features: resnet50  # the features' name, which is also their folder under a benchmark

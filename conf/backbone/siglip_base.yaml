@@ -3,4 +3,4 @@ defaults:
   - _images
   - _self_
 
-features: siglip-base
+features: siglip-base  # the features' name, which is also their folder under a benchmark

@@ -3,6 +3,6 @@ defaults:
   - _images
   - _self_
 
-features: null
-library: timm
-name: null  # such as resnet18.a1_in1k, or a folder
+features: null  # the features have no preset name
+library: timm   # the library that loads the network
+name: null      # the model's name, such as resnet18.a1_in1k, or its folder

@@ -1,2 +1,3 @@
+# Curves and tables as local files.
 _target_: lightning_da.FileTracker
-plots: true
+plots: true  # also draw the curves, scores and shifts as PNG files

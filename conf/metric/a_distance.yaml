@@ -1,3 +1,3 @@
 # A reconstruction of MASF's modified A-distance.
 _target_: lightning_da.metrics.ADistance
-ridge: 1.0  # in units of the columns' mean variance
+ridge: 1.0  # the regression's penalty, in units of the columns' mean variance

@@ -1,1 +1,2 @@
+# The squared distance between the means.
 _target_: lightning_da.metrics.LinearMMD

@@ -1,1 +1,2 @@
+# No discrepancy.
 _target_: lightning_da.metrics.NoDiscrepancy

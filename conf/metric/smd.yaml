@@ -1,3 +1,4 @@
+# DWMD with equal column weights.
 defaults:
   - dwmd
   - _self_

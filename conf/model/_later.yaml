@@ -1,8 +1,4 @@
 # @package _global_
-# What the presets that lean on the target's predictions share: a classifier that is sure before they count fully.
-model:
-  lr: 0.003
-  ramp: linear
-
-batch_size_for:
-  finetune_False: 128
+# The released name of _pseudo_labelled, which a user's copy of a preset may still list.
+defaults:
+  - _pseudo_labelled

@@ -7,6 +7,6 @@ defaults:
 model:
   _target_: lightning_da.HiddenMatchingModule
   metric: ${metric}
-  metric_weight: null   # by default the metric's own
-  matched_layers: null  # by default all hidden layers; output is the class probabilities
+  metric_weight: null   # the metric's weight in the loss; by default the metric's own
+  matched_layers: null  # the layers to match; by default all hidden ones. output is the class probabilities
   by_class: false       # apply the metric within each class, from pseudo-labels

@@ -2,7 +2,7 @@
 # DWMD within each class, from pseudo-labels. This extension is ours, not the paper's. metric=mmd gives LMMD.
 defaults:
   - dwmd
-  - _later
+  - _pseudo_labelled
   - _self_
 
 model:

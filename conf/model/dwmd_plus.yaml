@@ -8,5 +8,5 @@ model:
   terms:
     partial_information:
       _target_: lightning_da.terms.PartialInformation
-      weight: 1.0
-      threshold: 0.2
+      weight: 1.0     # the term's weight in the loss
+      threshold: 0.2  # a class predicted this often, beside a typical class, keeps half of its share

@@ -8,4 +8,4 @@ model:
   _target_: lightning_da.FineTuningModule
 
 backbone:
-  finetune: true
+  finetune: true  # train the backbone too

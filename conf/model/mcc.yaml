@@ -2,7 +2,7 @@
 # Minimum class confusion (Jin et al. 2020).
 defaults:
   - source_only
-  - _later
+  - _pseudo_labelled
   - _self_
 
 model:

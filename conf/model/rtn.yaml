@@ -8,6 +8,6 @@ defaults:
 model:
   _target_: lightning_da.RTNModule
   metric: ${metric}    # on the outer product of the last hidden layer and the logits
-  metric_weight: null  # by default the metric's own
-  entropy_weight: 0.1
-  residual_speed: 0.1  # the residual's learning rate over the network's
+  metric_weight: null  # the metric's weight in the loss; by default the metric's own
+  entropy_weight: 0.1  # the weight of the target's entropy
+  residual_speed: 0.1  # the residual's learning rate, as a multiple of the network's

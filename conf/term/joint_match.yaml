@@ -3,4 +3,4 @@
 _target_: lightning_da.terms.JointMatch
 metric:
   _target_: lightning_da.metrics.MMD
-weight: null  # by default the metric's own
+weight: null  # the metric's weight in the loss; by default the metric's own

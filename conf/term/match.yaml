@@ -3,5 +3,5 @@
 _target_: lightning_da.terms.Match
 metric:
   _target_: lightning_da.metrics.DWMD
-weight: null  # by default the metric's own
-layers: null  # by default all hidden layers; output is the class probabilities
+weight: null  # the metric's weight in the loss; by default the metric's own
+layers: null  # the layers to match; by default all hidden ones. output is the class probabilities

@@ -1,5 +1,5 @@
 # @package model.terms.partial_information
 # Information maximisation over the classes that the target seems to have.
 _target_: lightning_da.terms.PartialInformation
-weight: 1.0
+weight: 1.0     # the term's weight in the loss
 threshold: 0.2  # a class predicted this often, beside a typical class, keeps half of its share
