@@ -1,0 +1,108 @@
+"""Batch normalisation by domain (Li et al. 2017), for any encoder, and exact across ranks."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import batch_norm
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from lightning_da.core.distributed import Group, global_sum
+from lightning_da.methods.network.replacing import Replacing
+
+BATCH_NORMS = ("auto", BY_DOMAIN := "by_domain", SHARED := "shared", FROZEN := "frozen")
+
+_Normalise: TypeAlias = Callable[[Tensor, slice, Tensor | None, Tensor | None, float], Tensor]
+"""From a layer's input, the place of its channels among all layers', and its weight, bias and epsilon."""
+
+
+def batch_norm_layers(encoder: nn.Module) -> list[Any]:
+    return [layer for layer in encoder.modules() if isinstance(layer, _BatchNorm)]
+
+
+def global_batch_norm(
+    rows: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, group: Group, counts: bool = True
+) -> Tensor:
+    """``(rows - mean) / sqrt(variance + eps) * weight + bias``, with each channel's statistics over all ranks' rows.
+
+    Args:
+        rows: Of shape (n, channels, ...).
+        counts: ``False`` if these rows only stand in for those of a rank that has none.
+    """
+    if group is None and counts and rows.numel() > rows.shape[1]:
+        return batch_norm(rows, None, None, weight, bias, True, 0.0, eps)
+    values = rows.to(torch.promote_types(rows.dtype, torch.float32)).movedim(1, -1)
+    counted = (values if counts else values[:0]).flatten(0, -2)
+    sums = global_sum(torch.cat([counted.sum(0), counted.new_full((1,), len(counted))]), group)
+    count = sums[-1].detach().clamp(min=1)
+    mean = sums[:-1] / count
+    variance = global_sum((counted - mean).square().sum(0), group) / count
+    values = (values - mean) * (variance + eps).rsqrt()
+    values = values if weight is None else values * weight
+    return (values if bias is None else values + bias).movedim(-1, 1).to(rows.dtype)
+
+
+class DomainStatistics(nn.Module):
+    """What an encoder's batch-norm layers use for each domain in prediction. The target's come last.
+
+    The layers must be in evaluation mode: training normalises by the batch here, and keeps no running average.
+    """
+
+    means: Tensor
+    variances: Tensor
+
+    def __init__(self, encoder: nn.Module, n_domains: int) -> None:
+        super().__init__()
+        layers = batch_norm_layers(encoder)
+        self.register_buffer("means", torch.cat([layer.running_mean for layer in layers]).repeat(n_domains, 1))
+        self.register_buffer("variances", torch.cat([layer.running_var for layer in layers]).repeat(n_domains, 1))
+
+    def of_the_batch(self, encoder: nn.Module, group: Group, counts: bool) -> Replacing:
+        """Within it, ``encoder`` normalises as :func:`global_batch_norm` does."""
+        return _normalising(encoder, lambda rows, _, *affine: global_batch_norm(rows, *affine, group, counts))
+
+    def of_domain(self, encoder: nn.Module, domain: int) -> Replacing:
+        """Within it, ``encoder`` uses that domain's stored statistics."""
+
+        def normalise(rows: Tensor, own: slice, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+            return batch_norm(rows, self.means[domain, own], self.variances[domain, own], weight, bias, False, 0.0, eps)
+
+        return _normalising(encoder, normalise)
+
+    @torch.no_grad()
+    def measure(self, encoder: nn.Module, domains: list[int], batches: Iterable[Tensor]) -> None:
+        """Give ``domains`` the mean statistics of these batches. The layers' own buffers then get the target's."""
+        means, variances, calls = self.means[domains[0]].clone(), self.variances[domains[0]].clone(), Counter[int]()
+
+        def normalise(rows: Tensor, own: slice, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+            calls[own.start] += 1
+            has_spread = rows.numel() > rows.shape[1]
+            return batch_norm(rows, means[own], variances[own], weight, bias, has_spread, 1 / calls[own.start], eps)
+
+        for rows in batches:
+            with _normalising(encoder, normalise):
+                encoder(rows)
+        self.means[domains], self.variances[domains] = means, variances
+        for layer, own in _places(encoder):
+            layer.running_mean.copy_(self.means[-1, own])
+            layer.running_var.copy_(self.variances[-1, own])
+
+
+def _places(encoder: nn.Module) -> list[tuple[Any, slice]]:
+    layers = batch_norm_layers(encoder)
+    ends = itertools.accumulate(layer.num_features for layer in layers)
+    return [(layer, slice(end - layer.num_features, end)) for layer, end in zip(layers, ends, strict=True)]
+
+
+def _normalising(encoder: nn.Module, normalise: _Normalise) -> Replacing:
+    places = {id(layer.running_mean): own for layer, own in _places(encoder)}
+
+    def replacement(rows: Tensor, mean: Tensor | None, variance: Tensor | None, **options: Any) -> Tensor:
+        if id(mean) not in places:  # some convolutions standardise their weights with this function
+            return batch_norm(rows, mean, variance, **options)
+        return normalise(rows, places[id(mean)], options["weight"], options["bias"], options["eps"])
+
+    return Replacing(batch_norm, replacement)
