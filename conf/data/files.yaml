@@ -26,6 +26,14 @@ data:
   domain: null         # the column that names each row's domain, if one table holds them all
   source_domain: []    # the values of that column to train on; by default all but the target
   target_domain: []    # the values of that column to adapt to; by default each in turn
+  # Series, with backbone=series or cnn1d.
+  time: null           # in a table with a row for each step, the column of times
+  window: null         # the number of steps in a window; by default each recording is one
+  step: null           # the steps from one window's start to the next; by default half a window
+  recording: []        # columns whose values tell recordings apart; by default those with text or a name such as subject
+  gap: null            # a longer pause, in the times' unit or in seconds, ends a stretch; by default 3.5 steps
+  window_label: auto   # the one class of all its steps, or their mean value; or majority, last
+  channels_last: null  # true for arrays of (windows, steps, channels); by default judged from the shape
   # Where a column's type is guessed wrongly.
   numeric: []          # columns to read as numbers, whatever they look like
   categorical: []      # columns to read as categories

@@ -87,6 +87,12 @@ class Backbone:
         return {"parts": parts, "finetune": self.finetune}
 
 
+def takes_series(config: str | Mapping[str, Any]) -> bool:
+    """Whether this backbone's rows are windows of shape (channels, steps)."""
+    names = (config.get("features"), config.get("library")) if isinstance(config, Mapping) else (config,)
+    return any(name in ("series", "cnn1d") for name in names)
+
+
 def parse_backbone(config: str | Mapping[str, Any]) -> Backbone:
     """Read a preset's name, ``timm:NAME``, ``hf:NAME``, a ``backbone`` config, or what a checkpoint stored."""
     options = _image_options(config)

@@ -29,6 +29,7 @@ from lightning_da.inputs.row_roles import as_groups, as_weights, one_a_row
 from lightning_da.inputs.rows import chunk_indices, shape_of_a_row, take
 from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.selection import picked, select_rows
+from lightning_da.inputs.series.windows import Windows
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame, as_frame, as_table
 from lightning_da.inputs.tables.numbers import as_numbers
@@ -36,7 +37,7 @@ from lightning_da.inputs.tables.sparse import SparseRows
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Column, digest_of
 
-_BY_ROW = ("labels", "ids", "groups", "weights", "index", "words", "paths", "_row_numbers")
+_BY_ROW = ("labels", "ids", "groups", "weights", "scored", "index", "words", "paths", "_row_numbers")
 
 
 class Grouping(NamedTuple):
@@ -83,6 +84,10 @@ class Domain:
     """The sparse counts of a table's texts."""
     paths: np.ndarray | None = field(default=None, init=False, repr=False)
     """Of the images that the rows were read from."""
+    windows: Windows | None = field(default=None, init=False, repr=False)
+    """Of series: the windows that the rows are, or that they were made of."""
+    scored: np.ndarray | None = field(default=None, init=False, repr=False)
+    """Which of a target's rows have a label, if only some may. The other entries of ``labels`` mean nothing."""
     _raw: list[Column] | None = field(default=None, init=False, repr=False)
     _encoded_by: str | None = field(default=None, init=False, repr=False)
     _label_form = None
@@ -92,6 +97,7 @@ class Domain:
     def __post_init__(self) -> None:
         self.rows = as_frame(self.rows)
         self.index = self.rows.index if hasattr(self.rows, "iloc") else None
+        self.windows = self.rows if isinstance(self.rows, Windows) else None
         groups, weights, self.groups, self.weights = self.groups, self.weights, None, None
         if needs_dataset(self.rows):
             self.rows = as_dataset(self.rows, self.name)
@@ -229,15 +235,15 @@ class Domain:
         rows = rows_at(self.rows, indices)
         parts = {name: whole[indices] for name in _BY_ROW if (whole := getattr(self, name)) is not None}
         raw = self._raw and [column._replace(values=column.values.take(indices)) for column in self._raw]
-        return self._with(rows=rows, _raw=raw, **parts)
+        return self._with(rows=rows, _raw=raw, windows=self.windows and self.windows.part(indices), **parts)
 
     def with_rows(self, rows: np.ndarray) -> "Domain":
         return self._with(rows=rows)
 
     def labelled_as(self, given: "Domain") -> "Domain":
         """The reverse of :meth:`unlabelled`. ``given`` has the same rows, perhaps not yet encoded."""
-        rows = given.rows if isinstance(given.rows, Dataset) else self.rows
-        kept = {name: getattr(given, name) for name in ("labels", "labels_in_items", "ids", "paths")}
+        rows = given.rows if isinstance(given.rows, Dataset) and self.windows is None else self.rows
+        kept = {name: getattr(given, name) for name in ("labels", "labels_in_items", "scored", "ids", "paths")}
         return self._with(rows=rows, **kept)
 
     def with_values(self) -> "Domain":
@@ -257,8 +263,9 @@ class Domain:
 
     def unlabelled(self) -> "Domain":
         """Without the labels, and without the ids, which for images name the classes' folders."""
-        rows = RowsOnly(self.rows) if isinstance(self.rows, Dataset) else self.rows
-        return self._with(rows=rows, labels=None, labels_in_items=False, ids=np.arange(len(self)), paths=None)
+        rows = RowsOnly(self.rows) if isinstance(self.rows, Dataset) and self.windows is None else self.rows
+        ids = np.arange(len(self))
+        return self._with(rows=rows, labels=None, labels_in_items=False, scored=None, ids=ids, paths=None)
 
     def _with(self, **changes: Any) -> "Domain":
         changed = copy.copy(self)
@@ -271,7 +278,9 @@ class Domain:
         A Dataset may supply its own for the rows.
         """
         digest = hashlib.sha256()
-        if self._encoded_by is not None:  # the cells, since encoding text rounds differently on other machines
+        if self.windows is not None:
+            digest.update(self.windows.fingerprint().encode())
+        elif self._encoded_by is not None:  # the cells, since encoding text rounds differently on other machines
             digest.update(digest_of(self._raw or []).encode())
         elif hasattr(self.rows, "fingerprint"):
             digest.update(self.rows.fingerprint().encode())

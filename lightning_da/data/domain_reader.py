@@ -12,7 +12,7 @@ from lightning_da.core.schema import CLASSIFICATION, REGRESSION
 from lightning_da.core.values import are_values
 from lightning_da.data.domain import Domain, by_domain, read_images
 from lightning_da.inputs.column_steps import Selection
-from lightning_da.inputs.contents import Contents, Request
+from lightning_da.inputs.contents import Contents, Layout, Request
 from lightning_da.inputs.labels import merged_spellings
 from lightning_da.inputs.options import DataOptions
 from lightning_da.inputs.readers.in_memory import labels_in_memory
@@ -24,6 +24,11 @@ from lightning_da.inputs.spellings import rule_for
 from lightning_da.inputs.tables.table import Table
 
 _KEPT_OPTIONS = ("label", "id", "exclude", "variable", "sheet", "encoding", "decimal", "samples_in", "rules")
+
+
+def selection_of(layout: Layout, request: Request, target_variable: str | None) -> Selection:
+    kept = {name: getattr(request, name) for name in _KEPT_OPTIONS}
+    return Selection(layout, kept | {"exclude": list(request.exclude), "variable": target_variable})
 
 
 class DomainReader:
@@ -101,8 +106,7 @@ class DomainReader:
             raise InputError(
                 f"data.exclude is for tables, and {first.table.place} is none. Remove the columns from the file."
             )
-        kept = {name: getattr(self.request, name) for name in _KEPT_OPTIONS} | {"exclude": list(self.request.exclude)}
-        self.selection = Selection(first.layout, kept | {"variable": self.target_variable})
+        self.selection = selection_of(first.layout, self.request, self.target_variable)
         may_type = not self.has_images and self.options.rules >= TYPED
         self._keeps_cells = may_type and (isinstance(first.table, Table) or self.options.names_types)
 

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lightning_da.backbones.spec import takes_series
 from lightning_da.core.errors import InputError, check_choice
 from lightning_da.core.python_wording import in_python, speaking_python
 from lightning_da.core.schema import NAMES_KEY, stated_shift
@@ -20,6 +21,7 @@ from lightning_da.data.domain_reader import DomainReader
 from lightning_da.data.file_arguments import Inputs, as_inputs, as_text, for_each, is_name
 from lightning_da.data.naming import names_of_files, names_of_roles, names_of_values
 from lightning_da.data.preparation import Features, fit_features
+from lightning_da.data.series_domains import SeriesDomains
 from lightning_da.data.splitting import SplitTable
 from lightning_da.data.suspicions import too_many_classes
 from lightning_da.data.tasks import Paths, Task, TaskSet
@@ -32,6 +34,7 @@ from lightning_da.inputs.readers.formats import check_exists, read_file
 from lightning_da.inputs.readers.in_memory import InMemory
 from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.scaling import FEWEST_TO_ZSCORE
+from lightning_da.inputs.series.windowing import Windowing
 
 _NAMES = "class names"
 
@@ -45,6 +48,8 @@ class _Loaded:
     notes: list[str]
     as_read: dict[str, Domain]
     """Kept only if some tasks have other sources, since cells take more memory than features."""
+    as_targets: dict[str, Domain] = field(default_factory=dict)
+    """Likewise, the domains that have other rows as a target than as a source."""
     latest: dict[Task, Features] = field(default_factory=dict)
     """Of the last such task that was asked for."""
 
@@ -90,6 +95,17 @@ class Files(TaskSet):
             apart, or with ``auto`` merge only what a file has plainly typed in two ways.
         rules: 1 reads tables as the first release did: every feature is a number, and nothing is guessed, filled or
             merged. 2 reads them as the second release did.
+        time: With a series backbone, for a table with a row for each step: the column of times, which may be numbers
+            or timestamps. Without it, the rows are taken as evenly spaced.
+        window: The number of steps in each window of such a table. By default each recording is one window.
+        step: The steps from one window's start to the next; by default half a window.
+        recording: The columns whose values tell recordings apart. By default they are those that hold text or have
+            a name such as ``subject``. The columns of ``domain``, ``groups`` and ``id`` always do.
+        gap: No window crosses a longer pause than this, in the unit of the times or in seconds; by default 3.5 steps.
+        window_label: With ``auto`` a window has the one class of all its steps, or their mean value. Or give it the
+            class of the ``majority`` of its steps, or the label of its ``last``.
+        channels_last: Whether arrays are (windows, steps, channels), rather than (windows, channels, steps). By
+            default it is judged from their shape.
     """
 
     def __init__(
@@ -132,6 +148,13 @@ class Files(TaskSet):
         weights: str | int | ArrayLike | None = None,
         spellings: str = "auto",
         rules: int = LATEST,
+        time: str | int | None = None,
+        window: int | None = None,
+        step: int | None = None,
+        recording: Names = None,
+        gap: float | None = None,
+        window_label: str = "auto",
+        channels_last: bool | None = None,
     ) -> None:
         super().__init__(
             batch_size, balanced, None if preprocess == "auto" else preprocess, num_workers, answers, classes
@@ -189,13 +212,22 @@ class Files(TaskSet):
             task=self._options.task,
             rules=rules,
         )
+        self._windowing = Windowing(
+            as_text(time), window, step, list(as_names(recording)), gap, window_label, channels_last, date_order
+        )
+        if self._windowing.reads_logs and not takes_series(backbone):
+            raise InputError(
+                "data.time, data.window and data.recording cut a table into windows. Add backbone=series to use them."
+            )
         self._split_by, self._parts = as_text(domain), (as_names(source_domain), as_names(target_domain))
-        if self._split_by is None and any(self._parts):
+        if self._split_by is None and any(self._parts) and (self.targets or not takes_series(backbone)):
             raise InputError(
                 "data.source_domain and data.target_domain are values of a column. Name it: data.domain=site."
             )
         is_apart = any(values is not None for values in (*self._labels, *self._roles))
-        if self._split_by is not None and (self.targets or len(self.sources) > 1 or is_apart):
+        if self._split_by is not None and (
+            self.targets or is_apart or (len(self.sources) > 1 and not takes_series(backbone))
+        ):
             raise InputError(
                 "data.domain splits one table. Give it as data.source, with its labels, groups and weights as columns, "
                 "and no data.target."
@@ -270,7 +302,7 @@ class Files(TaskSet):
         if task.sources == job.tasks[0].sources or not job.as_read:
             return super().inputs(task)
         if task not in job.latest:
-            job.latest = {task: _features(job.as_read, [task], job.options)}
+            job.latest = {task: _features(job.as_read, job.as_read | job.as_targets, [task], job.options)}
         own = job.latest[task]
         return own.domains, own.preprocess, own.steps.plain()
 
@@ -279,6 +311,8 @@ class Files(TaskSet):
         for path in (each for each in inputs if isinstance(each, Path)):  # before any slow read
             check_exists(path)
         images = [isinstance(each, Path) and is_image_input(each) for each in inputs]
+        if takes_series(self.backbone) and self.sources and not any(images):
+            return self._load_series()
         if (self._request.groups or self._request.weights) and any(images[: len(self.sources) or None]):
             raise InputError(
                 "data.groups and data.weights name a table's column, and images have none. Leave them out."
@@ -290,7 +324,7 @@ class Files(TaskSet):
             tasks = self._read_inputs(reader, images) if self._split_by is None else self._read_parts(reader)
         reader.give_roles(tasks[0].sources, *self._roles)
         domains, options, notes = reader.domains(), self._options_after(reader), reader.notes
-        first = _features(domains, [task for task in tasks if task.sources == tasks[0].sources], options)
+        first = _features(domains, domains, [task for task in tasks if task.sources == tasks[0].sources], options)
         chosen = self.backbone.get("features") if isinstance(self.backbone, dict) else self.backbone
         has_text = any(column["kind"] == "text" for column in first.columns.values())
         if chosen not in (None, "none") and not (reader.has_images or has_text):
@@ -304,6 +338,20 @@ class Files(TaskSet):
             return _Loaded(tasks, options, first, notes, {})
         notes.append(f"Each task's columns are typed and encoded anew; these notes are for {tasks[0].name}.")
         return _Loaded(tasks, options, first, notes, domains)
+
+    def _load_series(self) -> _Loaded:
+        reader = SeriesDomains(self._request, self._options, self._windowing, self._target_variable)
+        tasks = reader.read_inputs(self.sources, self.targets, self._labels)
+        steps = reader.finish(tasks, *self._roles)
+        steps.other |= stated_shift("data.shift", self._options.shift)
+        options = dataclasses.replace(self._options, origin=steps.plain(), missing="refuse")
+        shared = [task for task in tasks if task.sources == tasks[0].sources]
+        first = _features(reader.sources, reader.targets, shared, options)
+        first.warnings += too_many_classes([reader.sources[name] for name in tasks[0].sources])
+        self._positions, notes = reader.positions, reader.notes
+        if len(shared) == len(tasks):
+            return _Loaded(tasks, options, first, notes, {})
+        return _Loaded(tasks, options, first, notes, reader.sources, reader.targets)
 
     def _options_after(self, reader: DomainReader) -> DataOptions:
         """With the steps that reading has settled."""
@@ -369,6 +417,8 @@ def _index(given: Path | InMemory) -> Any:
     return given.data.index if isinstance(given, InMemory) and hasattr(given.data, "iloc") else None
 
 
-def _features(domains: dict[str, Domain], tasks: Sequence[Task], options: DataOptions) -> Features:
+def _features(
+    sources: dict[str, Domain], targets: dict[str, Domain], tasks: Sequence[Task], options: DataOptions
+) -> Features:
     """For tasks that have the same sources."""
-    return fit_features([domains[name] for name in tasks[0].sources], [domains[task.target] for task in tasks], options)
+    return fit_features([sources[name] for name in tasks[0].sources], [targets[task.target] for task in tasks], options)

@@ -19,34 +19,25 @@ from lightning_da.inputs.tables.table import Table
 _MOST_DOMAINS = 100
 
 
-class SplitTable:
-    """The rows of ``path`` by their value in ``column``. By default a row's id is its position in the file."""
+class Partition:
+    """The rows of ``table`` by their value in the column at ``position``."""
 
-    def __init__(self, path: Path | InMemory, column: str, request: Request, spellings: str) -> None:
-        table = read_whole(path, request)
-        if not isinstance(table, Table):
-            raise InputError(f"data.domain names a table's column, and {path} is no table. Give two files.")
-        if (position := ColumnIndex(table.names, path).find(column)) is None:
-            raise InputError(
-                f'{path} has no column "{column}" for data.domain.{suggestion(column, table.names)} '
-                f"Its columns are {listed(table.names, 20)}."
-            )
+    def __init__(self, table: Table, position: int, rules: int, spellings: str) -> None:
         self.table, self.column = table, table.names[position]
-        self.request = dataclasses.replace(request, exclude=(*request.exclude, self.column))
         cells = table.text(position)
         if (blank := pc.index(cells, "").as_py()) >= 0:
             raise InputError(f"{table.cell(blank, position)}: the domain is missing. Fill it in, or delete the row.")
         coded = cells.dictionary_encode()
-        is_declared, is_given = self.column in table.declared, isinstance(path, InMemory)
-        found = Spellings(
-            rule_for(spellings, request.rules, is_declared=is_declared, is_from_program=is_given), tidied_code
-        )
+        is_declared, is_given = self.column in table.declared, table.is_from_program
+        found = Spellings(rule_for(spellings, rules, is_declared=is_declared, is_from_program=is_given), tidied_code)
         found.add(texts := coded.dictionary.to_pylist())
         self.names = list(dict.fromkeys(found.known[name] for name in texts))
         self.notes = found.notes("domain", f'Column "{self.column}": ')
         self._values = Spellings("merge", tidied_code, found.known)  # an option may be typed in any case
         if len(self.names) < 2:
-            raise InputError(f'{path}, column "{self.column}" has only the value "{self.names[0]}". It needs two.')
+            raise InputError(
+                f'{table.place}, column "{self.column}" has only the value "{self.names[0]}". It needs two.'
+            )
         number = {name: index for index, name in enumerate(self.names)}
         self._codes = np.array([number[found.known[name]] for name in texts])[coded.indices]
 
@@ -77,6 +68,22 @@ class SplitTable:
     def positions(self, name: str) -> np.ndarray:
         """Of the rows that have this value."""
         return np.flatnonzero(self._codes == self.names.index(name))
+
+
+class SplitTable(Partition):
+    """The rows of ``path`` by their value in ``column``. By default a row's id is its position in the file."""
+
+    def __init__(self, path: Path | InMemory, column: str, request: Request, spellings: str) -> None:
+        table = read_whole(path, request)
+        if not isinstance(table, Table):
+            raise InputError(f"data.domain names a table's column, and {path} is no table. Give two files.")
+        if (position := ColumnIndex(table.names, path).find(column)) is None:
+            raise InputError(
+                f'{path} has no column "{column}" for data.domain.{suggestion(column, table.names)} '
+                f"Its columns are {listed(table.names, 20)}."
+            )
+        super().__init__(table, position, request.rules, spellings)
+        self.request = dataclasses.replace(request, exclude=(*request.exclude, self.column))
 
     def read(self, name: str, request: Request) -> Contents:
         rows = self.positions(name)

@@ -34,6 +34,8 @@ _ADDED: dict[str, dict[str, Any]] = {
 _ADDED["lightning_da.Files"] = {
     **{name: [] for name in ("numeric", "categorical", "dates", "text", "source_domain", "target_domain")},
     **dict.fromkeys(("date_order", "domain", "image_root", "groups", "weights")),
+    **dict.fromkeys(("time", "window", "step", "gap", "channels_last")),
+    **{"recording": [], "window_label": "auto"},
     "wild": "fill",  # the same, but for data with wild cells
     **{"spellings": "auto", "shift": "unknown", "task": "auto", **_ANSWERS},
 }

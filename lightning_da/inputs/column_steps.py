@@ -19,6 +19,7 @@ from lightning_da.inputs.options import DataOptions
 from lightning_da.inputs.rows import Rows, are_sparse, is_matrix
 from lightning_da.inputs.rules import TYPED
 from lightning_da.inputs.scaling import scaling_for
+from lightning_da.inputs.series.windowing import Windowing
 from lightning_da.inputs.wild import Limits, fit_limits
 
 
@@ -49,6 +50,8 @@ class ColumnSteps:
     filling: FillValues | None = None
     other: dict[str, Any] = field(default_factory=dict)
     """The entries of a schema's ``origin`` that are no step."""
+    windowing: Windowing | None = None
+    """How series become windows."""
 
     @classmethod
     def of(cls, origin: Mapping[str, Any]) -> Self:
@@ -56,12 +59,14 @@ class ColumnSteps:
         other = dict(origin)
         backbone, encoding, filling = (other.pop(key, None) for key in ("backbone", "encoding", "imputation"))
         files = other.pop("files") if "layout" in other.get("files", ()) else None  # a user's own origin may list some
+        windowing = other.pop("windowing", None)
         return cls(
             files and Selection(Layout(**files["layout"]), files["options"]),
             backbone,
             encoding and Encoding.of(encoding),
             filling and FillValues(**filling),
             other,
+            windowing and Windowing(**windowing),
         )
 
     def plain(self) -> dict[str, Any]:
@@ -69,6 +74,7 @@ class ColumnSteps:
         selection = self.selection
         steps = {
             "files": selection and {"layout": dataclasses.asdict(selection.layout), "options": selection.options},
+            "windowing": self.windowing and self.windowing.plain(),
             "backbone": self.backbone,
             "encoding": self.encoding and self.encoding.plain(),
             "imputation": self.filling and self.filling.plain(),

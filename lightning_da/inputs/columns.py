@@ -69,7 +69,7 @@ class ColumnIndex:
             )
         return found[0] if found else None
 
-    def find_all(self, wanted: Sequence[str], owner: str) -> list[int]:
+    def find_all(self, wanted: Sequence[str], owner: str, what: str = "columns") -> list[int]:
         """The position of each of ``owner``'s columns."""
         found = [self.find(name) for name in wanted]
         missing, seen = [], set()
@@ -80,7 +80,7 @@ class ColumnIndex:
         if missing:
             spare = [name for position, name in enumerate(self.names) if position not in seen]
             raise InputError(
-                f"{self.place} lacks columns that {owner} has: {listed(missing)}. "
+                f"{self.place} lacks {what} that {owner} has: {listed(missing)}. "
                 f"Add or rename them.{suggestion(missing[0], spare)}"
             )
         return [position for position in found if position is not None]

@@ -23,6 +23,7 @@ from lightning_da.core.errors import InputError
 from lightning_da.core.memory import check_memory
 from lightning_da.inputs.columns import listed
 from lightning_da.inputs.rows import Rows, row_of
+from lightning_da.inputs.series.windows import Windows
 from lightning_da.inputs.tables.memory import as_numpy
 from lightning_da.inputs.tables.sparse import SparseRows
 
@@ -170,6 +171,8 @@ def _find_keys(present: list[Any], given: Sequence[str] | None, name: str) -> tu
 
 def rows_at(rows: Rows, indices: np.ndarray) -> Any:
     """The chosen rows, in the form that ``rows`` have. A matrix's are copied."""
+    if isinstance(rows, Windows):
+        return rows.part(indices)
     if isinstance(rows, Dataset):
         return subset(rows, indices.tolist())
     return SparseRows(rows.matrix[indices]) if isinstance(rows, SparseRows) else np.array(rows[indices])

@@ -1,5 +1,6 @@
 """Rows by index, from a matrix or a Dataset."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
@@ -9,6 +10,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from lightning_da.core.errors import InputError
+from lightning_da.inputs.series.windows import Windows
 from lightning_da.inputs.tables.sparse import SparseRows
 
 Rows: TypeAlias = np.ndarray | Dataset[Any]
@@ -16,6 +18,8 @@ Rows: TypeAlias = np.ndarray | Dataset[Any]
 
 _CHUNK_VALUES = 2**22
 _DATASET_CHUNK_ROWS = 64
+_MOST_WINDOWS, _WINDOW_VALUES = 512, 2**18
+"""A network's activations are many times as large as its windows."""
 _SAMPLE_VALUES, _SAMPLE_ROWS = 2**21, 5000
 
 
@@ -27,6 +31,8 @@ def take(rows: Rows, indices: np.ndarray, seeds: np.ndarray | None = None) -> Te
     """The chosen rows as one tensor: float64 if they are, else float32. ``seeds`` are as for :func:`fetch`."""
     if is_matrix(rows):
         return torch.from_numpy(np.asarray(rows[indices], np.float64 if rows.dtype.char == "d" else np.float32))
+    if isinstance(rows, Windows):
+        return torch.from_numpy(rows.read(indices))
     if len(indices) == 0:
         return take(rows, np.arange(1))[:0]
     return stacked([row_of(item) for item in fetch(rows.__getitem__, indices, seeds)])
@@ -132,6 +138,9 @@ def are_sparse(rows: Rows, limits: np.ndarray | None = None, at_most: float = 1)
 
 def chunk_indices(rows: Any) -> Iterator[np.ndarray]:
     """All row numbers in order, in runs whose rows fit in a few tens of megabytes."""
-    size = _DATASET_CHUNK_ROWS if isinstance(rows, Dataset) else min(8192, max(1, _CHUNK_VALUES // rows.shape[1]))
+    if isinstance(rows, Windows):
+        size = min(_MOST_WINDOWS, max(1, _WINDOW_VALUES // math.prod(rows.shape[1:])))
+    else:
+        size = _DATASET_CHUNK_ROWS if isinstance(rows, Dataset) else min(8192, max(1, _CHUNK_VALUES // rows.shape[1]))
     for start in range(0, len(rows), size):
         yield np.arange(start, min(start + size, len(rows)))

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,11 +22,18 @@ _DECODABLE = ("double", "single", "logical", "char", "cell", "struct", "int", "u
 
 
 def read_matlab(path: Path, request: Request) -> Contents:
+    with open_matlab(path) as variables:
+        return from_variables(path, variables, request, matlab=True)
+
+
+@contextmanager
+def open_matlab(path: Path) -> Iterator[dict[str, Variable]]:
     with parsing(path, "a MATLAB file"):
-        if not h5py.is_hdf5(path):
-            return from_variables(path, dict(_older_variables(path)), request, matlab=True)
-        with h5py.File(path, "r", locking=False) as file:
-            return from_variables(path, dict(_hdf5_variables(path, file)), request, matlab=True)
+        if h5py.is_hdf5(path):
+            with h5py.File(path, "r", locking=False) as file:
+                yield dict(_hdf5_variables(path, file))
+        else:
+            yield dict(_older_variables(path))
 
 
 def _undecodable(path: Path, name: str) -> Variable:

@@ -1,6 +1,8 @@
 """NumPy's .npy and .npz files, and SciPy's sparse .npz."""
 
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -59,6 +61,12 @@ def read_npy(path: Path, request: Request) -> Contents:
 
 
 def read_npz(path: Path, request: Request) -> Contents:
+    with open_npz(path) as variables:
+        return from_variables(path, variables, request, matlab=False)
+
+
+@contextmanager
+def open_npz(path: Path) -> Iterator[dict[str, Variable]]:
     with parsing(path, "a NumPy archive"), zipfile.ZipFile(path) as archive:
 
         def load(member: zipfile.ZipInfo, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
@@ -77,7 +85,7 @@ def read_npz(path: Path, request: Request) -> Contents:
                 variables[member.filename[:-4]] = Variable(shape, partial(load, member, dtype, shape), numeric)
         if {"format", "shape", "data"} <= set(variables):
             variables = {"X": _sparse(path, variables)}
-        return from_variables(path, variables, request, matlab=False)
+        yield variables
 
 
 def _sparse(path: Path, parts: dict[str, Variable]) -> Variable:

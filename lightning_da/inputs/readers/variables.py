@@ -21,9 +21,9 @@ from lightning_da.inputs.tables.table import Table
 
 _FEATURES = "x|fts|feas?|feats?|features?|data|embeddings?|.+_features"
 _LABELS = "y|labels?|gnd|class|targets?"
-_IDS = "ids?|files|filenames|paths"
+IDS = "ids?|files|filenames|paths"
 _COLUMNS = "columns|feature_names"
-_CLASSES = "classes|class_names|target_names"
+CLASSES = "classes|class_names|target_names"
 _SIDES = {"source": "s|src|source|train|tr", "target": "t|tar|tgt|target|test|te"}
 
 
@@ -41,7 +41,7 @@ class Variable:
         return [size for size in self.shape if size != 1]
 
 
-class _Finder:
+class Finder:
     def __init__(self, path: Path, variables: Mapping[str, Variable], side: str) -> None:
         self.path, self.variables = path, variables
         matrices = [name for name, variable in variables.items() if variable.numeric and variable.sizes]
@@ -85,11 +85,11 @@ class _Finder:
 
 
 def from_variables(path: Path, variables: Mapping[str, Variable], request: Request, matlab: bool) -> Contents:
-    finder, notes = _Finder(path, variables, request.side), list[str]()
-    name = _features_name(finder, request)
+    finder, notes = Finder(path, variables, request.side), list[str]()
+    name = features_name(finder, request)
     array, place = finder.load_features(name), f"{path}, variable {name},"
     sizes = (*array.shape, math.prod(array.shape[1:]))
-    labels = None if request.labels == "ignored" else _load_labels(finder, name, sizes, request, notes)
+    labels = None if request.labels == "ignored" else load_labels(finder, name, sizes, request, notes)
     columns = next((texts(finder.load(found)) for found in finder.named(_COLUMNS, shared=True)), None)
 
     width = len(columns) if columns else request.like.width if request.like else None
@@ -104,7 +104,7 @@ def from_variables(path: Path, variables: Mapping[str, Variable], request: Reque
     rows = from_sparse(rows, place) if hasattr(rows, "toarray") else rows
     if columns is not None and len(columns) != rows.shape[1]:
         raise InputError(f"{path} names {len(columns)} columns but has {rows.shape[1]}. Give one name for each.")
-    ids = finder.named(_IDS) if request.id is None else finder.given(request.id)
+    ids = finder.named(IDS) if request.id is None else finder.given(request.id)
     layout = request.like or Layout(rows.shape[1], columns, id=None if ids else request.id)
     if layout.columns is not None and columns is None:
         notes.append(f"{path.name}: columns are matched by position, as it has no column names.")
@@ -113,29 +113,29 @@ def from_variables(path: Path, variables: Mapping[str, Variable], request: Reque
     if labels is not None:
         hint = f" To choose one of several properties by its number, set data.label={labels[0]}:1."
         # Whether a MATLAB file's labels count from 0 or 1 is anyone's guess, so they stay numbers.
-        names = None if matlab else next((texts(finder.load(n)) for n in finder.named(_CLASSES, shared=True)), None)
+        names = None if matlab else next((texts(finder.load(n)) for n in finder.named(CLASSES, shared=True)), None)
         contents.labels = array_labels(
             labels[1], len(rows), f"{path}, variable {labels[0]}", request, notes, names, hint
         )
     if not ids and request.id is not None and (request.predicting or (layout.lacks_id and request.side == "target")):
         raise finder.choose(f'id "{request.id}"', request.option("id"), [])
     if not request.predicting:
-        contents.groups = _one_a_row(finder, request.groups, "groups", len(rows))
-        contents.weights = _one_a_row(finder, request.weights, "weights", len(rows))
+        contents.groups = variable_a_row(finder, request.groups, "groups", len(rows))
+        contents.weights = variable_a_row(finder, request.weights, "weights", len(rows))
     if ids:
         contents.ids = np.array(texts(finder.load(ids[0])), dtype=object)
     return contents
 
 
-def _one_a_row(finder: _Finder, name: str | None, role: str, count: int) -> Table | None:
-    """Only a source must have the variable."""
+def variable_a_row(finder: Finder, name: str | None, role: str, count: int, required: bool = True) -> Table | None:
+    """At most a source must have the variable."""
     found = [] if name is None else finder.given(name)
-    if name is not None and not found and finder.side == "source":
+    if name is not None and not found and required and finder.side == "source":
         raise finder.choose(f'{role} "{name}"', f"data.{role}", [])
     return one_a_row(texts(finder.load(found[0])), count, finder.path, found[0]) if found else None
 
 
-def _features_name(finder: _Finder, request: Request) -> str:
+def features_name(finder: Finder, request: Request) -> str:
     variables = finder.variables
     found = [] if request.variable is None else finder.given(request.variable)
     if not found and (request.variable is None or request.like is not None):
@@ -151,8 +151,8 @@ def _features_name(finder: _Finder, request: Request) -> str:
     return found[0]
 
 
-def _load_labels(
-    finder: _Finder, features: str, shape: tuple[int, ...], request: Request, notes: list[str]
+def load_labels(
+    finder: Finder, features: str, shape: tuple[int, ...], request: Request, notes: list[str]
 ) -> tuple[str, np.ndarray] | None:
     wanted, _, number = (request.label or "").rpartition(":")
     if not (wanted and number.isdigit()):
@@ -166,7 +166,7 @@ def _load_labels(
                 request.id,
                 request.groups,
                 request.weights,
-                *(name for each in (_IDS, _COLUMNS, _CLASSES) for name in finder.named(each)),
+                *(name for each in (IDS, _COLUMNS, CLASSES) for name in finder.named(each)),
             }
             vectors = {name: variable.sizes for name, variable in finder.variables.items() if name not in others}
             found = [name for name, sizes in vectors.items() if len(sizes) == 1 and sizes[0] in shape]
@@ -182,7 +182,7 @@ def _load_labels(
     return None
 
 
-def _one_property(finder: _Finder, name: str, number: int, features: tuple[int, ...]) -> np.ndarray:
+def _one_property(finder: Finder, name: str, number: int, features: tuple[int, ...]) -> np.ndarray:
     """One column, counting from 1, of a matrix that has several values for each sample."""
     matrix = np.atleast_2d(finder.load(name))
     matrix = matrix if len(matrix) in features else matrix.T
