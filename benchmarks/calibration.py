@@ -4,7 +4,7 @@
     python benchmarks/calibration.py outputs/suite
     python benchmarks/calibration.py outputs/suite --answers outputs/labels --write
 
-With --write it regenerates lightning_da/witness/calibration.json.
+With --write it regenerates lightning_da/witness/calibration.json, and puts the figures into the manual.
 It needs the extra ``benchmark``, and shares the predictions in the folder with open_suite.py. It can be stopped and
 continued. After a change to the witness, delete the subfolders judged and regression.
 The exit status is 1 if a requirement fails.
@@ -18,10 +18,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from figures import Figures, markdown_table
 from suite.answered import VALUES, WithAnswers, with_answers
-from suite.answers import ASKED
-from suite.judgement import AUTO, HALVES, OFFICE, SIGNALS, SOURCES, TABLES, Judged, judged
+from suite.answers import ASKED, RANDOM
+from suite.judgement import AUTO, FEATURES, HALVES, OFFICE, SIGNALS, SOURCES, TABLES, Judged, judged
 from suite.printing import Check, at_least, at_most, table, verdict_table
+from suite.references import BLEND
 from suite.regressions import Regressed, regressed
 from suite.slopes import accuracy_slopes, answered_accuracy_numbers, answered_rmse_numbers, value_slopes
 
@@ -40,7 +42,7 @@ from lightning_da.witness.ranges import (
 )
 
 Run = TypeVar("Run", Judged, Regressed, WithAnswers)
-_EVENTS = {"lost over 10": -1, "lost 3 to 10": -0.1, "lost up to 3": -0.03, "gained up to 3": 0, "gained more": 0.03}
+_EVENTS = {"Lost over 10 points": -1, "Lost less": -0.1, "Gained up to 3 points": 0, "Gained more": 0.03}
 
 
 class Record(NamedTuple):
@@ -63,7 +65,23 @@ class Record(NamedTuple):
         return cls(*(float(each.mean()) for each in figures))
 
 
-_HEADER = ["", "tasks", *(name.replace("_", " ") for name in Record._fields)]
+_HEADER = ["Runs", "Tasks", "Truth in range, %", "Below it, %", "Width", "Interval score", "Mean error"]
+_WITHOUT_ANSWERS = {
+    "Tables": (TABLES, AUTO),
+    "Tables, with the blend as the model": (TABLES, BLEND),
+    "Tables, with `coral` as the model": (TABLES, "coral"),
+    "Halves of one table": (HALVES, AUTO),
+    "Signals": (SIGNALS, AUTO),
+    "Office-31, two backbones": (OFFICE, AUTO),
+    "Other benchmark features": (FEATURES, AUTO),
+}
+_WITH_ANSWERS = {
+    "Tables, 10 asked rows": (TABLES, 10, ASKED),
+    "Tables, 50 asked rows": (TABLES, 50, ASKED),
+    "Tables, 50 random rows": (TABLES, 50, RANDOM),
+    "Office-31, 50 asked rows": (OFFICE, 50, ASKED),
+}
+"""The rows that the manual shows."""
 
 
 def _without_each(runs: Sequence[Run], fit: Callable[[Sequence[Run]], Any]) -> dict[str, Any]:
@@ -71,7 +89,7 @@ def _without_each(runs: Sequence[Run], fit: Callable[[Sequence[Run]], Any]) -> d
     return {name: fit([run for run in runs if run.data_set != name]) for name in {run.data_set for run in runs}}
 
 
-def _accuracy(runs: list[Judged], slopes: dict[str, Any]) -> Iterator[Check]:
+def _accuracy(runs: list[Judged], slopes: dict[str, Any]) -> Iterator[Check | Figures]:
     def record(some: list[Judged], with_trials: bool = True) -> Record:
         ranges = [accuracy_range(run.signs, run.trials if with_trials else (), slopes[run.data_set]) for run in some]
         return Record.of(ranges, [run.accuracy for run in some])
@@ -80,6 +98,8 @@ def _accuracy(runs: list[Judged], slopes: dict[str, Any]) -> Iterator[Check]:
     table(
         "The estimate of accuracy", _HEADER, [[", ".join(key), len(some), *record(some)] for key, some in parts.items()]
     )
+    lines = [[title, len(parts[key]), *record(parts[key])] for title, key in _WITHOUT_ANSWERS.items()]
+    yield Figures("estimate record", markdown_table(_HEADER, lines))
     tables, halves = record(parts[TABLES, AUTO]), record(parts[HALVES, AUTO])
     yield at_least("Tables: percent in range", tables.in_range, 85)
     yield at_most("Tables: percent below it", tables.truth_below, 8)
@@ -87,26 +107,30 @@ def _accuracy(runs: list[Judged], slopes: dict[str, Any]) -> Iterator[Check]:
     yield at_most("Halves of one domain: width", halves.width, 12)
     for part in (OFFICE, SIGNALS):
         yield at_least(f"{part}: percent in range", record(parts[part, AUTO]).in_range, 80)
-    rows = []
+    rows, scores = [], []
     for name in dict.fromkeys(run.data_set for run in parts[SOURCES, AUTO]):
         some = [run for run in parts[SOURCES, AUTO] if run.data_set == name]
         without, found = record(some, with_trials=False), record(some)
         rows += [[f"{name}, without trials", len(some), *without], [f"{name}, with trials", len(some), *found]]
+        scores.append([name, without.interval_score, found.interval_score])
         yield at_most(f"{name}: interval score with trials", found.interval_score, round(without.interval_score, 1))
     table("With several sources", _HEADER, rows)
+    yield Figures("estimate trials", markdown_table(["Data", "Without trials", "With trials"], scores))
 
 
-def _verdicts(runs: list[Judged]) -> Iterator[Check]:
+def _verdicts(runs: list[Judged]) -> Iterator[Check | Figures]:
     events = np.digitize([run.gain for run in runs], list(_EVENTS.values())) - 1
     outcomes = np.array([run.verdict for run in runs])
-    counts = [[each, *np.bincount(events[outcomes == each], minlength=len(_EVENTS))] for each in VERDICTS]
-    table("Verdicts, by what adapting did to the accuracy", ["", *_EVENTS], counts)
+    counts = [[name, *(np.sum(outcomes[events == n] == each) for each in VERDICTS)] for n, name in enumerate(_EVENTS)]
+    header = ["Runs that", *(f"`{each}`" for each in VERDICTS)]
+    table("Verdicts, by what adapting did to the accuracy", header, counts)
+    yield Figures("verdicts", markdown_table(header, counts))
     gains = np.array([run.gain for run in runs if run.verdict == HELPED])
     yield at_least("Percent of helped that lost nothing", 100 * np.mean(gains >= 0), 90)
     yield at_most("Losses over 10 points called helped", np.sum(gains < -0.1), 0)
 
 
-def _values(runs: list[Regressed], several: list[Regressed]) -> Iterator[Check]:
+def _values(runs: list[Regressed], several: list[Regressed]) -> Iterator[Check | Figures]:
     slopes = _without_each(runs, value_slopes)
 
     def figures(some: list[Regressed], with_trials: bool = True) -> dict[str, float]:
@@ -135,12 +159,25 @@ def _values(runs: list[Regressed], several: list[Regressed]) -> Iterator[Check]:
     rows |= {"two sources, without trials": figures(several, with_trials=False), "with trials": figures(several)}
     lines = [[name, *(f"{value:.2f}" for value in row.values())] for name, row in rows.items()]
     table("Regression, with widths in deviations of the source's labels", ["", *found], lines)
+    shares = [
+        [name, *(f"{rows[name][key]:.0f}%" for key in ("values covered", "RMSE in range"))]
+        for name in [*sorted(slopes), "all"]
+    ]
+    yield Figures(
+        "regression intervals",
+        markdown_table(["Data set", "Values in their intervals", "Tasks whose RMSE is in its range"], shares)
+        + f"\n\nOn the worst task the intervals hold {found['on the worst task']:.0f}% of the values. They are "
+        f"{found['width']:.1f} standard deviations of the labels wide on average. The high end of the RMSE's range is "
+        f"typically {found['high over low']:.1f} times its low end.",
+    )
     yield at_least("Percent of RMSEs in range", found["RMSE in range"], 80)
     yield at_least("Percent of values in their intervals", found["values covered"], 85)
     yield at_least("The same on the worst task", found["on the worst task"], 60)
 
 
-def _answers(classes: list[WithAnswers], values: list[WithAnswers], slopes: dict[str, Any]) -> Iterator[Check]:
+def _answers(
+    classes: list[WithAnswers], values: list[WithAnswers], slopes: dict[str, Any]
+) -> Iterator[Check | Figures]:
     """``slopes`` are those without answers, by the data set that was left out."""
     numbers = _without_each([run for run in classes if run.left_out], answered_accuracy_numbers)
     numbers |= _without_each(values, answered_rmse_numbers)
@@ -153,13 +190,18 @@ def _answers(classes: list[WithAnswers], values: list[WithAnswers], slopes: dict
         answered = answered_accuracy_range(AnswerSigns(*run.left_out), numbers[run.data_set])
         return narrower(answered, accuracy_range(AccuracySigns(*run.signs), (), slopes[run.data_set]))
 
-    records, lines = {}, []
+    records, lines = {}, {}
     for key in dict.fromkeys((run.part, run.count, run.way) for run in classes + values):
         some = [run for run in classes + values if (run.part, run.count, run.way) == key]
         ranges, truths = np.array([found(run) for run in some]), np.array([run.truth for run in some])
         records[key] = Record.of(np.log(ranges), np.log(truths)) if key[0] == VALUES else Record.of(ranges, truths)
-        lines.append(["{}, {}, {}".format(*key), len(some), *records[key]])
-    table("The estimate with answers; for values, in hundredths of the RMSE's logarithm", _HEADER, lines)
+        lines[key] = [len(some), *records[key]]
+    rows = [["{}, {}, {}".format(*key), *line] for key, line in lines.items()]
+    table("The estimate with answers; for values, in hundredths of the RMSE's logarithm", _HEADER, rows)
+    shown = markdown_table(_HEADER, [[title, *lines[key]] for title, key in _WITH_ANSWERS.items()])
+    share = records[VALUES, 50, ASKED].in_range
+    held = f"For regressions with 50 answers, the range holds the RMSE on {share:.0f}% of the tasks."
+    yield Figures("estimate with answers", f"{shown}\n\n{held}")
     yield at_least("Tables with 50 answers: percent in range", records[TABLES, 50, ASKED].in_range, 85)
     yield at_most("Tables with 50 answers: width", records[TABLES, 50, ASKED].width, 18)
 
@@ -169,7 +211,7 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", nargs="+", choices=("classes", "values"), default=("classes", "values"))
     parser.add_argument("--answers", type=Path, help="the folder of labels.py, to judge the runs with answers too")
-    parser.add_argument("--write", action="store_true", help="fit on all the sets, and replace the package's numbers")
+    parser.add_argument("--write", action="store_true", help="replace the package's numbers and the manual's figures")
     options, path = parser.parse_args(), Path(witness.__file__).with_name("calibration.json")
     numbers, checks = json.loads(path.read_text()), []
     if "classes" in options.parts:
@@ -190,7 +232,7 @@ def main() -> int:
     print(f"\nFitted on all the sets: {numbers}")
     if options.write:
         path.write_text(json.dumps(numbers, indent=2) + "\n")
-    return verdict_table(checks)
+    return verdict_table(checks, options.write)
 
 
 if __name__ == "__main__":

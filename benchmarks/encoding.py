@@ -1,7 +1,7 @@
 """The time and memory that reading and encoding a mixed table takes, beside pandas and scikit-learn.
 
-    python benchmarks/encoding.py --rows 100000
-    python benchmarks/encoding.py --texts 50000 --like reviews.csv
+    python benchmarks/encoding.py
+    python benchmarks/encoding.py --like reviews.csv --write
 
 Each measurement runs in a fresh process. Time is processor time without imports; memory is the peak above them.
 """
@@ -11,10 +11,13 @@ import multiprocessing
 import re
 import tempfile
 import time
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from figures import markdown_table, write_figures
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -81,31 +84,44 @@ def peak_megabytes() -> float:
     return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def measure(job, *paths: Path) -> str:
+def measure(job: Callable[[Path, Path], None], *paths: Path) -> tuple[float, float]:
+    """Seconds and megabytes."""
     before, started = peak_megabytes(), time.process_time()
     job(*paths)
-    peak = peak_megabytes()
-    seconds = time.process_time() - started
-    return f"{job.__name__}: {seconds:.1f} s, {peak - before:,.0f} MB ({peak:,.0f} MB in all)"
+    return time.process_time() - started, peak_megabytes() - before
+
+
+def measure_afresh(job: Callable[[Path, Path], None], write: Callable[..., None], *sizes: int) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as folder, multiprocessing.get_context("spawn").Pool(1) as pool:
+        paths = [Path(folder, name) for name in ("source.csv", "target.csv")]
+        for seed, (path, size) in enumerate(zip(paths, sizes, strict=True)):
+            write(path, size, seed)
+        return pool.apply(measure, (job, *paths))
+
+
+def lines(rows: int, like: Path | None) -> Iterator[list[str]]:
+    works = {
+        f"{rows:,} rows": (ours, write_table, rows, rows // 100),
+        "The same with pandas and scikit-learn's encoders": (reference, write_table, rows, rows // 100),
+        f"{10 * rows:,} rows": (ours, write_table, 10 * rows, rows // 10),
+    }
+    if like:
+        texts = partial(write_texts, like=like)
+        works[f"{rows // 2:,} texts, with `auto` fitted too"] = (ours_with_auto, texts, rows // 4, rows // 4)
+    for work, arguments in works.items():
+        seconds, megabytes = measure_afresh(*arguments)
+        yield [work, f"{seconds:.{int(seconds < 10)}f} s", f"{megabytes / 1000:.{1 + (megabytes < 1000)}f} GB"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rows", type=int, default=100_000, help="of the source; the target has a hundredth")
-    parser.add_argument("--texts", type=int, help="this many in all, half on each side")
-    parser.add_argument("--like", type=Path, help="a CSV file with the columns text and label")
-    parser.add_argument("--alone", action="store_true", help="skip pandas and scikit-learn")
+    parser.add_argument("--rows", type=int, default=100_000, help="of the smaller source; a target has a hundredth")
+    parser.add_argument("--like", type=Path, help="a CSV file with the columns text and label, to measure texts too")
+    parser.add_argument("--write", action="store_true", help="put the table into the manual")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, name) for name in ("source.csv", "target.csv")]
-        for seed, path in enumerate(paths):
-            if options.texts:
-                write_texts(path, options.texts // 2, seed, options.like)
-            else:
-                write_table(path, options.rows // 100**seed, seed)
-        for job in [ours_with_auto] if options.texts else [ours] if options.alone else [ours, reference]:
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                print(pool.apply(measure, (job, *paths)), flush=True)
+    print(table := markdown_table(["Work", "Time", "Memory"], lines(options.rows, options.like)))
+    if options.write:
+        write_figures("encoding", table)
 
 
 if __name__ == "__main__":

@@ -6,8 +6,16 @@ A page marks the place of a table with ``<!-- measured: NAME -->`` and ``<!-- en
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 REPOSITORY = Path(__file__).parent.parent
+
+
+class Figures(NamedTuple):
+    """What a benchmark has for one marked place: a table, sentences, or both."""
+
+    name: str
+    text: str
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -21,6 +21,7 @@ PARTS = {
     "values": answers.values,
     "signals": answers.signals,
     "office": answers.office,
+    "gains": answers.gains,
     "curve": answers.curve,
     "constants": answers.constants,
     "rounds": answers.rounds,
@@ -34,9 +35,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--write", action="store_true", help="put the figures into the manual")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    return verdict_table([check for part in options.parts for check in PARTS[part](options.folder)])
+    return verdict_table([check for part in options.parts for check in PARTS[part](options.folder)], options.write)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from figures import Figures
 from suite import accuracy, requirements, rules
 from suite.cases import cases
 from suite.parts import AUTO, FILE_PARTS, PARTS, REAL_TABLES, UNADAPTED, Rows, measure, tasks_of
@@ -40,6 +41,7 @@ def _options() -> argparse.Namespace:
     )
     parser.add_argument("--cases", type=Path, help="the folder of shares_source.csv and the like, for the part cases")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--write", action="store_true", help="put the figures into the manual")
     return parser.parse_args()
 
 
@@ -63,7 +65,10 @@ def _measured(part: str, options: argparse.Namespace) -> Rows:
     return rows
 
 
-def _checks(parts: dict[str, Rows], options: argparse.Namespace) -> Iterator[Check]:
+def _checks(parts: dict[str, Rows], options: argparse.Namespace) -> Iterator[Check | Figures]:
+    yield from accuracy.figures(parts, options.overrides)
+    if options.overrides:
+        return
     yield from requirements.accuracy(parts)
     if "rules" in options.parts:
         yield from rules.checks(options.folder)
@@ -79,9 +84,7 @@ def main() -> int:
     parts = {part: _measured(part, options) for part in options.parts if part in PARTS}
     if all(part in parts for part in REAL_TABLES):
         accuracy.by_row("Accuracy, all real tables", {part: tasks_of(parts[part]) for part in REAL_TABLES}, True)
-    if options.overrides:
-        return 0
-    return verdict_table(list(_checks(parts, options)))
+    return verdict_table(list(_checks(parts, options)), options.write)
 
 
 if __name__ == "__main__":

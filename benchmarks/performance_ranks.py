@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from performance_timing import fit
+from performance_timing import Row, fit
 from pytorch_lightning import Callback
 
 import lightning_da as da
@@ -49,8 +49,8 @@ def _measure(rank: int, folder: Path) -> None:
     ranks = Ranks(rank, 2, rank, 1, f"file://{folder}/store")
     cluster = Cluster(ranks, {"devices": 2, "accelerator": "cpu"}, {"backend": "gloo", "timeout_minutes": 10})
     cases = {
-        "network, DWMD": (da.HiddenMatchingModule, 256, 50),
-        "network, MMD": (lambda: da.HiddenMatchingModule(metric=MMD()), 256, 50),
+        "Network, DWMD": (da.HiddenMatchingModule, 256, 50),
+        "Network, MMD": (lambda: da.HiddenMatchingModule(metric=MMD()), 256, 50),
         "DSF, full batch": (da.DSFModule, None, 2),
     }
     lines = []
@@ -68,14 +68,15 @@ def _measure(rank: int, folder: Path) -> None:
             one, two = map(median, milliseconds.values())
             gradients = sum(parameter.nbytes for parameter in model.parameters())
             lines.append(
-                f"{name}: {one:.1f} ms an evaluation on one rank, {two:.1f} ms on two ({one / two:.2f}x); "
-                f"{gradients / 1e3:.0f} kB of gradients, and {meter.bytes / meter.evaluations / 1e3:.0f} kB "
-                f"of statistics in {meter.calls / meter.evaluations:.1f} all-reduces"
+                [
+                    *(name, f"{one:.0f} ms", f"{two:.0f} ms", f"{one / two:.2f}", f"{gradients / 1e3:,.0f} kB"),
+                    *(f"{meter.bytes / meter.evaluations / 1e3:,.0f} kB", f"{meter.calls / meter.evaluations:.1f}"),
+                ]
             )
     (folder / f"{rank}.json").write_text(json.dumps(lines))
 
 
-def two_ranks() -> Iterator[str]:
+def two_ranks() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         torch.multiprocessing.spawn(_measure, (Path(name),), nprocs=2)
         yield from json.loads((Path(name) / "0.json").read_text())

@@ -1,6 +1,5 @@
 """Time and private memory of whole jobs on memory-mapped files, and what the bounded 1-NN bank costs."""
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from performance_timing import accuracy, fit, processor_seconds
+from performance_timing import Row, accuracy, fit, processor_seconds
 
 import lightning_da as da
 
@@ -49,7 +48,7 @@ def run_watching_memory(command: list[str]) -> int:
     return peak
 
 
-def scale() -> Iterator[str]:
+def scale() -> Iterator[Row]:
     for size in SIZES:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
@@ -57,26 +56,21 @@ def scale() -> Iterator[str]:
             files = [f"data.{key}={folder / key}.npy" for key in ("source", "target", "source_labels", "target_labels")]
             job = [sys.executable, "-m", "lightning_da", "data=files", *files, "trainer.accelerator=cpu"]
             job += ["baseline=false", "overwrite=true", f"output_dir={folder / 'out'}"]
+            cells = []
             for model in MODELS:
                 start = processor_seconds()
                 peak = run_watching_memory(["env", "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1", *job, *model.split()])
-                score = json.loads((folder / "out/results.json").read_text())["mean_accuracy"]
-                seconds = processor_seconds() - start
-                yield f"{model}, {size:,} rows: {seconds:.0f} s, {peak / 1e9:.2f} GB private, accuracy {score:.1f}"
+                cells.append(f"{processor_seconds() - start:.0f} s, {peak / 1e9:.2f} GB")
+        yield f"{size:,}", *cells
 
 
-def bank_cost() -> Iterator[str]:
-    """One fitted projection with banks of several sizes."""
+def bank_cost() -> Iterator[Row]:
+    """What DSF loses by keeping only a sample of the source for its 1-NN."""
     with tempfile.TemporaryDirectory() as name:
         _write_domains(Path(name), 100_000)
         source, labels, target, truth = (
             np.load(f"{name}/{key}.npy") for key in ("source", "source_labels", "target", "target_labels")
         )
-    synthetic = da.PairedDataModule(source, labels, target[:10_000], truth[:10_000])
-    office = da.Benchmark("office31", source="amazon", target="webcam").datamodule()
-    for title, data, banks in (
-        ("100,000 synthetic rows", synthetic, (10_000, 1000)),
-        ("Office-31 A>W", office, (282,)),
-    ):
-        scores = {bank: accuracy(fit(da.DSFModule(max_bank_rows=bank), data), data) for bank in (None, *banks)}
-        yield f"DSF on {title}: " + ", ".join(f"{bank or 'all'} rows {score:.2f}" for bank, score in scores.items())
+    data = da.PairedDataModule(source, labels, target[:10_000], truth[:10_000])
+    whole, bounded = (accuracy(fit(da.DSFModule(max_bank_rows=bank), data), data) for bank in (None, 10_000))
+    yield "10,000 of 100,000", f"{whole - bounded:.1f} points"

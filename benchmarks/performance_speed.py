@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from performance_timing import accuracy, fit, interleaved
+from performance_timing import Row, accuracy, fit, interleaved
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import OneClassSVM
 from torch import Tensor, nn
@@ -35,7 +35,7 @@ def _network() -> nn.Sequential:
     return nn.Sequential(OrderedDict(hidden=hidden, dropout=nn.Dropout(), classifier=nn.Linear(256, 31)))
 
 
-def dsf_fit() -> Iterator[str]:
+def dsf_fit() -> Iterator[Row]:
     data, evaluations = _amazon_to_webcam(None), 0
 
     class Counted(da.DSFModule):
@@ -56,7 +56,8 @@ def dsf_fit() -> Iterator[str]:
             rows.T @ (rows @ weight)
 
     whole, least = interleaved(ours, products, repeats=3)
-    yield f"{whole:.1f} s for {evaluations} evaluations, products alone {least:.1f} s: {whole / least:.2f}x"
+    work = f"A full-batch DSF fit through the Trainer, {evaluations} evaluations"
+    yield work, "Only its matrix products", f"{whole:.1f} s", f"{least:.1f} s", f"{whole / least:.2f} times as long"
 
 
 def _plain_dsf(data: Any, scores: list[float]) -> None:
@@ -86,7 +87,7 @@ def _plain_dsf(data: Any, scores: list[float]) -> None:
     scores.append(100 * np.mean(predicted == data.target_domain.labels))
 
 
-def dsf_to_accuracy() -> Iterator[str]:
+def dsf_to_accuracy() -> Iterator[Row]:
     benchmark = da.Benchmark("office31", batch_size=None)
     tasks = [benchmark.datamodule(task) for task in benchmark.tasks()]
 
@@ -97,13 +98,12 @@ def dsf_to_accuracy() -> Iterator[str]:
     scores: list[float] = []
     pairs = [(partial(mean_accuracy, steps, [data]), partial(_plain_dsf, data, scores)) for data in tasks]
     ours, plain = np.sum([interleaved(*pair, repeats=1) for pair in pairs], axis=0)
-    yield (
-        f"{reached:.1f} after {10 * steps} iterations in {ours:.1f} s, "
-        f"plain {fmean(scores):.1f} in {plain:.1f} s: {plain / ours:.1f}x sooner"
-    )
+    work = f"DSF to {reached:.1f} on the six tasks, in {10 * steps} iterations"
+    peer = f"Plain autograd and L-BFGS to {fmean(scores):.1f}, in 200 iterations"
+    yield work, peer, f"{ours:.1f} s", f"{plain:.0f} s", f"{plain / ours:.1f} times faster"
 
 
-def mmd_step() -> Iterator[str]:
+def mmd_step() -> Iterator[Row]:
     from skada.deep import DAN
 
     data, steps = _amazon_to_webcam(), []
@@ -115,10 +115,11 @@ def mmd_step() -> Iterator[str]:
         steps.append(sum(len(epoch["batches"]) for epoch in net.history))
 
     peer, ours = interleaved(theirs, lambda: fit(da.HiddenMatchingModule(metric=MMD()), data, steps[-1]), repeats=3)
-    yield f"{1e3 * ours / steps[-1]:.1f} ms a step, skada {1e3 * peer / steps[-1]:.1f} ms: {peer / ours:.2f}x faster"
+    times = (f"{1e3 * seconds / steps[-1]:.0f} ms" for seconds in (ours, peer))
+    yield "A network step with MMD, on 256 rows a side", "skada's DAN", *times, f"{peer / ours:.1f} times faster"
 
 
-def dwmd_step() -> Iterator[str]:
+def dwmd_step() -> Iterator[Row]:
     data, steps = _amazon_to_webcam(), 100
     source, target, labels = data.sources[0].all(), data.target.all(), data.source_labels[0]
 
@@ -133,10 +134,11 @@ def dwmd_step() -> Iterator[str]:
             optimizer.step()
 
     ours, least = interleaved(lambda: fit(da.HiddenMatchingModule(), data, steps), bare, repeats=5)
-    yield f"{1e3 * ours / steps:.1f} ms a step, bare loop {1e3 * least / steps:.1f} ms: {ours / least:.2f}x"
+    times = (f"{1e3 * seconds / steps:.0f} ms" for seconds in (ours, least))
+    yield "A network step with DWMD", "A bare torch loop without a metric", *times, f"{ours / least:.2f} times as long"
 
 
-def one_class_weights() -> Iterator[str]:
+def one_class_weights() -> Iterator[Row]:
     data = _amazon_to_webcam()
     torch.manual_seed(0)
     layer = nn.Linear(2048, 2048).requires_grad_(False)
@@ -149,10 +151,11 @@ def one_class_weights() -> Iterator[str]:
             OneClassSVM(nu=0.1).fit_predict(column)
 
     ours, peer = interleaved(partial(dwmd_weights, source, target), theirs, repeats=3)
-    yield f"{ours:.2f} s for both domains, scikit-learn {peer:.1f} s: {peer / ours:.0f}x faster"
+    work = "DWMD's column weights, for two domains of 512 x 2048"
+    yield work, "scikit-learn, column by column", f"{ours:.2f} s", f"{peer:.0f} s", f"{peer / ours:.0f} times faster"
 
 
-def closed_form() -> Iterator[str]:
+def closed_form() -> Iterator[Row]:
     """Fitting and predicting the target, with 1-NN on both sides. skada's TCA is too slow to repeat."""
     import skada
 
@@ -169,10 +172,17 @@ def closed_form() -> Iterator[str]:
     tca = partial(skada.TransferComponentAnalysisAdapter, "linear", 30)
     for kind, adapter, repeats in ((da.CORALModule, skada.CORALAdapter, 3), (da.TCAModule, tca, 1)):
         own, peer = interleaved(partial(ours, kind), partial(theirs, adapter), repeats=repeats)
-        yield f"{kind.__name__} {own:.1f} s, skada {peer:.1f} s: {peer / own:.1f}x faster"
+        work, digits = f"{kind.__name__.removesuffix('Module')}, fitting and predicting", int(peer / own < 10)
+        yield (
+            work,
+            "skada's, with 1-NN",
+            f"{own:.1f} s",
+            f"{peer:.{digits}f} s",
+            f"{peer / own:.{digits}f} times faster",
+        )
 
 
-def nearest_neighbour() -> Iterator[str]:
+def nearest_neighbour() -> Iterator[Row]:
     random = np.random.default_rng(0)
     source, target = random.standard_normal((2, 20_000, 100), dtype=np.float32)
     labels = random.integers(31, size=20_000)
@@ -181,19 +191,12 @@ def nearest_neighbour() -> Iterator[str]:
         lambda: KNeighborsClassifier(1, algorithm="brute").fit(source, labels).predict(target),
         repeats=3,
     )
-    yield f"{ours:.2f} s, scikit-learn {peer:.2f} s: {peer / ours:.2f}x faster"
+    work = "1-NN, for 20,000 random rows a side in 100 columns"
+    yield work, "scikit-learn's brute force", f"{ours:.1f} s", f"{peer:.1f} s", f"{peer / ours:.1f} times faster"
 
 
-def start_up() -> Iterator[str]:
+def start_up() -> Iterator[Row]:
     commands = (["-m", "lightning_da", "--help"], ["-m", "lightning_da", "model=dfs"], ["-c", "import torch"])
     runs = [partial(subprocess.run, [sys.executable, *command], capture_output=True) for command in commands]
-    yield "--help {:.2f} s, a mistyped group {:.2f} s, importing torch {:.2f} s".format(*interleaved(*runs, repeats=5))
-
-
-COMPARISONS = {
-    function.__name__: function
-    for function in (
-        *(dsf_fit, dsf_to_accuracy, mmd_step, dwmd_step),
-        *(one_class_weights, closed_form, nearest_neighbour, start_up),
-    )
-}
+    works = ("Printing `--help`", "Refusing a mistyped config group", "Importing torch, for comparison")
+    yield from ((work, f"{seconds:.2f} s") for work, seconds in zip(works, interleaved(*runs, repeats=5), strict=True))

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from performance_scale import run_watching_memory
-from performance_timing import interleaved
+from performance_timing import Row, interleaved
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_iris
 
@@ -19,7 +19,7 @@ import lightning_da as da
 _JOB, _PREDICT = [sys.executable, "-m", "lightning_da", "data=files"], [sys.executable, "-m", "lightning_da.predict"]
 
 
-def small_jobs() -> Iterator[str]:
+def small_jobs() -> Iterator[Row]:
     iris = load_iris(as_frame=True).frame.rename(columns={"target": "label"})
     with tempfile.TemporaryDirectory() as folder:
         for name, rows in {"lab": iris[::2], "field": iris[1::2], "one": iris[:1]}.items():
@@ -28,11 +28,11 @@ def small_jobs() -> Iterator[str]:
         commands = job, [*_PREDICT, "checkpoint=run", "input=one.csv"], [sys.executable, "-c", "import torch"]
         runs = [partial(subprocess.run, each, cwd=folder, check=True, capture_output=True) for each in commands]
         whole, one, torch = interleaved(*runs, repeats=3)
-    yield f"importing torch takes {torch:.2f} s"
-    yield f"predicting one row takes {one / torch:.2f} times that, and a job of 150 rows {whole / torch:.2f}"
+    yield "Predicting one row", f"{one / torch:.1f} times the import of torch"
+    yield "A whole job of 150 rows", f"{whole / torch:.1f} times the import of torch"
 
 
-def predict_memory() -> Iterator[str]:
+def predict_memory() -> Iterator[Row]:
     random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as name:
         folder, rows = Path(name), pd.DataFrame(random.normal(size=(100_000, 10)).round(3)).add_prefix("x")
@@ -43,10 +43,11 @@ def predict_memory() -> Iterator[str]:
             da.HiddenMatchingModule(32).fit(data, 2).save(folder / "model.ckpt")
             given = [*_PREDICT, f"checkpoint={folder / 'model.ckpt'}", f"output={folder / 'out.csv'}"]
             few, many = (run_watching_memory([*given, f"input={folder}/{size}.csv"]) / 1e9 for size in (1, 10))
-            yield f"{classes} classes: {few:.2f} GB for 100,000 rows, and {many / few:.2f} times that for a million"
+            yield f"Predicting 100,000 rows of CSV, with {classes:,} classes", f"{few:.2f} GB"
+            yield "The same for a million rows", f"{many / few:.2f} times as much"
 
 
-def wide_sparse() -> Iterator[str]:
+def wide_sparse() -> Iterator[Row]:
     random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         for name in ("source", "target"):
@@ -59,4 +60,4 @@ def wide_sparse() -> Iterator[str]:
             dump_svmlight_file(rows, labels, f"{folder}/{name}.svm")
         files = [f"data.{name}={folder}/{name}.svm" for name in ("source", "target")]
         peak = run_watching_memory([*_JOB, *files, f"output_dir={folder}/run"])
-    yield f"svmlight of 5,000 x 50,000 under auto: {peak / 1e9:.2f} GB"
+    yield "`auto` on svmlight files of 5,000 x 50,000", f"{peak / 1e9:.1f} GB"

@@ -8,6 +8,9 @@ from typing import Any
 
 from pytorch_lightning import Trainer
 
+Row = tuple[str, ...]
+"""The cells of one line of a table."""
+
 
 def processor_seconds() -> float:
     """Those of this process and its finished children. Other work on the machine affects them less than wall time."""

@@ -19,6 +19,7 @@ from statistics import fmean
 
 import numpy as np
 import pandas as pd
+from figures import Figures, markdown_table
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
@@ -82,7 +83,7 @@ def _preset(pair: FilePair, preset: str) -> float:
     return r2_score(data.target_domain.labels, model.predict(data.target_domain.unlabelled()).values)
 
 
-def _checks(folder: Path, rivals: bool) -> Iterator[Check]:
+def _checks(folder: Path, rivals: bool) -> Iterator[Check | Figures]:
     scores, keep = (
         defaultdict[str, dict[str, list[float]]](lambda: defaultdict(list)),
         partial(kept, folder / "regression"),
@@ -100,6 +101,8 @@ def _checks(folder: Path, rivals: bool) -> Iterator[Check]:
     r2["mean"] = {method: fmean(own[method] for own in r2.values()) for method in r2["nir_corn"]}
     lines = [[name, *(f"{score:.3f}" for score in own.values())] for name, own in r2.items()]
     table("R2 on the target", ["", *r2["mean"]], lines)
+    lines = [[name, *(f"{own[method]:.2f}" for method in ("ridge", "trees", "auto"))] for name, own in r2.items()]
+    yield Figures("regression scores", markdown_table(["Data set", "Ridge", "Boosted trees", "`auto`"], lines))
     yield at_least("nir_corn", r2["nir_corn"]["auto"], 0.85)
     yield at_least("The mean", r2["mean"]["auto"], 0.423)
 
@@ -108,9 +111,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rivals", action="store_true")
+    parser.add_argument("--write", action="store_true", help="put the figures into the manual")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    return verdict_table(list(_checks(options.folder, options.rivals)))
+    return verdict_table(list(_checks(options.folder, options.rivals)), options.write)
 
 
 if __name__ == "__main__":

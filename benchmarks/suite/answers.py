@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
+from figures import Figures, markdown_table
 from matplotlib.figure import Figure
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import r2_score
@@ -26,6 +27,7 @@ from lightning_da.evaluation.questions import rows_to_ask
 from lightning_da.methods.auto import gaussian_processes
 from lightning_da.methods.auto.auto import Auto
 from suite import real_shifts, shifts
+from suite.accuracy import PART_NAMES
 from suite.kept import kept
 from suite.printing import Check, at_least, at_most, table
 from suite.tasks import FilePair, Task, compose
@@ -147,13 +149,18 @@ def _mean(sets: Sets, figure: Callable[[Labelling], float]) -> float:
     return fmean(figure(task) for tasks in sets.values() for task in tasks)
 
 
-def _fifty(title: str, sets: Sets, ways: Sequence[str] = (ASKED,)) -> dict[str, dict[str, float]]:
-    """Prints and gives each set's scores, and their mean."""
+def _scores(sets: Sets, ways: Sequence[str]) -> dict[str, dict[str, float]]:
+    """Each set's scores without answers and with 50, and their mean."""
     figures = {"no answers": partial(Labelling.before, count=50)}
     figures |= {way: partial(Labelling.score, count=50, way=way) for way in ways}
     parts = {name: {name: tasks} for name, tasks in sets.items()} | {"Mean": sets}
-    means = {name: {way: _mean(part, figure) for way, figure in figures.items()} for name, part in parts.items()}
-    table(f"50 answers, {title}", ["", *figures], [[name, *own.values()] for name, own in means.items()])
+    return {name: {way: _mean(part, figure) for way, figure in figures.items()} for name, part in parts.items()}
+
+
+def _fifty(title: str, sets: Sets, ways: Sequence[str] = (ASKED,)) -> dict[str, dict[str, float]]:
+    """Prints and gives :func:`_scores`."""
+    means = _scores(sets, ways)
+    table(f"50 answers, {title}", ["", *means["Mean"]], [[name, *own.values()] for name, own in means.items()])
     return means
 
 
@@ -161,23 +168,40 @@ def _least_gain(means: Mapping[str, Mapping[str, float]]) -> float:
     return min(own[ASKED] - own["no answers"] for own in means.values())
 
 
-def tables(folder: Path) -> Iterator[Check]:
+def tables(folder: Path) -> Iterator[Check | Figures]:
     first, wider = (
         _fifty(f"tables of {part}/", labellings(folder, "tables", part), (ASKED, *_OTHER_DRAWS, RANDOM, POOLED, ALONE))
         for part in real_shifts.FOLDERS
     )
+    ways = {"Other asked rows": "second draw", "Yet other ones": "third draw", "Random rows": RANDOM}
+    ways |= {"Pooled": POOLED, "Alone": ALONE}
+    means = {PART_NAMES["tables"]: first["Mean"], PART_NAMES["wider"]: wider["Mean"]}
+    lines = [[name, *(own[way] for way in ways.values())] for name, own in means.items()]
+    changes = [
+        [own[way] - own["no answers"] for own in (*first.values(), *wider.values())] for way in (ASKED, *_OTHER_DRAWS)
+    ]
+    worst = (
+        f"With the default seed, the table that does worst changes by {min(changes[0]):+.1f} points. "
+        f"With the two other seeds, the worst changes by {min(changes[1] + changes[2]):+.1f}."
+    )
+    yield Figures("answers compared", f"{markdown_table(['Data', *ways], lines)}\n\n{worst}")
     yield at_least("Mean of the tables of shifts/ with 50 answers", first["Mean"][ASKED], 85.0)
     yield at_least("Mean of the tables of wider/ with 50 answers", wider["Mean"][ASKED], 83.0)
     yield at_least("Their lead over pooling", wider["Mean"][ASKED] - wider["Mean"][POOLED], 3)
     yield at_least("The least gain of a table", min(_least_gain(first), _least_gain(wider)), -1)
 
 
-def mistakes(folder: Path) -> Iterator[Check]:
+def mistakes(folder: Path) -> Iterator[Check | Figures]:
     sets = labellings(folder, "tables")
     losses = [task.before(10) - task.score(10) for tasks in sets.values() for task in tasks]
     yield at_most("The greatest loss of a task by ten answers", max(losses), 3)
     fall = _mean(sets, lambda task: task.score(50) - task.score(50, MISTAKEN))
     yield at_most("The mean's fall if one answer in ten is wrong", fall, 4)
+    yield Figures(
+        "answers mistaken",
+        f"Ten answers cost no task more than {max(losses):.1f} points. "
+        f"If one of every ten answers is wrong, the mean over the tables with 50 answers falls by {fall:.1f} points.",
+    )
 
 
 def values(folder: Path) -> Iterator[Check]:
@@ -191,10 +215,27 @@ def signals(folder: Path) -> Iterator[Check]:
     )
 
 
+def _office(folder: Path) -> Sets:
+    return {task.name: [Labelling(task, folder)] for task in shifts.pairs(shifts.resnet, shifts.OFFICE)}
+
+
 def office(folder: Path) -> Iterator[Check]:
-    sets = {task.name: [Labelling(task, folder)] for task in shifts.pairs(shifts.resnet, shifts.OFFICE)}
-    mean = _fifty("Office-31", sets, (ASKED, *_OTHER_DRAWS))["Mean"]
+    mean = _fifty("Office-31", _office(folder), (ASKED, *_OTHER_DRAWS))["Mean"]
     yield at_least("Gain on Office-31 with 50 answers", mean[ASKED] - mean["no answers"], 2.2)
+
+
+def gains(folder: Path) -> Iterator[Figures]:
+    """The manual's table of what 50 answers gain, from the runs of the parts above."""
+    groups = {
+        PART_NAMES["tables"]: labellings(folder, "tables", "shifts"),
+        PART_NAMES["wider"]: labellings(folder, "tables", "wider"),
+        PART_NAMES["signals"]: labellings(folder, "signals"),
+        "Office-31, ResNet-50": _office(folder),
+        "Five regressions, R² in percent": labellings(folder, "regression", "shifts"),
+        "Seven more regressions": labellings(folder, "regression", "wider"),
+    }
+    lines = [[name, *_scores(sets, [ASKED])["Mean"].values()] for name, sets in groups.items()]
+    yield Figures("answers gain", markdown_table(["Data", "No answers", "50 answers"], lines))
 
 
 def curve(folder: Path) -> list[Check]:
@@ -223,7 +264,7 @@ def curve(folder: Path) -> list[Check]:
     return []
 
 
-def constants(folder: Path) -> Iterator[Check]:
+def constants(folder: Path) -> Iterator[Check | Figures]:
     """Scores each table with the constants that are best on the other tables."""
     sets, ways = labellings(folder, "tables"), [ASKED, *_OTHER_CONSTANTS]
     scores = np.array([[fmean(task.score(50, way) for task in tasks) for way in ways] for tasks in sets.values()])
@@ -232,6 +273,11 @@ def constants(folder: Path) -> Iterator[Check]:
     columns = zip(["as they are", *_OTHER_CONSTANTS, "chosen on the other tables"], [*scores.T, chosen], strict=True)
     rows = [[name, f"{own[~is_wider].mean():.2f}", f"{own[is_wider].mean():.2f}"] for name, own in columns]
     table("50 answers with other constants", ["", *real_shifts.FOLDERS], rows)
+    yield Figures(
+        "answers left out",
+        f"If each table takes the best of {len(ways)} settings of the constants on the other tables, the ten tables "
+        f"score {chosen[~is_wider].mean():.1f} and the fifteen score {chosen[is_wider].mean():.1f}.",
+    )
     yield at_least("Mean of the tables of wider/, with constants chosen on the others", chosen[is_wider].mean(), 83.0)
 
 

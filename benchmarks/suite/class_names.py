@@ -7,6 +7,7 @@ from statistics import fmean
 
 import hydra
 import numpy as np
+from figures import Figures, markdown_table
 
 from lightning_da import AutoModule, PairedDataModule
 from lightning_da.core.schema import NAMES_KEY
@@ -15,6 +16,14 @@ from lightning_da.data.tasks import Task, TaskSet
 from suite.kept import kept
 from suite.printing import Check, at_least, table
 from suite.tasks import compose
+
+_TITLES = {
+    "not adapted": "**Not adapted**",
+    "auto": "Adapted",
+    "with class names": "With `model.class_names=true`",
+    "the nearest name": "**No source: the nearest name**",
+    "from the names alone": "Adapted from the names alone",
+}
 
 
 def _figures(benchmark: TaskSet, task: Task) -> dict[str, float]:
@@ -34,12 +43,15 @@ def _figures(benchmark: TaskSet, task: Task) -> dict[str, float]:
     }
 
 
-def checks(folder: Path) -> Iterator[Check]:
+def checks(folder: Path) -> Iterator[Check | Figures]:
     benchmark = hydra.utils.instantiate(compose(["+experiment=office31", "model=auto", "backbone=siglip_base"]).data)
     rows = {
         task.name: kept(folder, f"names {task.name}", partial(_figures, benchmark, task)) for task in benchmark.tasks()
     }
     mean = {key: fmean(each[key] for each in rows.values()) for key in next(iter(rows.values()))}
     table("Class names", ["", *mean], [[name, *each.values()] for name, each in (rows | {"Mean": mean}).items()])
+    tasks = ["→".join(domain[0].upper() for domain in name.split("-")) for name in rows]
+    lines = [[title, *(each[key] for each in (*rows.values(), mean))] for key, title in _TITLES.items()]
+    yield Figures("class names", markdown_table(["`auto`", *tasks, "Mean"], lines))
     for name, least in {"auto": 96.2, "with class names": 96.5, "from the names alone": 96.3}.items():
         yield at_least(f"Office-31 on SigLIP, {name}", mean[name], least)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from figures import Figures, write_figures
+
 
 class Check(NamedTuple):
     requirement: str
@@ -25,8 +27,12 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def verdict_table(checks: Sequence[Check]) -> int:
-    """Print them, and give the exit status."""
+def verdict_table(found: Sequence[Check | Figures], write: bool = False) -> int:
+    """Print the checks, and give the exit status. With ``write``, put the figures into the manual."""
+    checks = [each for each in found if isinstance(each, Check)]
+    for each in found:
+        if write and isinstance(each, Figures):
+            write_figures(*each)
     rows = [[check.requirement, check.measured, "pass" if check.passed else "FAIL"] for check in checks]
     table("Requirements", ["", "measured", ""], rows)
     return int(not all(check.passed for check in checks))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from figures import Figures
 
 from lightning_da import Domain
 from suite import real_shifts
@@ -49,7 +50,7 @@ def _least(what: str, values: dict[str, float], least: float) -> Check:
     return at_least(what, min(values.values()), least)._replace(measured=shown)
 
 
-def speed(seed: int) -> Iterator[Check]:
+def speed(seed: int) -> Iterator[Check | Figures]:
     """Fitting and predicting, on the tables of 5,000 + 5,000 rows. Never cached."""
     tasks = [pairs()[0] for pairs in real_shifts.sets("tables", "shifts").values()]
     fresh_run(min(tasks, key=lambda task: len(task.truth)), AUTO, seed)  # so that no import is timed
@@ -59,7 +60,10 @@ def speed(seed: int) -> Iterator[Check]:
             blend, auto = (fresh_run(task, method, seed).cpu_seconds for method in (BLEND, AUTO))
             rows.append([task.name, blend, auto, auto / blend])
     table("CPU seconds for 5,000 + 5,000 rows", ["", BLEND, AUTO, "ratio"], rows)
-    yield at_most("auto's time over the blend's, on the worst table", max(row[-1] for row in rows), 2)
+    least, most = (pick(row[-1] for row in rows) for pick in (min, max))
+    ratios = f"{least:.1f} to {most:.1f} times the blend's processor time"
+    yield Figures("auto speed", f"On a table with 5,000 rows in each domain, `auto` takes {ratios}.")
+    yield at_most("auto's time over the blend's, on the worst table", most, 2)
 
 
 def large_source(seed: int) -> Check:

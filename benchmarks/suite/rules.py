@@ -15,6 +15,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
+from figures import Figures, markdown_table
 
 from lightning_da import AutoModule
 from lightning_da.methods.auto import instrument, recipes, rows
@@ -23,12 +24,13 @@ from lightning_da.methods.auto.candidate import Candidate
 from lightning_da.methods.auto.chooser import Adapter, choose
 from lightning_da.methods.auto.solving import first_candidate
 from lightning_da.methods.self_training import clusters, labelled_rows
+from suite.accuracy import PART_NAMES
 from suite.kept import kept
 from suite.parts import PARTS
 from suite.printing import Check, at_most, table
 from suite.tasks import Task, compose
 
-_PARTS, _SHIPPED = ("tables", "wider", "signals"), "as shipped"
+_PARTS, _SHIPPED = tuple(PART_NAMES), "as shipped"
 _BY_CLUSTERS = (alignment.match_moments, self_training.self_train)
 _THRESHOLDS: list[tuple[ModuleType, tuple[str, ...], tuple[Adapter, ...]]] = [
     (columns, ("LOST",), (columns.drop_dead_columns,)),
@@ -89,7 +91,7 @@ def _acts(current: Candidate) -> list[str]:
     return [each.sentence for each in current.evidence if each.adapter or "share" in each.figures]
 
 
-def checks(folder: Path) -> Iterator[Check]:
+def checks(folder: Path) -> Iterator[Check | Figures]:
     sets: dict[str, dict[str, float]] = {}
     for tasks_by_set in (PARTS[part].rows() for part in _PARTS):
         for name, tasks in tasks_by_set.items():
@@ -118,6 +120,14 @@ def checks(folder: Path) -> Iterator[Check]:
     ]
     table("Each set under the variant that is best on the others", ["", _SHIPPED, "left out"], lines)
     worst = max(-fmean(own.values()) for variant, own in changes.items() if "=" in variant)
+    scores = [[PART_NAMES[part], score] for part, _, score in lines]
+    yield Figures("auto left out", markdown_table(["Data", "Under the variant that is best on the other sets"], scores))
+    without = sorted(
+        (fmean(own.values()), variant.split()[1]) for variant, own in changes.items() if "=" not in variant
+    )
+    worth = markdown_table(["Without", "Change of the mean"], [[f"`{step}`", f"{gap:+.2f}"] for gap, step in without])
+    moved = f"Moving any one threshold by a quarter costs the mean at most {worst:.2f} points."
+    yield Figures("auto variants", f"{worth}\n\n{moved}")
     yield at_most("The mean's loss when a threshold moves by a quarter", worst, 0.5)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+from figures import Figures
 
 from lightning_da import AutoModule, PairedDataModule
 from lightning_da.evaluation.scores import score
@@ -29,10 +30,17 @@ def _figures(task: Shift) -> dict[str, float]:
     return found
 
 
-def checks(folder: Path) -> Iterator[Check]:
+def checks(folder: Path) -> Iterator[Check | Figures]:
     tasks = shifts.pairs(shifts.resnet, shifts.OFFICE)
     rows = {task.name: kept(folder, f"unknown {task.name}", partial(_figures, task)) for task in tasks}
     mean = {key: fmean(each[key] for each in rows.values()) for key in next(iter(rows.values()))}
     table("Unknown classes", ["", *mean], [[name, *each.values()] for name, each in (rows | {"Mean": mean}).items()])
+    rejected = "{:.1f}% of the rows with 10 classes, and {:.1f}% with 31"
+    usual, hardest = (rejected.format(*list(each.values())[1:]) for each in (mean, rows["dslr > amazon"]))
+    yield Figures(
+        "unknown classes",
+        f"The mean HOS of `auto` is {mean['HOS']:.1f}. When no class is unknown, it still rejects {usual}. "
+        f"From dslr to amazon, it rejects {hardest}.",
+    )
     yield at_least("HOS", mean.pop("HOS"), 86.5)
     yield at_most("Percent rejected when no class is unknown", max(mean.values()), 5)

@@ -1,6 +1,6 @@
-"""The figures of docs/results.md on the later methods, fitted in this process. It continues where it stopped.
+"""The figures of docs/results.md that no sweep gives, fitted one by one. It continues where it stopped.
 
-python benchmarks/later_methods.py outputs/studies/later.json [ROW ...]
+python benchmarks/single_fits.py outputs/studies/single_fits.json [ROW ...]
 """
 
 import argparse
