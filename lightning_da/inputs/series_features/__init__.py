@@ -1,0 +1,1 @@
+"""From windows of shape (channels, steps) to features that need no training."""
