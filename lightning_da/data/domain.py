@@ -30,6 +30,7 @@ from lightning_da.inputs.rows import chunk_indices, shape_of_a_row, take
 from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.selection import picked, select_rows
 from lightning_da.inputs.series.windows import Windows
+from lightning_da.inputs.series_features.features import SeriesFeatures
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame, as_frame, as_table
 from lightning_da.inputs.tables.numbers import as_numbers
@@ -185,9 +186,20 @@ class Domain:
         """With its table's features as rows. ``digest`` is that of the encoding, if they needed one."""
         return self._with(rows=encoded.rows, words=encoded.words, columns=columns, _raw=raw, _encoded_by=digest)
 
+    def with_series_features(self, rows: np.ndarray, digest: str) -> "Domain":
+        """With these features of its windows as rows. ``digest`` is that of the step that made them."""
+        return self._with(rows=rows, _raw=[], _encoded_by=digest)
+
+    def lacks_features(self, series: SeriesFeatures) -> bool:
+        return self._encoded_by != series.digest
+
     def features_for(self, pipeline: Pipeline, device: str = "cpu") -> Encoded:
         """Its rows as ``pipeline`` takes them, whichever pipeline they were made for."""
-        encoding = pipeline.encoding
+        encoding, series = pipeline.encoding, pipeline.series
+        if self.windows is not None:
+            if series is not None and not self.lacks_features(series):
+                return Encoded(self.rows)
+            return pipeline.encode(self.windows, self.name, None, device)
         if encoding is None or self._raw is None:
             return pipeline.encode(self.rows, self.name, self.columns, device)
         if self._encoded_by == encoding.digest:

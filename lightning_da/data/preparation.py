@@ -17,6 +17,7 @@ from lightning_da.data.answers import as_answers
 from lightning_da.data.domain import Domain, Grouping, for_task
 from lightning_da.data.groups import inferred_groups, named_groups
 from lightning_da.data.prepared import PreparedRows
+from lightning_da.data.series_rows import fit_series
 from lightning_da.data.training_data import TrainingData, with_new_classes
 from lightning_da.inputs.column_steps import ColumnSteps
 from lightning_da.inputs.columns import listed
@@ -120,14 +121,17 @@ def fit_features(sources: Sequence[Domain], targets: Sequence[Domain], options: 
     is_new = sources[0].grouping is None  # and not part of a task that has been through here
     if is_new and options.fills_wild and options.rules >= LATEST:
         features.warnings += suspicions.wild_labels(features.domains[: len(sources)], features.steps.selection)
-    if options.rules >= TYPED and (is_table or (options.guess_types and sources[0].columns is not None)):
+    if sources[0].windows is not None:
+        features.domains, features.notes = fit_series(features.domains, len(sources), features.steps, options)
+        _settle_groups(features, len(sources), options, [])
+    elif options.rules >= TYPED and (is_table or (options.guess_types and sources[0].columns is not None)):
         _fit_tables(features, len(sources), options)
     else:
         _fit_matrices(features, len(sources), options)
     if is_new:
         features.warnings += suspicions.rows_of_the_source(features.domains, len(sources), features.steps.encoding)
-    if options.preprocess != "auto":
-        features.preprocess = as_steps(options.preprocess)
+    if options.preprocess != "auto" or sources[0].windows is not None:
+        features.preprocess = [] if options.preprocess == "auto" else as_steps(options.preprocess)
         return features
     features.preprocess, reason = features.steps.scaling_for(
         [each.rows for each in features.domains[: len(sources)]], options

@@ -20,6 +20,8 @@ from lightning_da.inputs.rows import Rows, are_sparse, is_matrix
 from lightning_da.inputs.rules import TYPED
 from lightning_da.inputs.scaling import scaling_for
 from lightning_da.inputs.series.windowing import Windowing
+from lightning_da.inputs.series_features.channels import ChannelScaling
+from lightning_da.inputs.series_features.features import SeriesFeatures
 from lightning_da.inputs.wild import Limits, fit_limits
 
 
@@ -52,6 +54,9 @@ class ColumnSteps:
     """The entries of a schema's ``origin`` that are no step."""
     windowing: Windowing | None = None
     """How series become windows."""
+    channels: ChannelScaling | None = None
+    series: SeriesFeatures | None = None
+    """Turns windows into rows. Without it they stay windows, for a network."""
 
     @classmethod
     def of(cls, origin: Mapping[str, Any]) -> Self:
@@ -59,7 +64,8 @@ class ColumnSteps:
         other = dict(origin)
         backbone, encoding, filling = (other.pop(key, None) for key in ("backbone", "encoding", "imputation"))
         files = other.pop("files") if "layout" in other.get("files", ()) else None  # a user's own origin may list some
-        windowing = other.pop("windowing", None)
+        windowing, channels, series = (other.pop(key, None) for key in ("windowing", "channels", "series"))
+        channels = channels and ChannelScaling(**channels)
         return cls(
             files and Selection(Layout(**files["layout"]), files["options"]),
             backbone,
@@ -67,6 +73,8 @@ class ColumnSteps:
             filling and FillValues(**filling),
             other,
             windowing and Windowing(**windowing),
+            channels,
+            series and SeriesFeatures.of(channels, series),
         )
 
     def plain(self) -> dict[str, Any]:
@@ -75,6 +83,8 @@ class ColumnSteps:
         steps = {
             "files": selection and {"layout": dataclasses.asdict(selection.layout), "options": selection.options},
             "windowing": self.windowing and self.windowing.plain(),
+            "channels": self.channels and self.channels.plain(),
+            "series": self.series and self.series.plain(),
             "backbone": self.backbone,
             "encoding": self.encoding and self.encoding.plain(),
             "imputation": self.filling and self.filling.plain(),

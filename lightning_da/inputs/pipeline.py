@@ -20,6 +20,8 @@ from lightning_da.inputs.later_files import LaterFile, NewRows
 from lightning_da.inputs.rows import Rows, chunk_indices, is_matrix, take
 from lightning_da.inputs.scaling import FEWEST_TO_ZSCORE, ColumnScaling, new_step
 from lightning_da.inputs.selection import select_rows
+from lightning_da.inputs.series.windows import Windows
+from lightning_da.inputs.series_features.channels import repeated
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import as_table
 from lightning_da.inputs.wild import Limits, wild_notes
@@ -38,6 +40,9 @@ class Pipeline(nn.Module):
         selection: Which columns of a file are features, and how the file is read.
         backbone: The network that turns images into rows.
         encoding: From typed columns to numbers; ``None`` for a table of plain numbers.
+        windowing: How series become windows.
+        series: From windows to features, with ``backbone=series``.
+        channels: Scales the windows that a network takes as they are.
         filling: What stands in for gaps and wild cells.
         steps: The scaling.
     """
@@ -48,7 +53,8 @@ class Pipeline(nn.Module):
             raise InputError(f"Preprocessing needs rows that are vectors, not {tuple(schema.row_shape)}. Turn it off.")
         fitted = fitted or ColumnSteps.of(schema.origin)
         self.schema, self.selection, self.backbone = schema, fitted.selection, fitted.backbone
-        self.encoding = fitted.encoding
+        self.encoding, self.windowing, self.series = fitted.encoding, fitted.windowing, fitted.series
+        self.channels = fitted.channels if fitted.series is None else None
         self.filling = None if fitted.filling is None else Filling(fitted.filling, schema.domain_names)
         self.steps = nn.ModuleList(
             new_step(name, schema.n_sources + 1, schema.n_features) for name in schema.preprocess
@@ -59,7 +65,8 @@ class Pipeline(nn.Module):
         if "selection" not in state:
             fitted = ColumnSteps.of(state["schema"].origin)
             state = state | {"selection": fitted.selection, "backbone": fitted.backbone, "encoding": fitted.encoding}
-        super().__setstate__(state)
+        absent = {name: None for name in ("windowing", "series", "channels") if name not in state["_modules"]}
+        super().__setstate__(absent | state)
 
     def fit_scaling(self, domains: Sequence[Rows]) -> Self:
         """From each domain's features."""
@@ -100,6 +107,8 @@ class Pipeline(nn.Module):
             for note in new.notes:
                 warnings.warn(note, stacklevel=2)
             return new.rows
+        if isinstance(raw, Windows) and self.series is not None:
+            return self.encode_windows(raw, device)
         request = Request(allow_missing=self.filling is not None, predicting=True, in_python=True)
         strays: list[str] | None = [] if self.takes_strays else None
         if self.encoding is None:
@@ -112,6 +121,10 @@ class Pipeline(nn.Module):
         for note in (strays or []) + wild:
             warnings.warn(note, stacklevel=2)
         return encoded
+
+    def encode_windows(self, windows: Windows, device: torch.device | str = "cpu") -> Encoded:
+        """The model's rows of windows that have its channels."""
+        return Encoded(windows if self.series is None else self.series.encode(windows, device))
 
     @property
     def has_categories(self) -> bool:
@@ -143,6 +156,8 @@ class Pipeline(nn.Module):
         return LaterFile(self, path, domain, str(device), adapting, **options).whole()
 
     def forward(self, rows: Tensor, domain: int, until: int | None = None) -> Tensor:
+        if self.channels is not None:
+            rows = repeated(self.channels(rows))
         if self.filling is not None:
             rows = self.filling(rows, domain)
         for step in list(self.steps)[:until]:

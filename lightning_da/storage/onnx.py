@@ -57,6 +57,11 @@ def export_onnx(model: Method | str | Path, path: str | Path, domain: str = "tar
 
     model = copy.deepcopy(model) if isinstance(model, Method) else load_method(model)
     model.check_storable()
+    if model.pipeline.series is not None:
+        raise InputError(
+            "A model with backbone=series cannot be exported to ONNX, as its features follow each window's length. "
+            "Deploy its checkpoint with load_model, or train with backbone=cnn1d."
+        )
     model.schema.domain_index(domain)
     if (encoding := model.pipeline.encoding) is not None:
         check_exportable(encoding)

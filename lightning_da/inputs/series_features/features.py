@@ -1,5 +1,6 @@
 """``backbone=series``: several views of each window, side by side in one row."""
 
+import copy
 import hashlib
 import itertools
 from collections.abc import Mapping, Sequence
@@ -19,7 +20,6 @@ from lightning_da.inputs.series_features.summaries import spectrograms, standard
 
 FORMAT = 1
 """Of the stored form. Any change to what a feature means needs a new number."""
-KERNEL_FEATURES = 2016
 _BIAS_WINDOWS = 512
 _FLOOR = 0.01
 """Added to each feature's deviation, so that one which hardly varies in the sources is not blown up."""
@@ -90,14 +90,11 @@ class SeriesFeatures(nn.Module):
         shape = len(windows), len(self.centre)
         remedy = "Take fewer with a larger data.step, or lower backbone.kernels."
         check_memory(4 * shape[0] * shape[1], f"Holding the features of {shape[0]:,} windows", remedy)
-        rows, home, order = np.empty(shape, np.float32), self.centre.device, windows.lengths.argsort(kind="stable")
-        try:
-            self.to(device)
-            for positions in chunk_indices(windows):
-                chosen = order[positions]
-                rows[chosen] = self(torch.from_numpy(windows.read(chosen)).to(device)).cpu().numpy()
-        finally:
-            self.to(home)
+        rows, order = np.empty(shape, np.float32), windows.lengths.argsort(kind="stable")
+        own = copy.deepcopy(self).to(device)  # the model stays where it is
+        for positions in chunk_indices(windows):
+            chosen = order[positions]
+            rows[chosen] = own(torch.from_numpy(windows.read(chosen)).to(device)).cpu().numpy()
         return rows
 
     @torch.no_grad()
