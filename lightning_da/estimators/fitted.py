@@ -4,6 +4,7 @@ import copy
 import dataclasses
 from typing import NamedTuple
 
+from lightning_da.core.expectation import Expectation, certainty
 from lightning_da.evaluation.assessment import Predicted, TaskData, assess
 from lightning_da.evaluation.result import Fitting, Result, Setup
 from lightning_da.evaluation.shifted_columns import ShiftedColumns
@@ -37,9 +38,14 @@ class Fitted(NamedTuple):
         shifts: ShiftedColumns | None = None,
         predicted: Predicted | None = None,
     ) -> Result:
-        """What :func:`assess` gives, with how the model was come by."""
+        """What :func:`assess` gives, with how the model was come by. The model keeps the estimate."""
+        if predicted is None:
+            target, baseline = data.target_domain.unlabelled(), self.separate_baseline
+            predicted = Predicted(self.model.predict(target), None if baseline is None else baseline.predict(target))
         result = assess(
             self.model, data, self.baseline, labels_to_ask=labels_to_ask, predicted=predicted, shifts=shifts
         )
+        if (estimate := result.estimate) is not None:
+            self.model.expected = Expectation(estimate.value, estimate.low, estimate.high, certainty(predicted.model))
         adaptation = dataclasses.replace(result.adaptation, reasons=result.adaptation.reasons or self.reasons or [])
         return dataclasses.replace(result, adaptation=adaptation, fitting=self.fitting, setup=setup)

@@ -14,6 +14,7 @@ from lightning_da.evaluation.column_effects import Predictor, column_effects
 from lightning_da.evaluation.column_shift import RELEVANT, ColumnShift
 from lightning_da.evaluation.number_shift import DateShift, NumberShift
 from lightning_da.evaluation.text_shift import TextShift
+from lightning_da.inputs.drift_effects import LEAST_EFFECT
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.tables.typed import Column
 
@@ -23,7 +24,6 @@ HISTOGRAMS = "histograms.json"
 _MOST_ROWS, _FEWEST_ROWS, _CELLS = 20_000, 500, 1_000_000
 _MOST_LISTED = 100
 _MOST_DRAWN = 12
-_LEAST_EFFECT = 0.02
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +73,7 @@ def shifted_columns(
     if predict is not None and pipeline is not None:
         effects = column_effects(predict, pipeline, sources, target, [name for name, _ in found[:_MOST_LISTED]])
         for entry, effect in zip(entries, effects.values(), strict=False):
-            entry |= {"effect": round(effect, 4), "matters": effect >= _LEAST_EFFECT}
+            entry |= {"effect": round(effect, 4), "matters": effect >= LEAST_EFFECT}
         entries.sort(key=lambda entry: -entry["effect"] * entry["size"] if entry.get("matters") else 0)
     shifts = dict(found)
     drawn = [entry["column"] for entry in entries[:_MOST_DRAWN]]

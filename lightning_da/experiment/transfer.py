@@ -88,6 +88,7 @@ class TaskRunner(Generic[Data]):
             result: Result = fitted.assessed(
                 own, setup, self.spec.option("labels_to_ask"), self.shifts(data), predicted
             )
+            model.save(self.spec.folder / str(written["checkpoint"]))  # again, now that it has its estimate
             result.judgement.validators.update(validators)
             objective, last_round = objective_of(result, self.objective), round_since_asking(result, self.task_set)
             result = dataclasses.replace(result, objective=objective, last_round=last_round)

@@ -17,6 +17,7 @@ from lightning_da.inputs.encoding.quantities import without_units
 from lightning_da.inputs.encoding.words import Running
 from lightning_da.inputs.images.reading import is_image_input, load_images
 from lightning_da.inputs.readers.formats import read_file, read_pieces
+from lightning_da.inputs.readers.in_memory import InMemory
 from lightning_da.inputs.rules import TYPED
 from lightning_da.inputs.selection import numbers_of, picked
 from lightning_da.inputs.spellings import Spellings, tidied_code
@@ -42,6 +43,8 @@ class NewRows(NamedTuple):
     is_last: bool = True
     domains: np.ndarray | None = None
     """Each row's domain by name, if the file has the column that told the domains apart in training."""
+    table: Table | None = None
+    """With all the columns, as they were read."""
 
 
 class LaterFile:
@@ -57,7 +60,7 @@ class LaterFile:
     def __init__(
         self,
         pipeline: "Pipeline",
-        path: Path,
+        path: Path | InMemory,
         domain: int,
         device: str,
         adapting: bool = False,
@@ -68,7 +71,7 @@ class LaterFile:
         self.pipeline, self.path, self.domain, self.device, self.adapting = pipeline, path, domain, device, adapting
         self.date_order, self.image_root = date_order, None if image_root is None else Path(image_root).expanduser()
         schema, encoding = pipeline.schema, pipeline.encoding
-        self.holds_images = is_image_input(path)
+        self.holds_images = isinstance(path, Path) and is_image_input(path)
         if self.holds_images and pipeline.backbone is None:
             raise InputError(f"{path} holds images, but this model was trained on features. Give it a file of those.")
         if not self.holds_images and len(schema.row_shape) != 1:
@@ -90,7 +93,7 @@ class LaterFile:
         self._readings = encoding.readings if encoding else dict.fromkeys(layout.features, Reading("number"))
 
     def whole(self) -> NewRows:
-        if not self.holds_images:
+        if not self.holds_images or isinstance(self.path, InMemory):
             return self._encoded(read_file(self.path, self.request), 0)
         backbone = {**(self.pipeline.backbone or {}), "device": self.device}
         rows, listing = load_images(self.path, backbone, str(self.path), False, self.image_root)
@@ -145,7 +148,7 @@ class LaterFile:
     def _encoded(self, contents: Contents, first: int) -> NewRows:
         pipeline, name, columns = self.pipeline, self.path.name, None
         is_last = not isinstance(contents.table, Table) or contents.table.has_last_row
-        domains = self._domains(contents)
+        domains, table = self._domains(contents), contents.table if isinstance(contents.table, Table) else None
         strays: list[str] | None = [] if pipeline.takes_strays else None
         if pipeline.encoding is None:
             numbers = numbers_of(contents, self.request, strays).matrix
@@ -160,4 +163,4 @@ class LaterFile:
             notes += pipeline.filling.notes(numbers.values, name, self.domain)
             notes += pipeline.wild_notes(numbers, self.domain, "train with data.wild=keep")
         ids = first + np.arange(len(numbers)) if contents.ids is None else contents.ids
-        return NewRows(encoded, ids, notes, contents.labels, columns, None, first, is_last, domains)
+        return NewRows(encoded, ids, notes, contents.labels, columns, None, first, is_last, domains, table)

@@ -165,6 +165,7 @@ class Method(Storable):
         fields = ("row_shape", "columns", "classes", "quantity", "n_sources")
         check_same(self.schema, data.schema, fields, "Create a new model for this data.")
         self._schema, self.pipeline = data.schema, copy.deepcopy(data.pipeline).to(self.device)
+        self.expected = None
         if data.sources:
             self._unrecorded = data
             self._known_rows = rows_in_all([head.prepare(data) for head in self.heads.each()])

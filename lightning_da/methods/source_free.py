@@ -57,7 +57,7 @@ def adapt(model: M, data: TrainingData) -> Adapted[M]:
 
 def retarget(model: Method, data: TrainingData) -> None:
     """Give ``model`` the description and the pipeline of another target, and ready its heads for that."""
-    old_target = records_of(model).target
+    old_target, model.expected = records_of(model).target, None
     model._schema, model.pipeline = data.schema, copy.deepcopy(data.pipeline).to(model.device)
     model._known_rows = rows_in_all([head.retarget(data, old_target) for head in model.heads.each()])
 

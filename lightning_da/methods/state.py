@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from lightning_da.core.errors import InputError
+from lightning_da.core.expectation import Expectation
 from lightning_da.core.plain import plain, settings_of
 from lightning_da.core.schema import Schema
 from lightning_da.data.training_data import TrainingData
@@ -30,6 +31,8 @@ class Storable(nn.Module):
     pipeline: Pipeline
     unknown = False
     """Whether a row may be predicted as of no class. Such target rows are left out of the fit."""
+    expected: Expectation | None = None
+    """What its run estimated. ``None`` if no run has judged it, as for checkpoints before format 3."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -109,11 +112,13 @@ class Storable(nn.Module):
             "float64": self.dtype == torch.float64,
             "records": None if self.records is None else self.records.plain(),
             "heads": list(self.heads),
+            "expected": self.expected and self.expected._asdict(),
         }
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
         self._schema, self.records = Schema(**state["schema"]), Records.stored(state.get("records"))
         self.pipeline = Pipeline(self._schema).to(self.device)
+        self.expected = Expectation(**state["expected"]) if state.get("expected") else None
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         if self._schema is None:

@@ -17,10 +17,12 @@ from lightning_da.core.atomic import atomic_path
 from lightning_da.core.csv_files import check_holds_no_answers, write_rows
 from lightning_da.core.errors import InputError, check_choice, check_flag
 from lightning_da.core.schema import TARGET
-from lightning_da.inputs.drift import drift_warning
+from lightning_da.inputs.drift import Profile, drift_warning
+from lightning_da.inputs.drift_effects import DriftEffects
 from lightning_da.inputs.encoding.date_cells import DATE_ORDERS
 from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.later_files import LaterFile, NewRows
+from lightning_da.inputs.model_inputs import ModelInputs
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.methods.base import Method
 from lightning_da.storage.feature_files import FEATURE_FORMATS, write_features
@@ -118,6 +120,7 @@ class PredictionJob:
         self.features = destination("features", features, FEATURE_FORMATS, [*taken, *filter(None, [self.output])])
         self.count, self._spoke = 0, time.monotonic()
         self._notes: dict[str, str] = {}
+        self._has_drifted = False
         self._parts: list[dict[str, np.ndarray]] = []
 
     @property
@@ -189,7 +192,7 @@ class PredictionJob:
         parts = self._by_domain(new)
         for name, _, rows in parts:
             if model.records is not None and model.schema.domain_index(name) == TARGET:
-                notes += drift_warning(model.records.target.moved(rows.rows, model.pipeline), self.path.name)
+                notes += self._drift(rows, model.records.target)
         if self.domain is _TARGET and any(name != "target" for name, _, _ in parts):
             notes.append(
                 f"{self.path.name}: rows of a source domain are predicted as that domain's. "
@@ -199,6 +202,16 @@ class PredictionJob:
         for note in notes:
             kind = note if is_whole else re.sub(r"[\d,.]+", "", note)[: len(str(self.path)) + _KIND_LENGTH]
             self._notes.setdefault(kind, note if is_whole else note + span)
+
+    def _drift(self, rows: Encoded, profile: Profile) -> list[str]:
+        """A warning on the first rows in which columns that the model uses have moved."""
+        if self._has_drifted:
+            return []
+        effects = DriftEffects(profile, self.model.pipeline, self.model.predict)
+        moved = effects.weighed(profile.moved(rows.rows, self.model.pipeline), ModelInputs(rows))
+        warning = drift_warning([each for each in moved if each["matters"]], self.path.name)
+        self._has_drifted = bool(warning)
+        return warning
 
 
 def _joined(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

@@ -61,8 +61,10 @@ def read_file(path: Path | InMemory, request: Request) -> Contents:
     return _with_roles(read_whole(path, request), request)
 
 
-def read_pieces(path: Path, request: Request) -> Iterator[Contents]:
+def read_pieces(path: Path | InMemory, request: Request) -> Iterator[Contents]:
     """The same, but a long delimited file comes in runs of rows, so that the whole is never held."""
+    if isinstance(path, InMemory):
+        return iter([read_file(path, request)])
     return (_with_roles(found, request) for found in _read(path, request, in_pieces=True))
 
 
