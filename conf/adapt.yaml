@@ -8,6 +8,7 @@ defaults:
 
 checkpoint: null    # a model.ckpt, or a run's folder that holds just one
 input: null         # the new rows or images
+encoder: null     # for a model with an encoder of your own: my_module.MyEncoder, or a YAML file with its _target_
 
 model: {}
 data:
@@ -15,6 +16,7 @@ data:
   _convert_: all
   checkpoint: ${checkpoint}
   input: ${input}
+  encoder: ${encoder}
   answers: null     # a to_label.csv for these rows that you have filled in
   classes: []       # new classes that the answers may name
   shift: unknown    # what changed: measurement or population

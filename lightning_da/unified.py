@@ -31,6 +31,7 @@ except ModuleNotFoundError as error:
 from lightning_da.data import files
 from lightning_da.data.benchmarks import benchmark, digits, xor
 from lightning_da.methods.network.network import Network
+from lightning_da.methods.network.own_encoder import EncoderLike
 from lightning_da.methods.network.presets import DANN, RTN, FineTuning
 from lightning_da.methods.subspace.coral import CORAL
 
@@ -109,9 +110,15 @@ class CAPLSModule(SolvingShell, CAPLS, LightningModule): ...
 class SPLModule(CAPLSModule, SPL): ...
 
 
-def load_model(path: str | Path, device: str | torch.device = "cpu") -> Shell:
-    """Any of the package's models, ready to predict. Nothing is unpickled, and no outside class is imported."""
-    return cast(Shell, load_method(path, device, globals().__getitem__))
+def load_model(path: str | Path, device: str | torch.device = "cpu", *, encoder: EncoderLike | None = None) -> Shell:
+    """Any of the package's models, ready to predict. Nothing is unpickled, and no outside class is imported.
+
+    Args:
+        path: The checkpoint.
+        device: Where to put the model.
+        encoder: For a model with an encoder of your own: its class, or an instance, which is copied.
+    """
+    return cast(Shell, load_method(path, device, globals().__getitem__, encoder))
 
 
 class _UnifiedTasks:

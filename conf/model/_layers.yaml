@@ -16,6 +16,11 @@ model:
   unknown: false           # a row may be predicted as unknown
   label_shift: false       # match in the target's estimated class shares
   terms: null              # more terms by name; +term=NAME adds one
+  # Beneath the hidden layers:
+  encoder: ${oc.select:encoder,null}  # a module of your own, by its _target_; +encoder=NAME takes it from your folder
+  encoder_lr: null         # its learning rate, by default lr; or that of backbone=cnn1d, by default 0.003
+  batch_norm: auto         # the encoder's statistics: by_domain, shared or frozen; auto freezes a pretrained backbone's
+  series_augmentation: null  # how strongly series are warped in time and gain; by default 1 for classes and 0 for values
   # With backbone.finetune=true:
   backbone_lr: 1.0e-5      # the learning rate of a tuned backbone
   backbone_warmup: 0.0     # the share of training over which that rate rises from 0

@@ -41,6 +41,8 @@ def preset(model: str | None = None, metric: str | None = None) -> Preset:
     check_choice("metric", metric, preset_names("metric"))
     if takes_metric := config["model"].get("metric") == _FOLLOWS_METRIC:
         config["model"]["metric"] = _read("metric", metric)["metric"]
+    if "encoder" in config["model"]:  # which on the command line follows +encoder=
+        config["model"]["encoder"] = None
     batch_size = config.get("batch_size_for", {}).get("finetune_False", TrainingData.batch_size)
     data: dict[str, Any] = {"batch_size": batch_size} | config["data"] | files["data"]
     return Preset(

@@ -17,6 +17,7 @@ from lightning_da.evaluation.scores import Scores
 from lightning_da.evaluation.shifted_columns import ShiftedColumns
 from lightning_da.evaluation.verdict import UNCLEAR
 from lightning_da.experiment.stored_task import StoredTask
+from lightning_da.methods.network.own_encoder import EncoderLike
 
 Entry = dict[str, Any]
 
@@ -86,14 +87,14 @@ def _choice(adaptation: Adaptation) -> Entry:
     }
 
 
-def results_in(job: Mapping[str, Any], folder: Path) -> list[Result]:
+def results_in(job: Mapping[str, Any], folder: Path, encoder: EncoderLike | None = None) -> list[Result]:
     """The finished tasks of ``job``, which is what the results.json in ``folder`` holds."""
     setup = Setup(**{field.name: job[field.name] for field in dataclasses.fields(Setup) if field.name in job})
-    return [_from_entry(entry, setup, folder) for entry in job["runs"]]
+    return [_from_entry(entry, setup, StoredTask(folder, entry, encoder)) for entry in job["runs"]]
 
 
-def _from_entry(entry: Entry, setup: Setup, folder: Path) -> Result:
-    stored, scored, kind = StoredTask(folder, entry), _scores(entry, ""), _baseline_kind(entry)
+def _from_entry(entry: Entry, setup: Setup, stored: StoredTask) -> Result:
+    scored, kind = _scores(entry, ""), _baseline_kind(entry)
     counts = entry.get("column_counts") or {"compared": 0, "shifted": 0}
     return Result(
         task=Task(tuple(entry["source"]), entry["target"]),

@@ -16,14 +16,18 @@ from lightning_da.experiment.next_batch import NextBatch, SourceFreeJob
 from lightning_da.experiment.reloading import reload
 from lightning_da.experiment.results import RESULTS, read_results
 from lightning_da.experiment.settings import completed
+from lightning_da.methods.network.own_encoder import EncoderLike
 
 
-def load_result(folder: str | Path, task: str | None = None, **data: Any) -> Result:
+def load_result(
+    folder: str | Path, task: str | None = None, *, encoder: EncoderLike | None = None, **data: Any
+) -> Result:
     """Open a run that the command or :meth:`Result.save` wrote, with this release or an earlier one.
 
     Args:
         folder: The run's folder, or that of one of its tasks.
         task: The name of a task's folder, if the run has several.
+        encoder: For a run with an encoder of your own: its class, or an instance. Only the models need it.
         data: Only for :meth:`Result.answer`, which fits again. By default it reads the files that the run did. If they
             have moved, or the data came from memory, give ``source``, ``target`` and so on as for :func:`fit`.
     """
@@ -46,8 +50,8 @@ def load_result(folder: str | Path, task: str | None = None, **data: Any) -> Res
         check_choice("task", task or names[0], names)
         if not data.keys() <= job["config"]["data"].keys():
             check_options("load_result", Files, data)
-        (result,) = results_in(job | {"runs": [job["runs"][names.index(task or names[0])]]}, folder)
-    return dataclasses.replace(result, refitter=_SavedJob(data))
+        (result,) = results_in(job | {"runs": [job["runs"][names.index(task or names[0])]]}, folder, encoder)
+    return dataclasses.replace(result, refitter=_SavedJob(data, encoder))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,10 +59,12 @@ class _SavedJob:
     """Reads a saved run's data when the first answers come."""
 
     given: Mapping[str, Any]
+    encoder: EncoderLike | None = None
 
     def answered(self, earlier: Result, labels: Any) -> Result:
+        is_adapted = earlier.setup.config["data"].get("_target_") == "lightning_da.NextBatch"
         try:
-            task_set, task, data = reload(earlier, **self.given)
+            task_set, task, data = reload(earlier, **self.given, **{"encoder": self.encoder} if is_adapted else {})
         except (InputError, OSError) as error:
             raise InputError(
                 f"Answers need the data that the run was fitted on. {error} "
@@ -71,7 +77,7 @@ class _SavedJob:
         if isinstance(task_set, NextBatch):
             return SourceFreeJob(task_set, answers).answered(earlier, labels)
         recipe = Recipe(
-            type(model)(**model.settings()),
+            type(model)(**model.settings() | ({} if self.encoder is None else {"encoder": self.encoder})),
             earlier.seed,
             earlier.fitting.steps or None,
             accelerator="auto",

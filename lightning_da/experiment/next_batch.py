@@ -23,6 +23,7 @@ from lightning_da.estimators.job import answered_setup
 from lightning_da.evaluation.assessment import TaskData
 from lightning_da.evaluation.result import Fitting, Result
 from lightning_da.evaluation.shifted_columns import ShiftedColumns
+from lightning_da.experiment.hydra_app.building import named_encoder
 from lightning_da.experiment.run_files import digest_of
 from lightning_da.experiment.settings import completed
 from lightning_da.experiment.spec import REFIT_OBJECTIVES
@@ -32,6 +33,7 @@ from lightning_da.inputs.labels import merged_spellings
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.inputs.rows import count_gaps
 from lightning_da.methods.base import Method
+from lightning_da.methods.network.own_encoder import EncoderLike
 from lightning_da.methods.source_free import adapt, next_data, records_of
 from lightning_da.storage.loading import load_method
 from lightning_da.storage.predicting import find_checkpoint
@@ -45,6 +47,8 @@ class NextBatch(TaskSet):
     Args:
         checkpoint: A model.ckpt, or a run's folder that holds just one.
         input: The new rows. Any labels in them are only used for scoring.
+        encoder: For a model with an encoder of your own: its class or an instance; or the name to import, or a
+            YAML file with its ``_target_``.
 
     The other arguments are those of :class:`Files`.
     """
@@ -66,6 +70,7 @@ class NextBatch(TaskSet):
         date_order: str | None = None,
         image_root: str | None = None,
         samples_in: str | None = None,
+        encoder: EncoderLike | str | None = None,
     ) -> None:
         super().__init__(None, False, None, 0, answers, classes)
         if checkpoint is None or input is None:
@@ -81,11 +86,12 @@ class NextBatch(TaskSet):
         }
         reading |= {"decimal": decimal, "date_order": date_order, "image_root": image_root, "samples_in": samples_in}
         self.reading = {name: value for name, value in reading.items() if value is not None}
+        self.encoder = named_encoder(encoder) if isinstance(encoder, str) else encoder
         self._notes: list[str] = []
 
     @cached_property
     def model(self) -> Method:
-        records_of(model := load_method(self.checkpoint))
+        records_of(model := load_method(self.checkpoint, encoder=self.encoder))
         return model
 
     def tasks(self) -> list[Task]:

@@ -27,6 +27,7 @@ def reload(result: Result, **given: Any) -> Reloaded:
         given: Options of the data that replace the config's, such as a ``source`` that has moved or was no file.
     """
     config = completed(resumed(result.setup.config, result.setup.config))  # so that files are read as they were
+    config["data"].pop("encoder", None)  # the caller supplies it; a name in a run's files is never imported
     if "answers" in config["data"] and result.contents.answers:
         config["data"]["answers"] = None  # the result has them, and their file may be gone
     if lacking := [key for key, value in config["data"].items() if value == IN_MEMORY and key not in given]:

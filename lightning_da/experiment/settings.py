@@ -20,12 +20,13 @@ OPERATIONAL_KEYS = (
 )
 """Settings that say how a job runs and not what it computes, or whose effect shows in another."""
 
-_TOP_LEVEL = {"labels_to_ask": 50, "keep_source_rows": True}
+_TOP_LEVEL = {"labels_to_ask": 50, "keep_source_rows": True, "encoder": None}
 _ANSWERS: dict[str, Any] = {"answers": None, "classes": []}
 _NETWORK = {
     **{"information_weight": 0.0, "confusion_weight": 0.0, "conditional_weight": 0.0, "label_shift": False},
     **{"terms": None, "backbone_lr": 1e-5, "min_crop": 0.5, "flip": True},
     **{"backbone_warmup": 0.0, "tuned_blocks": None, "mixed_precision": False, "unknown": False},
+    **{"encoder": None, "encoder_lr": None, "batch_norm": "auto", "series_augmentation": None},
 }
 _ADDED: dict[str, dict[str, Any]] = {
     **{f"lightning_da.{name}Module": _NETWORK for name in ("DANN", "RTN")},
@@ -39,6 +40,7 @@ _ADDED["lightning_da.Files"] = {
     "wild": "fill",  # the same, but for data with wild cells
     **{"spellings": "auto", "shift": "unknown", "task": "auto", **_ANSWERS},
 }
+_ADDED["lightning_da.NextBatch"] = {"encoder": None}
 _ADDED["lightning_da.CORALModule"] = {"transport": "whiten"}
 _ADDED |= {f"lightning_da.{name}": _ANSWERS for name in ("Benchmark", "Digits")}
 _ADDED |= {f"lightning_da.{name}Module": {"unknown": False} for name in ("DSF", "NearestNeighbour")}

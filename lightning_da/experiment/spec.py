@@ -66,6 +66,11 @@ def check_config(spec: JobSpec) -> None:
         raise InputError("Choose the strategy with strategy=ddp, and leave trainer.strategy out.")
     if not isinstance(config["model"].get("metric", {}), dict):
         raise InputError("Choose the metric with metric=NAME, as in metric=mmd, and leave model.metric out.")
+    if "encoder" in spec.choices and "encoder" not in config["model"] and not spec.adapts_checkpoint:
+        raise InputError(
+            f"+encoder={spec.choices['encoder']} would do nothing with model={spec.choices.get('model')}. "
+            "Choose a preset of the network, such as model=dwmd."
+        )
     typed = {override.partition("=")[0] for override in spec.overrides}
     if "metric" in typed and spec.choices.get("metric") != "none" and config["model"].get("use_metric") is False:
         raise InputError("metric= would do nothing with model.use_metric=false. Leave one of them out.")

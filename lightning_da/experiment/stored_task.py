@@ -17,6 +17,7 @@ from lightning_da.data.answers import Answers, rows_by_name
 from lightning_da.evaluation.column_shift import Histogram
 from lightning_da.evaluation.result import Columns, Questions, as_numbers_if_exact
 from lightning_da.evaluation.shifted_columns import HISTOGRAMS
+from lightning_da.methods.network.own_encoder import EncoderLike
 from lightning_da.training.modules import load_model
 from lightning_da.training.shell import Shell
 
@@ -34,18 +35,18 @@ class StoredTask:
     The tables that only the page shows come back empty if they cannot be read.
     """
 
-    def __init__(self, folder: Path, entry: Mapping[str, Any]) -> None:
-        self.folder, self.entry = folder.absolute(), entry
+    def __init__(self, folder: Path, entry: Mapping[str, Any], encoder: EncoderLike | None = None) -> None:
+        self.folder, self.entry, self.encoder = folder.absolute(), entry, encoder
         self.files: Mapping[str, str] = {key: entry[key] for key in _FILES if entry.get(key)}
 
     @cached_property
     def model(self) -> Shell:
-        return load_model(self.folder / self.files["checkpoint"])
+        return load_model(self.folder / self.files["checkpoint"], encoder=self.encoder)
 
     @cached_property
     def baseline(self) -> Shell | None:
         saved = self.files.get("baseline_checkpoint")
-        return None if saved is None else load_model(self.folder / saved)
+        return None if saved is None else load_model(self.folder / saved, encoder=self.encoder)
 
     @cached_property
     def predictions(self) -> Columns:

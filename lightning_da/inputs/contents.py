@@ -40,6 +40,8 @@ class Layout:
     """The column that told the domains apart."""
     domains: dict[str, str] = field(default_factory=dict)
     """The name of the domain that each of its values stands for."""
+    shape: list[int] | None = None
+    """Of a row before it was flattened, if the source was an array with more than two axes."""
 
     @property
     def lacks_id(self) -> bool:

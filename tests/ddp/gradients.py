@@ -15,10 +15,12 @@ import lightning_da
 from lightning_da import Domain, unified
 from lightning_da.metrics import CMD
 from lightning_da.metrics.base import as_discrepancy
+from lightning_da.terms import Adversarial, ConditionalAdversarial
 from lightning_da.training.cluster import Cluster
 from lightning_da.training.ranks import Ranks
 from lightning_da.training.shell import SolvingShell
 from tests.methods.test_network import squared_gap
+from tests.methods.user_terms import Rebuild
 from tests.metrics.test_streaming import CASES as STREAMING
 from tests.support import compose, feature_models, fit, options, quiet_trainer, shifted_blobs
 from tests.training.user_modules import Classifier, Supervised
@@ -54,10 +56,15 @@ MODELS += [
 ]
 MODELS += [f"{kind} model={model}" for kind in ("answers", "values", "weights") for model in ("dwmd", "dsf")]
 MODELS += ["values model=source_only +term=inverse_gram"]
+OWN_ENCODER = "+encoder._target_=tests.methods.user_encoders.Awkward"
+MODELS += [f"model={model} {OWN_ENCODER}" for model in ("dwmd", "dann model.batch_norm=shared")]
+MODELS += [f"answers model=source_only {OWN_ENCODER} model.batch_norm=by_domain", "series model=dwmd_plus"]
+MODELS += ["layer_matching with terms"]
 # Two sources in uneven shards; and so few rows that some ranks have none of a domain.
 BATCHES = ["uneven", "empty"]
 
 SOURCE, LABELS, TARGET, TARGET_LABELS = shifted_blobs(13, 11, width=4)
+WINDOWS = np.random.default_rng(0).normal(size=(24, 2, 12))
 
 
 def configs():
@@ -128,18 +135,22 @@ def model_outcome(case, config, batches, cluster):
     if "layer_matching" in case:
         torch.manual_seed(0)
         kind = ByKey if "dict" in case else UnifiedSupervised if da is unified else Supervised
-        model, callbacks = kind(4), [recorder, da.LayerMatching("body", CMD())]
+        terms = [Adversarial(width=5), Rebuild(), ConditionalAdversarial(width=5)] if "terms" in case else None
+        model, callbacks = kind(4), [recorder, matching := da.LayerMatching("body", CMD(), terms=terms)]
     else:
         target = config["model"]["_target_"].replace("lightning_da", da.__name__)
-        model, callbacks = hydra.utils.instantiate(config["model"], _target_=target), [recorder]
+        torch.manual_seed(0)
+        settings = {"_target_": target} | ({"backbone": "cnn1d"} if case.startswith("series") else {})
+        model, callbacks = hydra.utils.instantiate(config["model"], **settings), [recorder]
         if config["data"]["batch_size"] is None and batches == "uneven":
             batch_size = None  # L-BFGS, for DSF
-    sources = [Domain("a", SOURCE[:4], LABELS[:4]), Domain("b", SOURCE[4:], LABELS[4:])]
+    source_rows, target_rows = (WINDOWS[:13], WINDOWS[13:]) if case.startswith("series") else (SOURCE, TARGET)
+    sources = [Domain("a", source_rows[:4], LABELS[:4]), Domain("b", source_rows[4:], LABELS[4:])]
     size = len(TARGET) if batches == "uneven" or isinstance(model, SolvingShell) else 1
     if batches == "empty" and isinstance(model, da.DSFModule):
         # Normalising one row's columns leaves no gradient. With these sizes some ranks still have none of a domain.
         batch_size, size = 5, 2
-    target = Domain("c", TARGET[:size], TARGET_LABELS[:size])
+    target = Domain("c", target_rows[:size], TARGET_LABELS[:size])
     if "dict" in case:
         sources = [Domain(each.name, Records(*map(torch.tensor, (each.rows, each.labels)))) for each in sources]
     answers = (
@@ -160,8 +171,9 @@ def model_outcome(case, config, batches, cluster):
         **ddp_arguments(lightning, cluster),
     )
     if "layer_matching" in case:
-        return {"gradient": recorder.gradient}
-    predictions = model.predict(TARGET, group=cluster.group)
+        trained = [each.detach().flatten() for each in matching.terms.parameters()]
+        return {"gradient": recorder.gradient} | ({"terms": torch.cat(trained)} if trained else {})
+    predictions = model.predict(target_rows, group=cluster.group)
     outcome = {"gradient": recorder.gradient, "outputs": torch.tensor(predictions[2])}
     if case in ("model=dwmd", "unified model=dwmd"):
         trainer = quiet_trainer(lightning.Trainer, precision="64-true", **ddp_arguments(lightning, cluster))

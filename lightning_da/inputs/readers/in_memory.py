@@ -40,7 +40,8 @@ def read_in_memory(given: InMemory, request: Request) -> Table | Contents:
         raise InputError(
             f"{given.name} is an array, so it has no label column. Give a label for each row as data.label."
         )
-    contents = Contents(table, request.like or Layout(table.values.shape[1]))
+    shape = list(given.data.shape[1:]) if is_deep else None
+    contents = Contents(table, request.like or Layout(table.values.shape[1], shape=shape))
     if contents.layout.columns is not None:
         contents.notes.append(f"{given.name}: columns are matched by position, as it has no column names.")
     return contents

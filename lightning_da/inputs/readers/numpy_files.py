@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
 from lightning_da.inputs.contents import Contents, Layout, Request, parsing
-from lightning_da.inputs.readers.variables import Variable, array_labels, as_matrix, from_variables, oriented
+from lightning_da.inputs.readers.variables import Variable, array_labels, as_matrix, from_variables, oriented, row_shape
 from lightning_da.inputs.tables.matrix import Matrix
 
 
@@ -40,7 +40,7 @@ def map_array(path: Path) -> np.ndarray:
 
 def read_npy(path: Path, request: Request) -> Contents:
     """The rows stay on disk. The first or last column may be the label."""
-    like, matrix = request.like, as_matrix(map_array(path), str(path))
+    like, matrix = request.like, as_matrix(array := map_array(path), str(path))
     label = like.label if like is not None and like.order is None else request.label
     labelled = label in ("1", "-1", str(matrix.shape[1])) and (like is None or matrix.shape[1] == like.width + 1)
     if not labelled and request.labels == "required":
@@ -52,7 +52,8 @@ def read_npy(path: Path, request: Request) -> Contents:
         rows, labels = (matrix[:, 1:], matrix[:, 0]) if label == "1" else (matrix[:, :-1], matrix[:, -1])
     else:
         rows = oriented(matrix, like.width if like else None, None, request, None)
-    contents = Contents(Matrix(path, rows), like or Layout(rows.shape[1], label=label if labelled else None))
+    layout = like or Layout(rows.shape[1], label=label if labelled else None, shape=row_shape(array, rows))
+    contents = Contents(Matrix(path, rows), layout)
     if labelled and request.labels != "ignored":
         contents.labels = array_labels(labels, len(rows), str(path), request, contents.notes)
     if like is not None and like.columns is not None:

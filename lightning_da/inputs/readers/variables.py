@@ -96,7 +96,8 @@ def from_variables(path: Path, variables: Mapping[str, Variable], request: Reque
     label_shape, unsure = None if labels is None else labels[1].shape, path if matlab else None
     if sum(size > 1 for size in array.shape) > 2 and len(array) > 1:
         last = _samples_are_last(array.squeeze().shape, width, label_shape, request, unsure)
-        rows = as_matrix(np.moveaxis(array.squeeze(), -1, 0) if last else array, place)
+        array = np.moveaxis(array.squeeze(), -1, 0) if last else array
+        rows = as_matrix(array, place)
         if last:
             notes.append(f"{path.name}: the samples of {name} are taken from its last axis.")
     else:
@@ -105,7 +106,9 @@ def from_variables(path: Path, variables: Mapping[str, Variable], request: Reque
     if columns is not None and len(columns) != rows.shape[1]:
         raise InputError(f"{path} names {len(columns)} columns but has {rows.shape[1]}. Give one name for each.")
     ids = finder.named(IDS) if request.id is None else finder.given(request.id)
-    layout = request.like or Layout(rows.shape[1], columns, id=None if ids else request.id)
+    layout = request.like or Layout(
+        rows.shape[1], columns, id=None if ids else request.id, shape=row_shape(array, rows)
+    )
     if layout.columns is not None and columns is None:
         notes.append(f"{path.name}: columns are matched by position, as it has no column names.")
 
@@ -192,6 +195,11 @@ def _one_property(finder: Finder, name: str, number: int, features: tuple[int, .
             f"Choose one from 1 to {matrix.shape[1]}."
         )
     return matrix[:, number - 1]
+
+
+def row_shape(array: Any, rows: Any) -> list[int] | None:
+    """The shape that each of ``rows`` had in ``array``, if it was flattened."""
+    return list(array.shape[1:]) if len(array.shape) > 2 and math.prod(array.shape[1:]) == rows.shape[1] else None
 
 
 def as_matrix(array: np.ndarray, place: str) -> np.ndarray:

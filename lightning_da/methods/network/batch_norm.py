@@ -2,18 +2,21 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import batch_norm
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from lightning_da.core.distributed import Group, global_sum
+from lightning_da.data.prepared import PreparedRows
 from lightning_da.methods.network.replacing import Replacing
 
 BATCH_NORMS = ("auto", BY_DOMAIN := "by_domain", SHARED := "shared", FROZEN := "frozen")
+_MEASURED_ROWS, _BATCHES_AT_ONCE = 2048, 4
 
 _Normalise: TypeAlias = Callable[[Tensor, slice, Tensor | None, Tensor | None, float], Tensor]
 """From a layer's input, the place of its channels among all layers', and its weight, bias and epsilon."""
@@ -89,6 +92,18 @@ class DomainStatistics(nn.Module):
         for layer, own in _places(encoder):
             layer.running_mean.copy_(self.means[-1, own])
             layer.running_var.copy_(self.variances[-1, own])
+
+
+def shuffled_batches(parts: Sequence[PreparedRows], batch_size: int | None, seed: int) -> Iterator[Tensor]:
+    """A sample of the rows of all ``parts``, in batches that take no more memory than a training step does."""
+    sizes = np.array([len(part) for part in parts])
+    total, starts = int(sizes.sum()), sizes.cumsum() - sizes
+    chosen = np.random.default_rng(seed).choice(total, min(total, _MEASURED_ROWS), replace=False)
+    for batch in np.array_split(chosen, -(-len(chosen) // (_BATCHES_AT_ONCE * (batch_size or total)))):
+        own = [
+            batch[(start <= batch) & (batch < start + size)] - start for start, size in zip(starts, sizes, strict=True)
+        ]
+        yield torch.cat([part.take(rows, seeds=rows) for part, rows in zip(parts, own, strict=True)])
 
 
 def _places(encoder: nn.Module) -> list[tuple[Any, slice]]:

@@ -1,4 +1,4 @@
-"""The image backbones beneath a network that tunes them."""
+"""What lies beneath a network's hidden layers, and is trained with them."""
 
 import copy
 from collections.abc import Mapping
@@ -13,10 +13,14 @@ from lightning_da.backbones.network import Network, load_network, rebuild_networ
 from lightning_da.backbones.spec import parse_backbone
 from lightning_da.core.errors import InputError
 from lightning_da.core.schema import Schema
+from lightning_da.methods.network.own_encoder import OwnEncoder
 
 
 class Encoder(nn.ModuleList):
-    """Its backbones' features, side by side. With no backbone the rows are frozen features, and pass unchanged."""
+    """Pretrained image backbones with their features side by side, or one module of any kind.
+
+    With neither, the rows are frozen features, and pass unchanged.
+    """
 
     mixed_precision = False
 
@@ -35,7 +39,20 @@ class Encoder(nn.ModuleList):
 
     @property
     def networks(self) -> list[Network]:
-        return list(self)  # type: ignore[arg-type]
+        return [part for part in self if isinstance(part, Network)]
+
+    @property
+    def own(self) -> nn.Module | None:
+        """The module, if it is no pretrained backbone."""
+        return next((part.module for part in self if isinstance(part, OwnEncoder)), None)
+
+    @property
+    def width(self) -> int:
+        return sum(part.width for part in self)  # type: ignore[misc]
+
+    @property
+    def has_dropout(self) -> bool:
+        return any(isinstance(layer, nn.Dropout) and layer.training for layer in self.modules())
 
     def blueprints(self) -> list[dict[str, Any]]:
         return [network.blueprint._asdict() for network in self.networks]
@@ -59,6 +76,14 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def check_series(schema: Schema) -> None:
+    if len(schema.row_shape) != 2:
+        raise InputError(
+            f"backbone=cnn1d needs windows of shape (channels, steps), but these rows have {tuple(schema.row_shape)}. "
+            "Give an array of shape (windows, channels, steps), or a log with data.window."
+        )
 
 
 def check_images(schema: Schema) -> None:

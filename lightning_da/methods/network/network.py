@@ -4,28 +4,52 @@ import inspect
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 
 from lightning_da.backbones.augmentation import augment
+from lightning_da.backbones.cnn1d import CNN1D, augment_series
 from lightning_da.backbones.network import Network as Pretrained
 from lightning_da.backbones.spec import parse_backbone
 from lightning_da.core.distributed import mean_over
 from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer, check_number
 from lightning_da.core.outcome import Classes
 from lightning_da.core.plain import settings_of
-from lightning_da.core.schema import Schema
+from lightning_da.core.schema import TARGET, Schema
 from lightning_da.core.values import Values
 from lightning_da.data.loaders import Batch
+from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.training_data import TrainingData
 from lightning_da.methods.base import REGRESSORS
+from lightning_da.methods.chunks import evaluating
+from lightning_da.methods.network.batch_norm import (
+    BATCH_NORMS,
+    BY_DOMAIN,
+    FROZEN,
+    SHARED,
+    DomainStatistics,
+    batch_norm_layers,
+    shuffled_batches,
+)
 from lightning_da.methods.network.dropout import global_dropout
-from lightning_da.methods.network.encoder import Encoder, check_images
+from lightning_da.methods.network.encoder import Encoder, check_images, check_series
 from lightning_da.methods.network.head import Head
+from lightning_da.methods.network.own_encoder import (
+    Described,
+    EncoderLike,
+    OwnEncoder,
+    check_encoder,
+    describe_encoder,
+    fresh_module,
+    shape_as_given,
+)
+from lightning_da.methods.network.passes import encode_in_passes
 from lightning_da.methods.network.source_free import fine_tune
 from lightning_da.methods.stepped import Stepped
 from lightning_da.methods.terms.base import Term, Terms
@@ -47,14 +71,16 @@ _TARGET_TERMS = {
 _SHARE_INERTIA = 5.0
 _ANSWERS_WEIGHT = 0.25
 _STEPS, _TUNING_STEPS = 400, 1000
+_SERIES_STEPS, _SERIES_EPOCHS, _SERIES_LR = (300, 3000), 6, 3e-3
+_FEWEST_FOR_STATISTICS = 10
+_IMAGES, _SERIES = "images", "series"
 
 
 class Network(Stepped):
     """``loss = cross_entropy(source) + ramp * sum over terms of weight * term``, by default with DWMD as the one term.
 
-    Given images of shape (3, height, width), RGB in [0, 1], it tunes a backbone beneath its hidden layers. That
-    backbone's batch-norm statistics are frozen and its own dropout is off, so several ranks compute what one would.
-    The checkpoint holds it, and loads without a download.
+    Beneath its hidden layers it can train an encoder: a module of your own, a 1-D network for series, or a pretrained
+    backbone for RGB images in [0, 1]. The checkpoint holds the encoder's weights, and loads without a download.
 
     Args:
         hidden: Each hidden layer's width; ``"input"`` makes a layer as wide as the input.
@@ -77,7 +103,7 @@ class Network(Stepped):
         terms: More terms from ``lightning_da.terms``, or your own: a list, or a dict by name.
         by_class: Apply the metric within each class, from pseudo-labels. This extension is not the paper's.
         backbone: For images: ``resnet50``, ``alexnet``, ``dinov2_small``, ``timm:NAME``, ``hf:NAME`` or a
-            ``backbone`` config. By default the one that the images were read for.
+            ``backbone`` config. For series: ``cnn1d``. By default the one that the data was read for.
         backbone_lr: Adam's learning rate for the backbone.
         backbone_warmup: The share of training over which that rate rises from 0, while the new layers are untrained.
         tuned_blocks: Tune only this many of the backbone's last blocks; by default all of it.
@@ -85,11 +111,24 @@ class Network(Stepped):
         unknown: A row may be predicted as ``unknown``.
         min_crop: The smallest share of an image's area that a random crop keeps; 1 turns cropping off.
         flip: Mirror half of the training images.
+        encoder: Any ``nn.Module`` from a batch of rows to their features, or a class or function that makes one.
+            A copy is trained. To load the checkpoint, give it again.
+        encoder_lr: Adam's learning rate for that encoder, by default ``lr``; or for ``cnn1d``, by default 0.003.
+        batch_norm: The statistics of the encoder's batch normalisation: ``by_domain``, ``shared`` by the domains, or
+            ``frozen`` as they came. ``auto`` is frozen for a pretrained backbone; otherwise it is by domain, unless
+            the network has no term.
+        series_augmentation: How strongly series are warped in time and in gain; by default 1 for classes, and 0 for
+            values, which may well be a rate or an amplitude.
     """
 
     regresses = source_free = True
     takes_weights = True
     residual_speed: float | None = None
+    # For models that were pickled without these.
+    batch_norm = "auto"
+    encoder_lr: float | None = None
+    series_augmentation: float | None = None
+    _given_encoder: tuple[EncoderLike | Described, ...] = ()
 
     def __init__(
         self,
@@ -119,6 +158,10 @@ class Network(Stepped):
         unknown: bool = False,
         min_crop: float = 0.5,
         flip: bool = True,
+        encoder: EncoderLike | Described | None = None,
+        encoder_lr: float | None = None,
+        batch_norm: str = "auto",
+        series_augmentation: float | None = None,
     ) -> None:
         super().__init__()
         self.hidden = list(hidden) if isinstance(hidden, Sequence) and not isinstance(hidden, str) else [hidden]
@@ -128,7 +171,9 @@ class Network(Stepped):
         self.information_weight, self.confusion_weight = information_weight, confusion_weight
         self.conditional_weight, self.by_class = conditional_weight, by_class
         self.backbone_warmup, self.tuned_blocks, self.mixed_precision = backbone_warmup, tuned_blocks, mixed_precision
-        self.unknown = unknown
+        self.unknown, self.batch_norm, self.series_augmentation = unknown, batch_norm, series_augmentation
+        self.encoder_lr = encoder_lr
+        self._given_encoder = () if encoder is None else (encoder,)  # in a tuple, or it would become a submodule
         self._check_settings(metric_weight)
         self.matched_layers = chosen_layers("matched_layers", matched_layers, len(self.hidden))
         self._total_steps, self._has_source = math.inf, True
@@ -166,8 +211,18 @@ class Network(Stepped):
             check_number(option, getattr(self, option), at_least=0)
         for option in ("label_shift", "by_class", "mixed_precision", "flip", "unknown"):
             check_flag(option, getattr(self, option))
-        if self.backbone is not None:
+        if isinstance(self.backbone, nn.Module):
+            raise InputError("backbone names one of the package's networks. Pass a module of your own as encoder=.")
+        if self.backbone not in (None, "cnn1d"):
             parse_backbone(self.backbone)
+        for given in self._given_encoder:
+            check_encoder(given)
+            if self.backbone is not None:
+                raise InputError("encoder and backbone both say what lies beneath the hidden layers. Keep one.")
+        for option in ("encoder_lr", "series_augmentation"):
+            if getattr(self, option) is not None:
+                check_number(option, getattr(self, option), at_least=0, at_most=1e30)
+        check_choice("batch_norm", self.batch_norm, BATCH_NORMS)
         check_number("backbone_lr", self.backbone_lr, at_least=0, at_most=1e30)
         check_number("min_crop", self.min_crop, above=0, at_most=1)
         check_number("backbone_warmup", self.backbone_warmup, at_least=0, at_most=1)
@@ -182,7 +237,29 @@ class Network(Stepped):
         return (ClassMatch if self.by_class else Match)(metric, weight, self.matched_layers)
 
     def tunes_backbone(self, schema: Schema) -> bool:
-        return self.backbone is not None or len(schema.row_shape) != 1
+        """Whether it trains a pretrained network for images."""
+        return not self._given_encoder and self._kind_of_rows(schema) == _IMAGES
+
+    def _kind_of_rows(self, schema: Schema) -> str | None:
+        """Images or series, if the model's backbone or the data's says so. Their shape alone says nothing."""
+        if self.backbone is not None:
+            return _SERIES if self.backbone == "cnn1d" else _IMAGES
+        if len(schema.row_shape) == 1:
+            return None
+        return _SERIES if "windowing" in schema.origin else _IMAGES if schema.origin.get("backbone") else None
+
+    @property
+    def own_encoder(self) -> nn.Module | None:
+        """The trained copy of ``encoder``, or the ``cnn1d`` network. Its batch-norm statistics are the target's."""
+        return self.encoder.own
+
+    @property
+    def _statistics(self) -> DomainStatistics | None:
+        return getattr(self, "statistics", None)
+
+    @property
+    def _by_domain(self) -> bool:
+        return self.batch_norm != SHARED and self._statistics is not None and self.adapts
 
     @property
     def matching(self) -> Matching:
@@ -202,7 +279,7 @@ class Network(Stepped):
 
     @property
     def input_width(self) -> int:
-        return sum(network.width for network in self.networks) or self.schema.n_features
+        return self.encoder.width or self.schema.n_features
 
     @property
     def shapes(self) -> Shapes:
@@ -212,25 +289,48 @@ class Network(Stepped):
     @property
     def adapts(self) -> bool:
         """Whether training uses target rows at all."""
-        return len(self.adaptation) > 0
+        return len(self.adaptation) > 0 or self.batch_norm == BY_DOMAIN
 
     @property
     def needs_source(self) -> bool:
         """Once fitted, it can go on with terms that read only the target."""
-        fitted = self._schema is not None and self.adapts and not self.label_shift
+        fitted = self._schema is not None and len(self.adaptation) > 0 and not self.label_shift
         return not fitted or any(term.needs_source for term in self.adaptation.each())
 
     def settings(self) -> dict[str, Any]:
         added = {name: describe(cast(Term, self.adaptation[name])) for name in self._added}
-        return settings_of(self, metric=self.matching.describe(), terms=added or None)
+        encoder = next(map(describe_encoder, self._given_encoder), None)
+        return settings_of(self, metric=self.matching.describe(), terms=added or None, encoder=encoder)
+
+    def _new_encoder(self) -> Encoder:
+        schema = self.schema
+        if self._given_encoder:
+            return Encoder([OwnEncoder(fresh_module(*self._given_encoder), shape_as_given(schema), self.dtype)])
+        if self.tunes_backbone(schema):
+            check_images(schema)
+            saved = self._saved_encoder
+            return Encoder.rebuilt(saved) if saved else Encoder.pretrained(self.backbone, schema)
+        if self._kind_of_rows(schema) == _SERIES:
+            check_series(schema)
+            return Encoder([OwnEncoder(CNN1D(*schema.row_shape), schema.row_shape, self.dtype)])
+        if len(schema.row_shape) != 1:
+            raise InputError(
+                f"Rows of shape {tuple(schema.row_shape)} need an encoder. Give a module of your own as model.encoder, "
+                "or a backbone: cnn1d for (channels, steps), or one such as resnet50 for RGB images."
+            )
+        return Encoder()
 
     def build(self) -> None:
-        self.encoder = Encoder()
-        if self.tunes_backbone(self.schema):
-            check_images(self.schema)
-            saved = self._saved_encoder
-            self.encoder = Encoder.rebuilt(saved) if saved else Encoder.pretrained(self.backbone, self.schema)
-            self.encoder.prepare(self.tuned_blocks, self.mixed_precision)
+        self.encoder = self._new_encoder()
+        self.encoder.prepare(self.tuned_blocks, self.mixed_precision)
+        is_frozen = self.batch_norm == FROZEN or (self.batch_norm == "auto" and self.networks)
+        if batch_norm_layers(self.encoder) and not is_frozen:
+            self.statistics = DomainStatistics(self.encoder, self.schema.n_sources + 1)
+        elif self.batch_norm == BY_DOMAIN:
+            raise InputError(
+                "model.batch_norm=by_domain would do nothing, as no encoder with batch normalisation is trained here. "
+                "Leave it out. For frozen features, data.preprocess=zscore scales each domain by itself."
+            )
         shapes = self.shapes
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in itertools.pairwise([self.input_width, *shapes.layers]))
         self.head = Head(shapes.features, shapes.outputs, self.residual_speed)
@@ -259,7 +359,38 @@ class Network(Stepped):
             raise InputError(
                 f'A network cannot take a new class, "{self.classes[-1]}", without its source. auto and dsf can.'
             )
-        return fine_tune(self, torch.optim.Adam([*self.layers.parameters(), *self.head.parameters()], self.lr), data)
+        reasons = []
+        if self._statistics is not None and self.batch_norm != SHARED and len(data.target) >= _FEWEST_FOR_STATISTICS:
+            self._measure([TARGET], [data.target], data.batch_size)
+            reasons.append("The encoder's batch normalisation takes the statistics of the new rows.")
+        optimizer = torch.optim.Adam([*self.layers.parameters(), *self.head.parameters()], self.lr)
+        return reasons + fine_tune(self, partial(self.encode, domain=TARGET), self._outputs, optimizer, data)
+
+    def _outputs(self, encoded: Tensor) -> Tensor:
+        return self.classify_in(self._hidden(encoded), TARGET)
+
+    def begin_step(self) -> None:
+        self.is_unsettled = self._statistics is not None
+
+    def settle(self, data: TrainingData) -> None:
+        """Measure the batch-norm statistics for prediction, on rows that are not augmented."""
+        if not self.is_unsettled:
+            return
+        if not self._by_domain:
+            pooled = [*data.sources, data.target] if self.adapts else data.sources
+            self._measure(list(range(self.schema.n_sources + 1)), pooled, data.batch_size)
+        else:
+            for rows in (*data.sources, data.target):
+                borrowed = data.sources if len(rows) < _FEWEST_FOR_STATISTICS else []
+                self._measure([rows.domain], [rows, *borrowed], data.batch_size)
+        self.is_unsettled = False
+
+    def _measure(self, domains: list[int], parts: Sequence[PreparedRows], batch_size: int | None) -> None:
+        """Every rank measures all the rows, so none waits for another."""
+        assert self._statistics is not None
+        batches = (rows.to(self.device, self.dtype) for rows in shuffled_batches(parts, batch_size, self.schema.seed))
+        with evaluating(self), torch.autocast(self.device.type, enabled=False):
+            self._statistics.measure(self.encoder, domains, batches)
 
     def attach(self, data: TrainingData) -> None:
         super().attach(data)
@@ -267,8 +398,15 @@ class Network(Stepped):
         for network in self.networks:
             network.freeze_unused()
 
+    def encode(self, rows: Tensor, domain: int) -> Tensor:
+        """The encoder's features in prediction, with that domain's batch-norm statistics."""
+        with nullcontext() if self._statistics is None else self._statistics.of_domain(self.encoder, domain):
+            return self.encoder(rows)
+
     def embed(self, rows: Tensor, domain: int) -> Tensor:
-        rows = self.encoder(rows)
+        return self._hidden(self.encode(rows, domain))
+
+    def _hidden(self, rows: Tensor) -> Tensor:
         for layer in self.layers:
             rows = _ACTIVATIONS[self.activation](layer(rows))
         return rows
@@ -283,14 +421,44 @@ class Network(Stepped):
 
     def activations(self, rows: Tensor, side: int) -> list[Tensor]:
         """Each hidden layer's output in training, before its own dropout."""
-        if self.networks and self.training:
-            # One entry longer than dropout's keys, so that the two never share a stream.
-            rows = augment(rows, self.min_crop, self.flip, (self.schema.seed, self.global_step, 0, side, 1), self.group)
+        if self._encodes_jointly:
+            return self._joint_activations({side: rows})[side]
+        return self._layer_outputs(self.encoder(self._augmented(rows, side)), side)
+
+    def _layer_outputs(self, encoded: Tensor, side: int) -> list[Tensor]:
         outputs: list[Tensor] = []
         for index, layer in enumerate(self.layers):
-            inputs = self.drop(outputs[-1], index - 1, side) if outputs else self.encoder(rows).to(self.dtype)
+            inputs = self.drop(outputs[-1], index - 1, side) if outputs else encoded.to(self.dtype)
             outputs.append(_ACTIVATIONS[self.activation](layer(inputs)))
         return outputs
+
+    def _augmented(self, rows: Tensor, side: int) -> Tensor:
+        if not self.training or not len(self.encoder):
+            return rows
+        # One entry longer than dropout's keys, so that the two never share a stream.
+        key, kind = (self.schema.seed, self.global_step, 0, side, 1), self._kind_of_rows(self.schema)
+        if kind == _SERIES:
+            given = self.series_augmentation
+            return augment_series(
+                rows, float(not self.schema.is_regression) if given is None else given, key, self.group
+            )
+        return augment(rows, self.min_crop, self.flip, key, self.group) if kind == _IMAGES else rows
+
+    @property
+    def _encodes_jointly(self) -> bool:
+        """Whether a row's features in training may depend on its place in the batch, or on the other rows."""
+        return self._statistics is not None or self.own_encoder is not None
+
+    def _joint_activations(self, sides: dict[int, Tensor], domains: Tensor | None = None) -> dict[int, list[Tensor]]:
+        """:meth:`activations` by side. Answered rows are normalised with the target's, and each source by itself."""
+        parts = [self._augmented(rows.to(self.dtype), side) for side, rows in sides.items()]
+        sizes = [sum(map(len, parts))]
+        if self._by_domain and 0 in sides:
+            sources = [len(sides[0])] if domains is None else domains.bincount(minlength=self.schema.n_sources).tolist()
+            sizes = [*sources, sizes[0] - len(sides[0])] if len(sides) > 1 else sources
+        key = (self.schema.seed, self.global_step, 0, min(sides), 2)
+        encoded = encode_in_passes(self.encoder, self._statistics, parts, sizes, key, self.group)
+        return {side: self._layer_outputs(rows, side) for side, rows in zip(sides, encoded, strict=True)}
 
     def matched(self, activations: list[Tensor]) -> list[Tensor]:
         """What the metric compares, for each of ``matched_layers``."""
@@ -307,20 +475,27 @@ class Network(Stepped):
         return Side(activations, self.head, partial(self.drop, layer=len(self.layers) - 1, side=side), self.dtype)
 
     def objective(self, batch: Batch) -> dict[str, Tensor]:
-        source, values = self._side(self.activations(batch.source, side=0), 0), {}
+        rows, answered = {0: batch.source}, self.answered_batch()
+        if len(self.adaptation) or (answered is not None and self._by_domain):
+            rows[1] = batch.target
+        if answered is not None:
+            rows[2] = answered[0]
+        if self._encodes_jointly:
+            activations = self._joint_activations(rows, batch.domains)
+        else:
+            activations = {side: self.activations(each, side=side) for side, each in rows.items()}
+        source, values = self._side(activations[0], 0), {}
         loss = source.features.new_zeros(())
         if self._has_source:
             outputs = self.head.for_source(source.dropped)
             weighting = {} if batch.weights is None else {"weights": batch.weights}  # a subclass need not take any
             loss = values[self.schema.outcome.loss_name] = self.source_loss(outputs, batch.labels, **weighting)
-        if (answered := self.answered_batch()) is not None:
-            values["answers"] = self.source_loss(
-                self.head(self._side(self.activations(answered[0], 2), 2).dropped), answered[1]
-            )
+        if answered is not None:
+            values["answers"] = self.source_loss(self.head(self._side(activations[2], 2).dropped), answered[1])
             loss = loss + _ANSWERS_WEIGHT * values["answers"]
-        if not self.adapts:
+        if not len(self.adaptation):
             return {"loss": loss, **values}
-        target, ramp = self._side(self.activations(batch.target, side=1), 1), self.ramp_factor()
+        target, ramp = self._side(activations[1], 1), self.ramp_factor()
         progress = min(1.0, self.global_step / self._total_steps)
         step = Step(source, target, batch.labels, batch.domains, self.shapes, progress, ramp, self.group)
         if self.label_shift:
@@ -338,10 +513,15 @@ class Network(Stepped):
         groups: list[dict[str, Any]] = [
             {"params": _trained(part), "lr": speed * self.lr} for part, speed in speeds if part is not None and speed
         ]
-        groups += [{"params": _trained(self.encoder), "lr": self.backbone_lr, "weight_decay": 0.0}]
+        groups += [{"params": _trained(self.encoder), "lr": self._encoder_rate(), "weight_decay": 0.0}]
         apart = {id(parameter) for group in groups for parameter in group["params"]}
         rest = {"params": [parameter for parameter in _trained(self) if id(parameter) not in apart]}
         return [group for group in (rest, *groups) if group["params"]]
+
+    def _encoder_rate(self) -> float:
+        if self.networks:
+            return self.backbone_lr
+        return (self.lr if self._given_encoder else _SERIES_LR) if self.encoder_lr is None else self.encoder_lr
 
     def _lr_factor(self, step: int) -> float:
         return 1.0 if self.schedule == "constant" else (1 + math.cos(math.pi * min(1, step / self._total_steps))) / 2
@@ -359,19 +539,26 @@ class Network(Stepped):
         return optimizer, LambdaLR(optimizer, factors)
 
     def default_steps(self, data: TrainingData) -> int:
+        if self._kind_of_rows(data.schema) == _SERIES:
+            rows = sum(data.schema.source_sizes)
+            return int(np.clip(_SERIES_EPOCHS * rows // (data.batch_size or rows), *_SERIES_STEPS))
         if not self.tunes_backbone(data.schema):
             return _STEPS
         check_images(data.schema)
         return _TUNING_STEPS
 
     def baseline(self) -> "Network | None":
-        """The same layers, initial weights and optimiser, with no term."""
+        """The same layers, initial weights and optimiser, with no term and no batch normalisation by domain."""
         if not self.adapts:
             return None
         kind = self.sibling(Network) if self.preset_terms() else type(self)
         kept = set(inspect.signature(kind).parameters) - {"label_shift", "terms", "by_class", *_TARGET_TERMS}
         settings = {name: value for name, value in self.settings().items() if name in kept}
         settings.update(metric=NoDiscrepancy(), metric_weight=None)
+        if self.batch_norm == BY_DOMAIN:
+            settings.pop("batch_norm", None)
+        if self._given_encoder and "encoder" in kept:
+            settings["encoder"] = self._given_encoder[0]
         return kind(**settings)
 
     def untuned_encoder(self) -> Encoder | None:

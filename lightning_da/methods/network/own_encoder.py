@@ -1,6 +1,7 @@
 """Any module as a network's encoder."""
 
 import copy
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Self, TypeAlias
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from lightning_da.core.errors import InputError
+from lightning_da.core.schema import Schema
 from lightning_da.methods.network.batch_norm import batch_norm_layers
 
 EncoderLike: TypeAlias = nn.Module | Callable[[], nn.Module]
@@ -51,8 +53,19 @@ def fresh_module(given: EncoderLike | Described) -> nn.Module:
     return copy.deepcopy(made)
 
 
+def shape_as_given(schema: Schema) -> list[int]:
+    """A row's shape in the user's array, which reading a file flattens."""
+    shape = schema.origin.get("files", {}).get("layout", {}).get("shape") or schema.row_shape
+    if math.prod(shape) != math.prod(schema.row_shape):
+        raise InputError(
+            f"The encoder takes rows of shape {tuple(shape)}, and the flags for their gaps do not fit in it. "
+            "Fill the gaps without flags: data.missing=median."
+        )
+    return shape
+
+
 class OwnEncoder(nn.Module):
-    """Maps rows of shape (n, *row_shape) through ``module``, and flattens its output to (n, width).
+    """Gives ``module`` rows of shape (n, *row_shape), even if they come flat, and flattens its output to (n, width).
 
     Its batch-norm layers stay in evaluation mode, since the network decides which statistics they use.
     """
@@ -60,6 +73,7 @@ class OwnEncoder(nn.Module):
     def __init__(self, module: nn.Module, row_shape: Sequence[int], dtype: torch.dtype) -> None:
         super().__init__()
         self.module, name = module.to("cpu", dtype), type(module).__name__
+        self.row_shape = tuple(row_shape)
         self.eval()
         try:
             with torch.no_grad():
@@ -67,7 +81,7 @@ class OwnEncoder(nn.Module):
         except (RuntimeError, ValueError, TypeError, IndexError, AssertionError) as error:
             raise InputError(
                 f"The encoder {name} fails on a float tensor of shape {(2, *row_shape)}, which is two rows of this "
-                f"data: {str(error).strip().rstrip('.')}. Change the encoder, or reshape or cast the rows in its forward."
+                f"data: {str(error).strip().rstrip('.')}. Change it, or reshape or cast the rows in its forward."
             ) from error
         if not isinstance(output, Tensor) or output.shape[:1] != (2,):
             given = f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else f"a {type(output).__name__}"
@@ -91,4 +105,4 @@ class OwnEncoder(nn.Module):
     def forward(self, rows: Tensor) -> Tensor:
         if rows.shape[0] == 0:  # a rank without rows still needs a graph, and many modules refuse an empty batch
             return self(rows.new_zeros(2, *rows.shape[1:]))[:0]
-        return self.module(rows).reshape(-1, self.width)
+        return self.module(rows.reshape(-1, *self.row_shape)).reshape(-1, self.width)

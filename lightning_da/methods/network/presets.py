@@ -115,11 +115,11 @@ class RTN(Network):
 
 
 class FineTuning(Network):
-    """:class:`HiddenMatchingModule` with the backbone as its first argument. It takes images only."""
+    """:class:`HiddenMatchingModule` with the backbone as its first argument. It takes no frozen features."""
 
     @_takes_the_networks_arguments()
     def __init__(self, backbone: str | Mapping[str, Any] | None = None, **options: Any) -> None:
         super().__init__(backbone=backbone, **options)
 
     def tunes_backbone(self, schema: Schema) -> bool:
-        return True
+        return not self._given_encoder and self._kind_of_rows(schema) != "series"
