@@ -20,6 +20,8 @@ from .experiment.loading import load_result as load_result
 from .experiment.next_batch import NextBatch as NextBatch
 from .experiment.tracking.files import FileTracker as FileTracker
 from .experiment.tracking.wandb_runs import WandbTracker as WandbTracker
+from .monitoring.history import History as History
+from .monitoring.job import monitor as monitor
 from .storage.onnx import export_onnx as export_onnx
 from .storage.predicting import predict_file as predict_file
 from .training.modules import AutoModule as AutoModule

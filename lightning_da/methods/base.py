@@ -47,6 +47,8 @@ class Method(Storable):
     """Whether it uses ``data.source_weights``. Otherwise it refuses data that has them."""
     source_free: ClassVar[bool] = False
     """Whether it supplies ``adapt_source_free``."""
+    needs_raw_rows: ClassVar[bool] = False
+    """Whether ``predict`` takes rows only as the user has them, and never encoded."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -119,6 +121,11 @@ class Method(Storable):
 
     @property
     def needs_source(self) -> bool:
+        return True
+
+    @property
+    def can_predict_anew(self) -> bool:
+        """Whether its predictions follow a row's features, rather than being read from the row."""
         return True
 
     # What a Lightning shell replaces

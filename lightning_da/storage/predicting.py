@@ -115,7 +115,7 @@ class PredictionJob:
             self.model, taken = checkpoint, [self.path]
         else:
             taken = [self.path, find_checkpoint(checkpoint)]
-            self.model = load_method(taken[1], _device(device))
+            self.model = load_method(taken[1], checked_device(device))
         self.output = destination("output", output, (".csv",), taken)
         self.features = destination("features", features, FEATURE_FORMATS, [*taken, *filter(None, [self.output])])
         self.count, self._spoke = 0, time.monotonic()
@@ -240,7 +240,7 @@ def destination(option: str, given: str | Path | None, suffixes: tuple[str, ...]
     return path
 
 
-def _device(name: str | torch.device) -> torch.device:
+def checked_device(name: str | torch.device) -> torch.device:
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:  # a build without CUDA asserts

@@ -40,6 +40,15 @@ def _judgement(result: Result) -> dict[str, str | float | None]:
     return {f"{result.task.name}/{name}": value for name, value in found.items()}
 
 
+def wandb_mode(given: str | None) -> Any:
+    """By default ``WANDB_MODE``, or online if logged in."""
+    mode = given or os.environ.get("WANDB_MODE") or "online"
+    if mode == "online" and not wandb.login(prompt=False, verify=False):
+        print("W&B: not logged in, so logging offline. Upload later with `wandb sync`.", file=sys.stderr)
+        return "offline"
+    return mode
+
+
 class WandbTracker(FileTracker):
     """Logs under ``<task>/<name>``. Without credentials it works offline and never prompts.
 
@@ -83,7 +92,7 @@ class WandbTracker(FileTracker):
         )
         short = setting if len(setting) <= 110 else f"{setting[:30]}...{setting[-77:]}"  # swept keys tend to come last
         sweep = "-".join(folder.parent.parts[-2:]) if results["in_sweep"] else None
-        resumed, mode = "wandb" in results, self._mode()
+        resumed, mode = "wandb" in results, wandb_mode(self.mode)
         results.setdefault("wandb", {"id": uuid.uuid4().hex[:12]})
         try:
             self.run = wandb.init(
@@ -107,13 +116,6 @@ class WandbTracker(FileTracker):
             self.run.define_metric(f"{task}/*", step_metric=STEP)
         if mode == "online":
             print(f"W&B: {self.run.url}", file=sys.stderr)
-
-    def _mode(self) -> Any:
-        mode = self.mode or os.environ.get("WANDB_MODE") or "online"
-        if mode == "online" and not wandb.login(prompt=False, verify=False):
-            print("W&B: not logged in, so logging offline. Upload later with `wandb sync`.", file=sys.stderr)
-            return "offline"
-        return mode
 
     def log_step(self, task: str, row: dict[str, float]) -> None:
         self.run.log({STEP if name == "step" else f"{task}/{name}": value for name, value in row.items()})

@@ -68,6 +68,14 @@ def read_pieces(path: Path | InMemory, request: Request) -> Iterator[Contents]:
     return (_with_roles(found, request) for found in _read(path, request, in_pieces=True))
 
 
+def read_tables(path: Path | InMemory, request: Request) -> Iterator[Table]:
+    """A table with all its columns and no roles, in such runs of rows."""
+    for found in [read_whole(path, request)] if isinstance(path, InMemory) else _read(path, request, in_pieces=True):
+        if not isinstance(found, Table):
+            raise InputError(f"{path} holds an array, which has no named columns. Give a table.")
+        yield found
+
+
 def read_whole(path: Path | InMemory, request: Request) -> Table | Contents:
     """A table with all its columns, or the contents of an array file."""
     if isinstance(path, InMemory):

@@ -1,0 +1,1 @@
+"""Watching a deployed model's log, period by period."""

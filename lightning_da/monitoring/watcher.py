@@ -1,0 +1,156 @@
+"""Brings one period up to date with the log and the labels."""
+
+import dataclasses
+import itertools
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lightning_da.core.outcome import UNKNOWN_CLASS, OpenClasses
+from lightning_da.core.values import ValuePredictions
+from lightning_da.inputs.columns import listed, name_key
+from lightning_da.inputs.drift import Moved
+from lightning_da.inputs.drift_effects import DriftEffects
+from lightning_da.inputs.encoding.encoding import Encoded
+from lightning_da.inputs.model_inputs import ModelInputs
+from lightning_da.methods.base import Method
+from lightning_da.monitoring import estimates
+from lightning_da.monitoring.labels import NO_ID, look_up
+from lightning_da.monitoring.log import Log
+from lightning_da.monitoring.store import Entry, Period
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 2**21
+_MOST_LISTED = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class Watcher:
+    model: Method
+    log: Log
+    min_rows: int
+
+    @cached_property
+    def _effects(self) -> DriftEffects | None:
+        records = self.model.records
+        return None if records is None else DriftEffects(records.target, self.model.pipeline, self._predict)
+
+    def _predict(self, rows: Any) -> Any:
+        is_array = self.model.needs_raw_rows and isinstance(rows, Encoded)
+        return self.model.predict(rows.rows if is_array else rows)
+
+    def updated(self, name: str, stored: Period | None) -> Period:
+        """``stored`` with the log's rows of that period. No row counts twice, and no label is lost.
+
+        A log that has the whole period, grown or corrected, replaces it. One that has a part adds to it.
+        """
+        rows = self.log.rows(name)
+        if stored is None:
+            return self._predicted(name, rows, np.ones(len(rows), bool), None)
+        is_new = ~np.isin(rows["key"], stored.rows["key"])
+        if is_new.any() and (self.log.time is None or _covers(rows, stored.rows)):
+            rows["label"] = _labels(rows, stored.rows, keeps_own=True)
+            return self._predicted(name, rows, np.ones(len(rows), bool), None)
+        stored = dataclasses.replace(stored, rows=stored.rows.copy())
+        stored.rows["label"] = _labels(stored.rows, rows, keeps_own=False)
+        return self._predicted(name, rows, is_new, stored) if is_new.any() else stored
+
+    def _predicted(self, name: str, rows: np.ndarray, chosen: np.ndarray, earlier: Period | None) -> Period:
+        """``earlier`` and the ``chosen`` of the log's rows."""
+        rows, effects, outcome = rows[chosen], self._effects, self.model.outcome
+        outputs, counts = ([], np.zeros(())) if earlier is None else ([earlier.outputs], earlier.counts)
+        size = min(_SAMPLE_ROWS, _SAMPLE_CELLS // self.model.schema.n_features) if effects else 0
+        sampled, samples, start = np.isin(np.arange(len(rows)), rows["key"].argsort()[: max(size, 1)]), [], 0
+        for inputs in self.log.inputs(name, chosen):
+            outputs.append(estimates.as_outputs(outcome, self._predict(inputs.given)))
+            own, start = np.flatnonzero(sampled[start : start + inputs.size]), start + inputs.size
+            if effects is not None:
+                counts = counts + effects.profile.counts(inputs.features)
+                samples += [inputs.part(own)] if len(own) else []
+        every = rows if earlier is None else np.concatenate([earlier.rows, rows])
+        period = Period(every, np.concatenate(outputs), counts, [], 0.0, {} if earlier is None else earlier.entry)
+        if effects is not None:
+            sample = ModelInputs.joined(samples).part(rows["key"][sampled].argsort())  # whatever the log's order
+            period.moved, period.gap = self._drift(effects, period, sample)
+        if earlier is not None:
+            _blend(period, earlier)
+        return period
+
+    def _drift(self, effects: DriftEffects, period: Period, sample: ModelInputs) -> tuple[Moved, float]:
+        time = name_key(self.log.time or "")
+        owners = [own._replace(advances=True) if name_key(own.column) == time else own for own in effects.owners]
+        moved = effects.profile.differences(period.counts, len(period.rows), sample.features, owners)
+        if not self.model.can_predict_anew:
+            return [each | {"effect": None, "matters": True} for each in moved], 0.0
+        moved = effects.weighed(moved, sample)
+        if not (names := {each["column"] for each in moved if each["matters"]}):
+            return moved, 0.0
+        realigned = effects.restored(sample, names, keeps_order=True)
+        return moved, estimates.reading_gap(self._predict(sample.given), self._predict(realigned.given))
+
+    def entry(self, name: str, period: Period) -> Entry:
+        """What monitor.json says of it."""
+        model, labels, is_small = self.model, period.rows["label"], len(period.rows) < self.min_rows
+        predictions, known = estimates.as_predictions(model.outcome, period.outputs), ~np.isnan(labels)
+        moved, reasons = [] if is_small else period.moved, []
+        if names := [each["column"] for each in moved if each["matters"]]:
+            reasons.append(f"The model relies on {listed(names, 5)}, which moved.")
+        entry: Entry = {
+            "period": name,
+            "rows": len(labels),
+            "too_small": is_small,
+            "estimate": None if is_small else estimates.estimate(model.expected, predictions, period.gap),
+            "shifted_columns": moved[:_MOST_LISTED],
+            **self._predicted_summary(predictions),
+            "labelled_rows": int(known.sum()),
+        }
+        if known.any():
+            labelled = estimates.as_predictions(model.outcome, period.outputs[known])
+            entry["scores"] = estimates.scores(model.outcome, labels[known], labelled)
+            can_tell = known.sum() >= self.min_rows
+            if can_tell and model.expected and estimates.is_worse(model.expected, labels[known], labelled):
+                reasons.append("The labels show that the model does worse than its run estimated.")
+        if is_small:
+            entry["note"] = f"Too small to judge: it has {len(labels):,} of the {self.min_rows:,} rows that this takes."
+        return entry | {"alarm": bool(reasons), "reasons": reasons}
+
+    def _predicted_summary(self, predictions: estimates.AnyPredictions) -> Entry:
+        if isinstance(predictions, ValuePredictions):
+            figures = [predictions.values.mean(), *np.quantile(predictions.values, [0.1, 0.9])]
+            named = zip(("mean", "low", "high"), figures, strict=True)
+            return {"predicted_values": {name: float(f"{each:.6g}") for name, each in named}}
+        names = [*map(str, self.model.classes), *[UNKNOWN_CLASS] * isinstance(self.model.outcome, OpenClasses)]
+        shares = dict.fromkeys(names, 0.0)
+        for name, count in itertools.zip_longest(names, np.bincount(predictions.labels).tolist(), fillvalue=0):
+            shares[name] = round(shares[name] + count / len(predictions.labels), 6)  # type: ignore[index]
+        return {"predicted_shares": shares}
+
+
+def _covers(rows: np.ndarray, stored: np.ndarray) -> bool:
+    """Whether ``rows`` seem to be the whole period again, rather than the part of it that is left after a rotation."""
+    is_as_long = len(rows) >= len(stored) and rows["time"].min() <= stored["time"].min()
+    has_ids = (stored["id"] != NO_ID).any()
+    if not has_ids and np.ptp(stored["time"]) == 0:  # the times cannot tell either
+        return is_as_long and bool(np.isin(stored["key"], rows["key"]).any())
+    return is_as_long and bool(np.isin(stored["id"], rows["id"]).all())
+
+
+def _labels(rows: np.ndarray, others: np.ndarray, keeps_own: bool) -> np.ndarray:
+    """The labels of ``rows``, and those that ``others`` have for the same rows or else for the same ids."""
+    labels, others = np.full(len(rows), np.nan), others[~np.isnan(others["label"])]
+    for field in ("id", "key") if keeps_own else ("key",):
+        known = others[others[field] != NO_ID]
+        known = known[known[field].argsort()]
+        positions, found = look_up(rows[field], known[field])
+        labels[found] = known["label"][positions]
+    first, second = (rows["label"], labels) if keeps_own else (labels, rows["label"])
+    return np.where(np.isnan(first), second, first)
+
+
+def _blend(period: Period, earlier: Period) -> None:
+    """Effects are measured on the rows at hand. So what the earlier rows showed keeps its share."""
+    share, before = len(earlier.rows) / len(period.rows), {each["column"]: each for each in earlier.moved}
+    period.gap += share * (earlier.gap - period.gap)
+    if share > 0.5:
+        kept = [own | {"size": each["size"]} if (own := before.get(each["column"])) else each for each in period.moved]
+        period.moved = sorted(kept, key=lambda each: not each["matters"])
