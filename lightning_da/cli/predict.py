@@ -22,7 +22,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from lightning_da.cli.exits import run_command
-from lightning_da.core.errors import InputError, check_choice
+from lightning_da.cli.options import parse_options
+from lightning_da.core.errors import InputError
 
 _FLAGS = ("probabilities", "header")
 _OPTIONS = (
@@ -32,15 +33,7 @@ _OPTIONS = (
 
 
 def _parse(arguments: Sequence[str]) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    for argument in arguments:
-        key, _, value = argument.partition("=")
-        if not value:
-            raise InputError(f"Write each option as name=value, and quote a path with spaces; got {argument!r}.")
-        check_choice("An option's name", key, _OPTIONS)
-        if len(value) > 1 and value[0] == value[-1] in "'\"":  # quoted as for Hydra
-            value = value[1:-1]
-        options[key] = {"true": True, "false": False}.get(value.lower(), value) if key in _FLAGS else value
+    options = parse_options(arguments, _OPTIONS, _FLAGS)
     if "checkpoint" not in options:
         raise InputError("Name the model: checkpoint=model.ckpt. Add --help to list the options.")
     if "input" not in options and ("onnx" not in options or {"output", "features"} & set(options)):

@@ -75,7 +75,9 @@ class History:
         if (latest := self.latest) is None:
             return "No period has enough rows to judge yet."
         count = f"Periods with an alarm: {len(self.alarms):,} of {len(self.periods):,}."
-        return " ".join([f"{'Alarm' if latest['alarm'] else 'No alarm'} in {latest['period']}.", *latest["reasons"], count])
+        return " ".join(
+            [f"{'Alarm' if latest['alarm'] else 'No alarm'} in {latest['period']}.", *latest["reasons"], count]
+        )
 
     def figure(self, value: float) -> str:
         """An accuracy or an RMSE."""
@@ -120,7 +122,9 @@ class History:
             if (found := stored.pop("format")) <= FORMAT:
                 return cls(**stored)
         except (ValueError, TypeError, KeyError, AttributeError):
-            raise InputError(f"{path} is damaged, or not the monitor's. Delete it, or choose another output_dir.") from None
+            raise InputError(
+                f"{path} is damaged, or not the monitor's. Delete it, or choose another output_dir."
+            ) from None
         raise InputError(f"{path} has format {found}, and this version reads up to {FORMAT}. Upgrade lightning_da.")
 
 

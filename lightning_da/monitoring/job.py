@@ -89,7 +89,11 @@ def monitor(
     check_integer("min_rows", min_rows)
     check_flag("overwrite", overwrite)
     check_choice("logger", logger, (None, "wandb"))
-    calendar, files, model = Calendar(every, timezone, date_order), files_of(input, "The log"), _model(checkpoint, device)
+    calendar, files, model = (
+        Calendar(every, timezone, date_order),
+        files_of(input, "The log"),
+        _model(checkpoint, device),
+    )
     if not files:
         raise InputError("input is an empty list. Give the log's files.")
     layout = model.pipeline.selection[0] if model.pipeline.selection else None
@@ -191,7 +195,9 @@ def _lacking(model: Method) -> list[str]:
             "1 lack one, and so do models of class names alone and those that tune a network on images or series."
         )
     if model.expected is None:
-        own = "the width of its intervals" if model.schema.is_regression else "its confidence, which only auto calibrates"
+        own = (
+            "the width of its intervals" if model.schema.is_regression else "its confidence, which only auto calibrates"
+        )
         notes.append(
             f"This model holds no estimate from its run, as those of earlier releases do not. So the estimates go by "
             f"{own}, their ranges are too narrow, and labels raise no alarm. Fit it once more for better ones."
@@ -227,7 +233,9 @@ def _held(output_dir: str | Path | None) -> Iterator[Path]:
         try:
             stack.enter_context(FileLock(folder / ".lock", timeout=0))
         except Timeout:
-            raise InputError(f"Another job is running in {folder}. Wait for it, or choose another output_dir.") from None
+            raise InputError(
+                f"Another job is running in {folder}. Wait for it, or choose another output_dir."
+            ) from None
         for partial in [*folder.glob(PARTIAL_PATTERN), *(folder / PERIODS).glob(PARTIAL_PATTERN)]:
             partial.unlink()
         yield folder
@@ -242,12 +250,14 @@ def _earlier(folder: Path, settings: dict[str, Any], overwrite: bool) -> History
         raise InputError(f"{folder} holds periods, but not the {JSON} that says whose they are. {remedy}")
     for name, value in settings.items():
         if (old := found.settings.get(name)) != value:
-            raise InputError(f"{folder} was made with {'another model' if name == 'model' else f'{name}={old}'}. {remedy}")
+            raise InputError(
+                f"{folder} was made with {'another model' if name == 'model' else f'{name}={old}'}. {remedy}"
+            )
     return found
 
 
 def _file_periods(files: list[File], entries: dict[str, Entry]) -> list[tuple[str, str]]:
-    """For each file, the name of its period and its own with its folder's. The first is the second if that is needed."""
+    """For each file, its period and its name with its folder's. That names the period too if the stem is taken."""
     taken, found = {name: entry.get("file") for name, entry in entries.items()}, []
     for file in files:
         place = file.name if isinstance(file, InMemory) else f"{file.absolute().parent.name}/{file.name}"

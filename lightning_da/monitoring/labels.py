@@ -56,7 +56,10 @@ def read_labels(column: Table, outcome: Classes | Values, notes: list[str]) -> n
         positions |= {"0": positions["False"], "1": positions["True"]}
     cells = column.text(0).dictionary_encode()
     texts = cells.dictionary.to_pylist()
-    found = [positions.get(known.find(text) or text, np.nan if text.lower() in MISSING else len(known.known)) for text in texts]
+    found = [
+        positions.get(known.find(text) or text, np.nan if text.lower() in MISSING else len(known.known))
+        for text in texts
+    ]
     if new := [text for text, position in zip(texts, found, strict=True) if position == outcome.width]:
         notes.append(f"{column.file_name} has labels that are no class of the model: {listed(new, 3)}.")
     return np.array(found, float)[cells.indices.to_numpy()]

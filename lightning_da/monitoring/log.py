@@ -151,11 +151,14 @@ class Log:
 
     def _opened(self, file: File) -> LaterFile:
         later = LaterFile(self.model.pipeline, file, TARGET, str(self.model.device), adapting=True, **self.reading)
-        assert (layout := later.request.like) is not None
+        layout = later.request.like
+        assert layout is not None
         layout = dataclasses.replace(layout, unused=[*layout.unused, *filter(None, [self.time, self.label])])
         # A table's labels are read here, since some may be lacking yet.
         holds_arrays = isinstance(file, Path) and file.suffix.lower() in _ARRAYS_WITH_LABELS
-        later.request = dataclasses.replace(later.request, like=layout, labels="optional" if holds_arrays else "ignored")
+        later.request = dataclasses.replace(
+            later.request, like=layout, labels="optional" if holds_arrays else "ignored"
+        )
         return later
 
     def _date_order(self, later: LaterFile) -> str | None:
@@ -167,7 +170,9 @@ class Log:
     def _labels(self, new: NewRows, notes: list[str]) -> np.ndarray | float:
         selection, outcome = self.model.pipeline.selection, self.model.schema.outcome
         if new.table is None:
-            if new.labels is None or (new.paths is not None and not {*map(str, outcome.names)} & {*map(str, new.labels)}):
+            if new.labels is None or (
+                new.paths is not None and not {*map(str, outcome.names)} & {*map(str, new.labels)}
+            ):
                 return np.nan  # the folders of images may be dates or cameras
             cells = as_column(np.asarray(new.labels)).cast(pa.string())
             return read_labels(Table("The log", ["label"], [cells], np.arange(len(cells)) + 1), outcome, notes)
@@ -190,7 +195,9 @@ def _row_hashes(rows: Any) -> np.ndarray:
     found = []
     for indices in chunk_indices(rows):
         with np.errstate(over="ignore"):
-            cells = np.nan_to_num(rows[indices[0] : indices[-1] + 1][:, :_HASHED_FEATURES].astype(np.float32), nan=-1e38)
+            cells = np.nan_to_num(
+                rows[indices[0] : indices[-1] + 1][:, :_HASHED_FEATURES].astype(np.float32), nan=-1e38
+            )
         found.append((cells + np.float32(0)).view(np.uint32).astype(np.uint64) @ factors[: cells.shape[1]])
     return np.concatenate(found)
 
