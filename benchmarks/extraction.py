@@ -19,7 +19,8 @@ import torch
 from lightning_da.backbones.extraction import choose_device, extract_features
 from lightning_da.backbones.network import load_network
 from lightning_da.backbones.spec import Backbone, parse_backbone
-from lightning_da.inputs.images.reading import list_images
+from lightning_da.inputs.media.medium import IMAGES
+from lightning_da.inputs.media.reading import list_files
 
 
 def clocks() -> np.ndarray:
@@ -57,7 +58,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     backbone = Backbone(parse_backbone(arguments.backbone).parts, device=arguments.device)
-    listing = list_images(arguments.images, need_labels=False)
+    listing = list_files(arguments.images, IMAGES, need_labels=False)
     paths, ids = listing.paths[: arguments.limit], listing.ids[: arguments.limit]
     layouts = (torch.contiguous_format, torch.channels_last)
     # The first two warm up; the bare model then gets whichever layout suits it.

@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 from lightning_da.backbones.extraction import inferring
 from lightning_da.backbones.libraries import quiet_transformers
 from lightning_da.backbones.network import folder_state, load_network, loading
-from lightning_da.backbones.spec import PRESETS, Part, parse_backbone
+from lightning_da.backbones.spec import PRESETS, Part, parse_backbone, prefers_sound
 from lightning_da.core.locations import data_root
 
 _PROMPT = "a photo of a {}."
@@ -30,6 +30,8 @@ def embed_class_names(backbone: str | Mapping[str, Any] | None, names: Sequence[
         backbone: A preset's name, a ``backbone`` config, or ``schema.origin.get("backbone")``.
         names: Underscores are read as spaces.
     """
+    if prefers_sound(backbone or "none"):
+        return None
     parsed = parse_backbone(backbone or {})
     if len(parsed.parts) != 1 or parsed.finetune or (part := parsed.parts[0]).library != "hf":
         return None

@@ -37,11 +37,19 @@ def read_bytes(path: Path) -> bytes:
             raise InputError(f"{path} is not a file; it may be a broken link. Replace it or remove it.")
         if (size := path.stat().st_size) > MAX_FILE_BYTES:
             raise InputError(
-                f"{path} has {size:,} bytes, and the limit for an image is {MAX_FILE_BYTES:,}. Shrink it or remove it."
+                f"{path} has {size:,} bytes, and the limit for one file is {MAX_FILE_BYTES:,}. Shrink it or remove it."
             )
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Fix that, or remove it.") from None
+
+
+def read_unchanged(path: Path, key: str) -> bytes:
+    """The content that had this ``key`` when it was first read."""
+    content = read_bytes(path)
+    if content_key(content) != key:
+        raise InputError(f"{path} changed while it was being read. Run again when it is complete.")
+    return content
 
 
 def content_key(content: bytes) -> str:

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from lightning_da.backbones.cache import FeatureCache
-from lightning_da.backbones.decoding import content_key, decode, read_bytes
+from lightning_da.backbones.decoding import content_key, decode, read_bytes, read_unchanged
 from lightning_da.backbones.network import load_network
 from lightning_da.backbones.parallel import in_threads, map_shared, on_every_rank
 from lightning_da.backbones.resumable import Extraction, Features
@@ -50,10 +50,7 @@ def _part_features(
     network = load_network(part)
 
     def pixels(key: str) -> np.ndarray:
-        content = read_bytes(files[key])
-        if content_key(content) != key:
-            raise InputError(f"{files[key]} changed while it was being read. Run again when it is complete.")
-        return decode(content, files[key], network.image_size, part.crop, part.bicubic)
+        return decode(read_unchanged(files[key], key), files[key], network.image_size, part.crop, part.bicubic)
 
     def batches(keys: list[str]) -> Generator[Features, None, None]:
         waiting = iter(keys)

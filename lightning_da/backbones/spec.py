@@ -12,6 +12,8 @@ _MAX_IMAGE_SIZE = 4096
 _KEYS = ("features", "preprocess", "library", "name", "parts", "image_size", "crop", "probe", "bicubic")
 _RUN_KEYS = ("finetune", "device", "batch_size")
 _TEXT_KEYS = ("max_tokens", "prefix")
+SOUND_KEYS = ("sample_rate", "bands", "segments", "layer", "digest")
+SOUND_FEATURES = ("log-mel", "wav2vec2")
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,12 @@ def takes_series(config: str | Mapping[str, Any]) -> bool:
     return any(name in ("series", "cnn1d") for name in names)
 
 
+def prefers_sound(config: str | Mapping[str, Any]) -> bool:
+    """Whether this is a backbone for sound, or none at all, which images cannot do without."""
+    options = {"features": config} if isinstance(config, str) else dict(config)
+    return preset_name(options) in (*SOUND_FEATURES, "none") and not {"library", "parts"} & options.keys()
+
+
 def parse_backbone(config: str | Mapping[str, Any]) -> Backbone:
     """Read a preset's name, ``timm:NAME``, ``hf:NAME``, a ``backbone`` config, or what a checkpoint stored."""
     options = _image_options(config)
@@ -105,12 +113,12 @@ def parse_backbone(config: str | Mapping[str, Any]) -> Backbone:
 
 def parse_text_backbone(config: str | Mapping[str, Any]) -> TextBackbone | None:
     """Read a text preset's name, ``hf:NAME`` or a ``backbone`` config. ``None`` stands for no backbone."""
-    options = _as_options(config, _TEXT_KEYS)
-    library, preset = options.get("library"), _preset_name(options)
+    options = as_options(config, _TEXT_KEYS + SOUND_KEYS)
+    library, preset = options.get("library"), preset_name(options)
     if library == "hf":
         if not options.get("name"):
             raise InputError("backbone=hf needs a model's name or folder, such as backbone.name=intfloat/e5-base-v2.")
-        name = _name_or_folder(options["name"])
+        name = name_or_folder(options["name"])
         backbone = TextBackbone(name, _E5_PREFIX if _E5_NAME.fullmatch(Path(name).name) else "")
     elif library is None and preset in TEXT_PRESETS:
         backbone = TEXT_PRESETS[preset]
@@ -119,8 +127,9 @@ def parse_text_backbone(config: str | Mapping[str, Any]) -> TextBackbone | None:
     else:
         given = library or options.get("features") or "joined"
         is_known = given in ("timm", "torchvision", "joined", "surf", "decaf6") or preset in PRESETS
+        use = "is for images" if is_known else "is for sound" if preset in SOUND_FEATURES else "is unknown"
         raise InputError(
-            f"backbone={given} {'is for images' if is_known else 'is unknown'}. For text, use minilm, mpnet, "
+            f"backbone={given} {use}. For text, use minilm, mpnet, "
             f"e5_small or hf, or none for TF-IDF.{suggestion(given, (name.replace('-', '_') for name in TEXT_PRESETS))}"
         )
     finetune, limit, prefix = options.get("finetune", False), options.get("max_tokens"), options.get("prefix")
@@ -132,20 +141,22 @@ def parse_text_backbone(config: str | Mapping[str, Any]) -> TextBackbone | None:
     return replace(backbone, max_tokens=limit and int(limit), prefix=backbone.prefix if prefix is None else str(prefix))
 
 
-def _preset_name(options: dict[str, Any]) -> str:
-    return str(options.get("features")).replace("_", "-")
+def preset_name(options: dict[str, Any]) -> str:
+    return str(options.get("features") or "none").replace("_", "-")
 
 
 def _image_options(config: str | Mapping[str, Any]) -> dict[str, Any]:
-    if _preset_name(options := _as_options(config, _TEXT_KEYS)) in TEXT_PRESETS:
+    preset = preset_name(options := as_options(config, _TEXT_KEYS + SOUND_KEYS))
+    if preset in (*TEXT_PRESETS, *SOUND_FEATURES):
+        use = "sound" if preset in SOUND_FEATURES else "the text in a table"
         raise InputError(
-            f"backbone={options['features']} is for the text in a table. For images, use backbone=dinov2_small, "
+            f"backbone={options['features']} is for {use}. For images, use backbone=dinov2_small, "
             "or choose siglip_base, dinov2_base, resnet50, alexnet, timm, hf or joined."
         )
-    return _as_options(config)
+    return as_options(config)
 
 
-def _as_options(config: str | Mapping[str, Any], more_keys: tuple[str, ...] = ()) -> dict[str, Any]:
+def as_options(config: str | Mapping[str, Any], more_keys: tuple[str, ...] = ()) -> dict[str, Any]:
     if isinstance(config, str):
         library, colon, name = config.partition(":")
         return {"library": library, "name": name} if colon else {"features": config}
@@ -179,7 +190,7 @@ def _joined_parts(options: dict[str, Any]) -> tuple[Part, ...]:
 def _part(options: dict[str, Any]) -> Part | None:
     if "library" in options:
         part = _named_part(options["library"], options.get("name"))
-    elif (features := _preset_name(options)) in PRESETS:
+    elif (features := preset_name(options)) in PRESETS:
         part = PRESETS[features]
     else:
         return None
@@ -200,10 +211,10 @@ def _named_part(library: str, name: Any) -> Part:
     if not name:
         example = "resnet18.a1_in1k" if library == "timm" else "facebook/dinov2-base"
         raise InputError(f"backbone={library} needs a model's name or folder, such as backbone.name={example}.")
-    return Part(library, _name_or_folder(name))
+    return Part(library, name_or_folder(name))
 
 
-def _name_or_folder(name: Any) -> str:
+def name_or_folder(name: Any) -> str:
     folder = Path(str(name)).expanduser()
     # A folder that only shares a model's name must not hide that model.
     is_folder = folder.is_absolute() or str(name).startswith(".") or (folder / "config.json").is_file()

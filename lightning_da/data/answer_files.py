@@ -22,10 +22,13 @@ from lightning_da.inputs.contents import Request
 from lightning_da.inputs.label_values import as_values
 from lightning_da.inputs.readers.formats import read_whole
 from lightning_da.inputs.rows import take
+from lightning_da.inputs.media.medium import IMAGES, SOUNDS
 from lightning_da.inputs.tables.table import Table, as_strings
 from lightning_da.inputs.tables.typed import Column
 
-TO_LABEL, IMAGE, _CHECKSUM = "to_label.csv", "image", "row checksum"
+TO_LABEL, _CHECKSUM = "to_label.csv", "row checksum"
+IMAGE, SOUND = IMAGES.noun, SOUNDS.noun
+"""The columns that hold a row's path."""
 _MOST_NAMED, _MOST_NAMELESS = 200, 20
 _CHUNK_ROWS = 256
 
@@ -41,7 +44,7 @@ def question_columns(target: Domain, asked: np.ndarray, answers: Answers) -> dic
     if len(set(target.ids.tolist())) < len(target):
         columns[POSITION] = (rows + 1).tolist()
     if target.paths is not None:
-        columns[IMAGE] = target.paths[rows].tolist()
+        columns[SOUND if SOUNDS.includes(str(target.paths[0])) else IMAGE] = target.paths[rows].tolist()
     columns |= {column.name: _cells(column, rows) for column in _shown_columns(target)}
     if _needs_checksum(target):
         columns[_CHECKSUM] = _checksums(target, rows)

@@ -22,7 +22,6 @@ from lightning_da.inputs.datasets import RowsOnly, as_dataset, needs_dataset, ro
 from lightning_da.inputs.encoding.cells import as_typed_table
 from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.encoding.words import Counts, Running
-from lightning_da.inputs.images.reading import load_images
 from lightning_da.inputs.label_values import as_values
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.row_roles import as_groups, as_weights, one_a_row
@@ -84,7 +83,7 @@ class Domain:
     words: "Counts | None" = field(default=None, init=False, repr=False)
     """The sparse counts of a table's texts."""
     paths: np.ndarray | None = field(default=None, init=False, repr=False)
-    """Of the images that the rows were read from."""
+    """Of the images or sounds that the rows were read from."""
     windows: Windows | None = field(default=None, init=False, repr=False)
     """Of series: the windows that the rows are, or that they were made of."""
     scored: np.ndarray | None = field(default=None, init=False, repr=False)
@@ -319,14 +318,6 @@ def _numbers_if_plain(table: Table | Frame | Matrix) -> np.ndarray | Table | Fra
     with suppress(InputError):
         return table if own.declared else as_numbers(own, request)  # type: ignore[return-value]
     return table  # type: ignore[return-value]
-
-
-def read_images(
-    path: Path, backbone: str | Mapping[str, Any], name: str, need_labels: bool, root: Path | None = None
-) -> Domain:
-    """The arguments are those of :func:`load_images`."""
-    rows, listing = load_images(path, backbone, name, need_labels, root)
-    return Domain(name, rows, listing.labels, listing.ids).with_paths(listing.paths)
 
 
 def named_classes(classes: Sequence[Any], backbone: str | Mapping[str, Any], name: str) -> Domain:

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from lightning_da.core.errors import InputError
 from lightning_da.core.schema import CLASSIFICATION, REGRESSION
 from lightning_da.core.values import are_values
-from lightning_da.data.domain import Domain, by_domain, read_images
+from lightning_da.data.domain import Domain, by_domain
+from lightning_da.data.media_domains import MediaDomains
 from lightning_da.inputs.column_steps import Selection
 from lightning_da.inputs.contents import Contents, Layout, Request
 from lightning_da.inputs.labels import merged_spellings
@@ -35,19 +37,21 @@ class DomainReader:
     """Reads the sources and then the targets. A table's cells are left as they are, for the pipeline to type.
 
     Args:
-        has_images: Whether any of the job's inputs holds images. Its tables then hold the features of images.
+        has_media: Whether any of the job's inputs holds images or sounds. Its tables then hold the features of such.
         target_variable: In place of the request's ``variable``, for the targets and for later files.
 
     Attributes:
         selection: The columns of the first table or array, and how it was read.
+        listed: The job's images or sounds, once they have been listed.
         notes: What was skipped or assumed.
     """
 
-    def __init__(self, request: Request, options: DataOptions, has_images: bool, target_variable: str | None) -> None:
+    def __init__(self, request: Request, options: DataOptions, has_media: bool, target_variable: str | None) -> None:
         self.target_variable = target_variable
-        self.request, self.options, self.has_images = request, options, has_images
+        self.request, self.options, self.has_media = request, options, has_media
         self.selection: Selection | None = None
         self.notes: list[str] = []
+        self.listed: MediaDomains | None = None
         self._domains: dict[str, Domain] = {}
         self._spelling = rule_for(options.spellings, options.rules)
         self._regresses, self._keeps_cells = options.task == REGRESSION, False
@@ -107,7 +111,7 @@ class DomainReader:
                 f"data.exclude is for tables, and {first.table.place} is none. Remove the columns from the file."
             )
         self.selection = selection_of(first.layout, self.request, self.target_variable)
-        may_type = not self.has_images and self.options.rules >= TYPED
+        may_type = not self.has_media and self.options.rules >= TYPED
         self._keeps_cells = may_type and (isinstance(first.table, Table) or self.options.names_types)
 
     def _rows(self, contents: Contents, request: Request) -> Any:
@@ -132,16 +136,19 @@ class DomainReader:
     def add(self, domain: Domain) -> None:
         self._domains[domain.name] = domain
 
-    def read_images(
-        self, name: str, path: Path, sources: Sequence[str], backbone: str | Mapping[str, Any], root: Path | None
-    ) -> None:
-        """Add a source, or a target of these ``sources``."""
-        domain = read_images(path, backbone, name, not sources, root)
+    def add_listed(self, domain: Domain, sources: Sequence[str]) -> None:
+        """Add images or sounds as a source, or as a target of these ``sources``."""
+        self._regresses |= not sources and are_values(domain.labels)
         if sources and domain.labels is not None:
-            classes = np.concatenate([self._domains[source].labels.astype(str) for source in sources])
-            if not np.isin(domain.labels.astype(str), classes).any():
+            if self._regresses:
+                is_labelled = np.isfinite(pd.to_numeric(domain.labels, errors="coerce")).all()
+            else:
+                classes = np.concatenate([self._domains[source].labels.astype(str) for source in sources])
+                is_labelled = np.isin(domain.labels.astype(str), classes).any()
+            if not is_labelled:
                 domain.labels = None  # its folders are dates or cameras
-                self.notes.append(f"{name} is not scored, as none of its labels is a class of the source.")
+                why = "its labels are no numbers" if self._regresses else "none of its labels is a class of the source"
+                self.notes.append(f"{domain.name} is not scored, as {why}.")
         self.add(domain)
 
     def domains(self) -> dict[str, Domain]:

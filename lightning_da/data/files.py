@@ -28,7 +28,9 @@ from lightning_da.data.tasks import Paths, Task, TaskSet
 from lightning_da.inputs.column_steps import ColumnSteps
 from lightning_da.inputs.columns import name_key
 from lightning_da.inputs.contents import Request
-from lightning_da.inputs.images.reading import image_origin, is_image_input
+from lightning_da.inputs.media.medium import IMAGES, Medium
+from lightning_da.inputs.media.reading import medium_of
+from lightning_da.data.media_domains import DomainFolders, MediaDomains
 from lightning_da.inputs.options import DataOptions, Names, as_names, turns_off
 from lightning_da.inputs.readers.formats import check_exists, read_file
 from lightning_da.inputs.readers.in_memory import InMemory
@@ -55,10 +57,11 @@ class _Loaded:
 
 
 class Files(TaskSet):
-    """Tables, arrays or images. Nothing is read until the tasks or a domain are asked for.
+    """Tables, arrays, series, images or sounds. Nothing is read until the tasks or a domain are asked for.
 
     Args:
         source: The labelled file, folder, DataFrame or array, or several to use together. One may hold both domains.
+            With no target, a folder of ``domain/class/file`` leaves each domain out in turn.
         target: The one to adapt to, or several to take in turn. Its labels are only used for scoring.
         label: The label's column or variable, or the labels themselves. A column may be given by number, from 1, or
             from -1 at the end, and the second column of a variable as ``NAME:2``.
@@ -74,7 +77,8 @@ class Files(TaskSet):
         encoding: The encoding of those text files that are not Unicode.
         decimal: ``point`` or ``comma``, for files whose numbers could be read either way.
         samples_in: ``rows`` or ``columns``, for matrices whose shape does not tell.
-        backbone: For images or text: a name such as ``dinov2_small`` or ``minilm``, or a ``backbone`` config.
+        backbone: For images, sounds, series or text: a name such as ``dinov2_small``, ``wav2vec2``, ``series`` or
+            ``minilm``, or a ``backbone`` config.
         preprocess: As for :class:`PairedDataModule`, or ``auto``, which scales columns whose scales call for it.
         numeric: Columns to take as numbers, whatever they look like. ``categorical``, ``dates`` and ``text`` do
             the same for the other types.
@@ -82,7 +86,7 @@ class Files(TaskSet):
         domain: A column that splits the one source file into domains.
         source_domain: The value or values of that column to learn from; by default all but the target.
         target_domain: Those to adapt to in turn; by default each that is no source.
-        image_root: The folder in which to find the images that a list file names.
+        image_root: The folder in which to find the images or sounds that a list file names.
         wild: With ``missing="auto"``, ``fill`` takes a sentinel such as -9999, or another cell that is far from the
             rest of its column, for a gap. ``keep`` takes every number as it stands.
         shift: For ``auto``, what has moved: the ``measurement``, the ``population``, or ``unknown``.
@@ -220,7 +224,7 @@ class Files(TaskSet):
                 "data.time, data.window and data.recording cut a table into windows. Add backbone=series to use them."
             )
         self._split_by, self._parts = as_text(domain), (as_names(source_domain), as_names(target_domain))
-        if self._split_by is None and any(self._parts) and (self.targets or not takes_series(backbone)):
+        if self._split_by is None and any(self._parts) and self.targets:
             raise InputError(
                 "data.source_domain and data.target_domain are values of a column. Name it: data.domain=site."
             )
@@ -310,25 +314,27 @@ class Files(TaskSet):
         inputs = [*self.sources, *self.targets]
         for path in (each for each in inputs if isinstance(each, Path)):  # before any slow read
             check_exists(path)
-        images = [isinstance(each, Path) and is_image_input(each) for each in inputs]
-        if takes_series(self.backbone) and self.sources and not any(images):
+        media = [medium_of(each, self.backbone) if isinstance(each, Path) else None for each in inputs]
+        if takes_series(self.backbone) and self.sources and not any(media):
             return self._load_series()
-        if (self._request.groups or self._request.weights) and any(images[: len(self.sources) or None]):
+        if (self._request.groups or self._request.weights) and any(media[: len(self.sources) or None]):
             raise InputError(
-                "data.groups and data.weights name a table's column, and images have none. Leave them out."
+                "data.groups and data.weights name a table's column, which images and sounds lack. Leave them out."
             )
-        reader = DomainReader(self._request, self._options, any(images), self._target_variable)
+        reader = DomainReader(self._request, self._options, any(media), self._target_variable)
         if not self.sources:
-            tasks = self._read_without_source(reader, images)
+            tasks = self._read_without_source(reader, media)
+        elif len(inputs) == 1 and isinstance(inputs[0], Path) and media[0] is not None:
+            tasks = self._read_folders(reader, inputs[0], media[0])
         else:
-            tasks = self._read_inputs(reader, images) if self._split_by is None else self._read_parts(reader)
+            tasks = self._read_inputs(reader, media) if self._split_by is None else self._read_parts(reader)
         reader.give_roles(tasks[0].sources, *self._roles)
         domains, options, notes = reader.domains(), self._options_after(reader), reader.notes
         first = _features(domains, domains, [task for task in tasks if task.sources == tasks[0].sources], options)
         chosen = self.backbone.get("features") if isinstance(self.backbone, dict) else self.backbone
         has_text = any(column["kind"] == "text" for column in first.columns.values())
-        if chosen not in (None, "none") and not (reader.has_images or has_text):
-            first.notes.append("The backbone is not used, as these files hold neither images nor text.")
+        if chosen not in (None, "none") and not (reader.has_media or has_text):
+            first.notes.append("The backbone is not used, as these files hold no images, sounds or text.")
         for name in dict.fromkeys(task.target for task in tasks):
             if "zscore" in first.preprocess and len(domains[name]) < FEWEST_TO_ZSCORE:
                 notes.append(f"{name} has too few rows for a scale of its own, so it is z-scored as the source is.")
@@ -359,14 +365,15 @@ class Files(TaskSet):
         steps = ColumnSteps(reader.selection, other=stated_shift("data.shift", options.shift))
         if not self.sources:
             steps.other[NAMES_KEY], options = True, dataclasses.replace(options, infers_groups=False)
-        if not reader.has_images:
+        if reader.listed is None:
             return dataclasses.replace(options, origin=steps.plain())
-        steps.backbone = image_origin(self.backbone)
+        steps.backbone = reader.listed.backbone.origin()
+        reader.notes += reader.listed.notes
         own = self.backbone.get("preprocess") if isinstance(self.backbone, dict) else None
         preprocess = own if options.preprocess == "auto" else options.preprocess
         return dataclasses.replace(options.settled(steps.plain(), preprocess), missing="refuse")
 
-    def _read_inputs(self, reader: DomainReader, images: list[bool]) -> list[Task]:
+    def _read_inputs(self, reader: DomainReader, media: list[Medium | None]) -> list[Task]:
         inputs, count = [*self.sources, *self.targets], len(self.sources)
         paths = [each for each in inputs if isinstance(each, Path)]
         no_target = "Name the file or folder to adapt to, with data.target=PATH, or split a table with data.domain."
@@ -378,39 +385,63 @@ class Files(TaskSet):
             reader.read("target", "target", partial(read_file, paths[0]))
             return [Task(("source",), "target")]
         names = names_of_files(paths, count) if len(paths) == len(inputs) else names_of_roles(count, len(self.targets))
+        found = [(name, given, own) for name, given, own in zip(names, inputs, media, strict=True) if own]
+        if len({own for _, _, own in found}) > 1:
+            shown = " and ".join({own: f"{given} holds {own.noun}s" for _, given, own in found}.values())
+            raise InputError(f"{shown}. Give every domain the same kind of file.")
+        files = {name: given for name, given, _ in found if isinstance(given, Path)}
+        listed = self._list(reader, files, names[:count], found[0][2]) if found else None
         for index, (given, name) in enumerate(zip(inputs, names, strict=True)):
-            if images[index] and isinstance(given, Path):
-                reader.read_images(name, given, [] if index < count else names[:count], self.backbone, self._image_root)
+            if listed is not None and name in files:
+                reader.add_listed(listed.read(name), [] if index < count else names[:count])
             else:
                 side: Literal["source", "target"] = "source" if index < count else "target"
                 reader.read(name, side, partial(read_file, given), self._labels[index], _index(given))
         return [Task(tuple(names[:count]), name) for name in names[count:]]
 
-    def _read_without_source(self, reader: DomainReader, images: list[bool]) -> list[Task]:
+    def _read_without_source(self, reader: DomainReader, media: list[Medium | None]) -> list[Task]:
         """The embeddings of the classes' names become a source of one row a class."""
         reader.add(named_classes(self.classes, self.backbone, _NAMES))
-        if not all(images):
-            raise InputError(
-                f"Class names without data.source are for images, and {self.targets[images.index(False)]} holds none."
-            )
+        if others := [given for given, own in zip(self.targets, media, strict=True) if own != IMAGES]:
+            raise InputError(f"Class names without data.source are for images, and {others[0]} holds none.")
         paths = [each for each in self.targets if isinstance(each, Path)]
-        for path, name in zip(paths, names := names_of_files(paths, 0), strict=True):
-            reader.read_images(name, path, [_NAMES], self.backbone, self._image_root)
+        names = names_of_files(paths, 0)
+        listed = self._list(reader, dict(zip(names, paths, strict=True)), [], IMAGES)
+        for name in names:
+            reader.add_listed(listed.read(name), [_NAMES])
         return [Task((_NAMES,), name) for name in names]
+
+    def _read_folders(self, reader: DomainReader, path: Path, medium: Medium) -> list[Task]:
+        folders = DomainFolders(path, medium)
+        sources, names, tasks = _named(folders.pairs(*self._parts))
+        listed = self._list(reader, {name: folders.paths[value] for value, name in names.items()}, sources, medium)
+        for name in names.values():
+            reader.add_listed(listed.read(name), [] if name in sources else sources)
+        return tasks
+
+    def _list(self, reader: DomainReader, paths: dict[str, Path], sources: list[str], medium: Medium) -> MediaDomains:
+        reader.listed = MediaDomains(paths, sources, medium, self.backbone, self._image_root)
+        return reader.listed
 
     def _read_parts(self, reader: DomainReader) -> list[Task]:
         table = SplitTable(self.sources[0], str(self._split_by), self._request, self._options.spellings)
-        pairs = table.pairs(*self._parts)
+        sources, names, tasks = _named(table.pairs(*self._parts))
         reader.notes += table.notes
-        sources = list(dict.fromkeys(value for values, _ in pairs for value in values))
-        values = list(dict.fromkeys([*sources, *(target for _, target in pairs)]))
-        names, index = names_of_values(values, pairs), _index(self.sources[0])
-        for value in values:
-            rows = self._positions[names[value]] = table.positions(value)
+        index = _index(self.sources[0])
+        for value, name in names.items():
+            rows = self._positions[name] = table.positions(value)
             own = None if index is None else index[rows]
-            reader.read(names[value], "source" if value in sources else "target", partial(table.read, value), index=own)
+            reader.read(name, "source" if name in sources else "target", partial(table.read, value), index=own)
         reader.note_split(table.column, names)
-        return [Task(tuple(names[value] for value in values), names[target]) for values, target in pairs]
+        return tasks
+
+
+def _named(pairs: list[tuple[tuple[str, ...], str]]) -> tuple[list[str], dict[str, str], list[Task]]:
+    """The sources' names; the name of each value in ``pairs``, the sources first; and the tasks."""
+    sources = list(dict.fromkeys(value for values, _ in pairs for value in values))
+    names = names_of_values(list(dict.fromkeys([*sources, *(target for _, target in pairs)])), pairs)
+    tasks = [Task(tuple(names[value] for value in values), names[target]) for values, target in pairs]
+    return [names[value] for value in sources], names, tasks
 
 
 def _index(given: Path | InMemory) -> Any:

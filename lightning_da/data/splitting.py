@@ -1,4 +1,4 @@
-"""One table that holds several domains, told apart by a column."""
+"""One input that holds several domains, such as a table with a column that tells them apart."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -19,27 +19,15 @@ from lightning_da.inputs.tables.table import Table
 _MOST_DOMAINS = 100
 
 
-class Partition:
-    """The rows of ``table`` by their value in the column at ``position``."""
+class DomainNames:
+    """The domains within one input, which options may name in any letter case.
 
-    def __init__(self, table: Table, position: int, rules: int, spellings: str) -> None:
-        self.table, self.column = table, table.names[position]
-        cells = table.text(position)
-        if (blank := pc.index(cells, "").as_py()) >= 0:
-            raise InputError(f"{table.cell(blank, position)}: the domain is missing. Fill it in, or delete the row.")
-        coded = cells.dictionary_encode()
-        is_declared, is_given = self.column in table.declared, table.is_from_program
-        found = Spellings(rule_for(spellings, rules, is_declared=is_declared, is_from_program=is_given), tidied_code)
-        found.add(texts := coded.dictionary.to_pylist())
-        self.names = list(dict.fromkeys(found.known[name] for name in texts))
-        self.notes = found.notes("domain", f'Column "{self.column}": ')
-        self._values = Spellings("merge", tidied_code, found.known)  # an option may be typed in any case
-        if len(self.names) < 2:
-            raise InputError(
-                f'{table.place}, column "{self.column}" has only the value "{self.names[0]}". It needs two.'
-            )
-        number = {name: index for index, name in enumerate(self.names)}
-        self._codes = np.array([number[found.known[name]] for name in texts])[coded.indices]
+    Args:
+        place: This and ``noun`` are what messages call the input and one of its domains.
+    """
+
+    def __init__(self, names: list[str], values: Spellings, place: str, noun: str) -> None:
+        self.names, self._values, self._place, self._noun = names, values, place, noun
 
     def pairs(self, sources: Sequence[str], targets: Sequence[str]) -> list[tuple[tuple[str, ...], str]]:
         """By default each domain is the target in turn, and all the others are its sources."""
@@ -48,7 +36,7 @@ class Partition:
             raise InputError(f"{listed(both)} is in both data.source_domain and data.target_domain. Choose one.")
         if len(self.names) > _MOST_DOMAINS and not (sources and targets):
             raise InputError(
-                f'{self.table.place}, column "{self.column}" has {len(self.names):,} values. Above {_MOST_DOMAINS}, '
+                f"{self._place} has {len(self.names):,} {self._noun}s. Above {_MOST_DOMAINS}, "
                 "name those to use with data.source_domain and data.target_domain."
             )
         if not (targets := targets or [name for name in self.names if name not in sources]):
@@ -60,10 +48,33 @@ class Partition:
         for name in wanted:
             if self._values.find(name) is None:
                 raise InputError(
-                    f'{self.table.place}, column "{self.column}" has no value "{name}" for data.{side}_domain.'
-                    f"{suggestion(name, self.names)} Its values are {listed(self.names, 20)}."
+                    f'{self._place} has no {self._noun} "{name}" for data.{side}_domain.'
+                    f"{suggestion(name, self.names)} Its {self._noun}s are {listed(self.names, 20)}."
                 )
         return list(dict.fromkeys(str(self._values.find(name)) for name in wanted))
+
+
+class Partition(DomainNames):
+    """The rows of ``table`` by their value in the column at ``position``."""
+
+    def __init__(self, table: Table, position: int, rules: int, spellings: str) -> None:
+        self.table, self.column = table, table.names[position]
+        cells = table.text(position)
+        if (blank := pc.index(cells, "").as_py()) >= 0:
+            raise InputError(f"{table.cell(blank, position)}: the domain is missing. Fill it in, or delete the row.")
+        coded = cells.dictionary_encode()
+        is_declared, is_given = self.column in table.declared, table.is_from_program
+        found = Spellings(rule_for(spellings, rules, is_declared=is_declared, is_from_program=is_given), tidied_code)
+        found.add(texts := coded.dictionary.to_pylist())
+        names, place = list(dict.fromkeys(found.known[name] for name in texts)), f'{table.place}, column "{self.column}"'
+        super().__init__(names, Spellings("merge", tidied_code, found.known), place, "value")
+        self.notes = found.notes("domain", f'Column "{self.column}": ')
+        if len(self.names) < 2:
+            raise InputError(
+                f'{place} has only the value "{names[0]}". It needs two.'
+            )
+        number = {name: index for index, name in enumerate(self.names)}
+        self._codes = np.array([number[found.known[name]] for name in texts])[coded.indices]
 
     def positions(self, name: str) -> np.ndarray:
         """Of the rows that have this value."""

@@ -10,6 +10,9 @@ from torch import nn
 
 from lightning_da.backbones import network
 from lightning_da.backbones.libraries import LIBRARIES, Blueprint, Library
+from lightning_da.data.media_domains import MediaDomains
+from lightning_da.inputs.media.medium import IMAGES
+from lightning_da.inputs.media.reading import list_files, medium_of
 
 MEAN, DEVIATION = np.array([0.5, 0.4, 0.3]), np.array([0.2, 0.25, 0.3])
 COLOURS = {"blue": (40, 60, 200), "green": (40, 190, 60), "red": (200, 50, 40)}
@@ -52,6 +55,18 @@ def tiny_networks():
     finally:
         LIBRARIES["timm"] = real
         network._load.cache_clear()
+
+
+def is_image_input(path):
+    return medium_of(path, TINY) == IMAGES
+
+
+def list_images(path, need_labels, root=None):
+    return list_files(path, IMAGES, need_labels, root)
+
+
+def read_images(path, backbone, name, need_labels):
+    return MediaDomains({name: path}, [name] if need_labels else [], IMAGES, backbone, None).read(name)
 
 
 def expected_features(paths, name="tiny", size=16):

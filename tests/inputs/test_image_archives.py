@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from lightning_da import InputError
-from lightning_da.inputs.images import archives
-from lightning_da.inputs.images.reading import is_image_input, list_images
+from lightning_da.inputs.media import archives
+from tests.backbones.parts import is_image_input, list_images
 from tests.backbones.parts import class_folders
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from lightning_da import InputError
 from lightning_da.backbones import network
-from lightning_da.data.domain import read_images
-from lightning_da.inputs.images import listing as image_listing
-from lightning_da.inputs.images.reading import is_image_input, list_images
+from tests.backbones.parts import read_images
+from lightning_da.inputs.media import listing as image_listing
+from tests.backbones.parts import is_image_input, list_images
 from tests.backbones.parts import class_folders, expected_features, picture, save
 
 
@@ -86,7 +86,7 @@ def test_empty_missing_and_oversized_folders(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="There are no images at"):
         list_images(tmp_path / "typo", need_labels=False)
     class_folders(tmp_path / "set")
-    monkeypatch.setattr(image_listing, "MAX_IMAGES", 8)
+    monkeypatch.setattr(image_listing, "MAX_FILES", 8)
     with pytest.raises(InputError, match="more than 8 files"):
         list_images(tmp_path / "set", need_labels=False)
 

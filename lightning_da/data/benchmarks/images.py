@@ -6,8 +6,9 @@ from lightning_da.core.errors import InputError
 from lightning_da.core.locations import cache_dir
 from lightning_da.data.benchmarks.catalogue import ImageSource
 from lightning_da.data.benchmarks.download import download
-from lightning_da.inputs.images.listing import Listing, shared_depth
-from lightning_da.inputs.images.reading import list_images
+from lightning_da.inputs.media.listing import Listing, shared_depth
+from lightning_da.inputs.media.medium import IMAGES
+from lightning_da.inputs.media.reading import list_files
 
 # The Office-Caltech10 copies in circulation spell two classes in their own way.
 _SPELLINGS = {"backpack": "back_pack", "laptop": "laptop_computer"}
@@ -35,7 +36,7 @@ def describe_images(source: ImageSource, domain: str) -> str:
 
 def list_benchmark_images(path: Path, source: ImageSource) -> Listing:
     """The benchmark's classes alone, with the ids of its ready features: ``<class>/<file>``."""
-    listing = list_images(path, need_labels=True)
+    listing = list_files(path, IMAGES, need_labels=True)
     if path.name == source.list_file:
         return listing
     labels = [_SPELLINGS.get(str(label), str(label)) for label in listing.labels or ()]

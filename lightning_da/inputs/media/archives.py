@@ -1,4 +1,4 @@
-"""Zip and tar archives of images, unpacked once into the cache."""
+"""Zip and tar archives of images or sounds, unpacked once into the cache."""
 
 import hashlib
 import lzma
@@ -19,7 +19,8 @@ from lightning_da.backbones.decoding import MAX_FILE_BYTES
 from lightning_da.core.atomic import write_atomically
 from lightning_da.core.errors import InputError
 from lightning_da.core.locations import cache_dir
-from lightning_da.inputs.images.listing import check_count, is_hidden, is_picture
+from lightning_da.inputs.media.listing import check_count, is_hidden
+from lightning_da.inputs.media.medium import IMAGES, Medium
 
 MAX_EXPANSION = 100
 ALWAYS_ALLOWED_BYTES = 2**30
@@ -43,9 +44,8 @@ class _Member(NamedTuple):
     def parts(self) -> tuple[str, ...]:
         return PurePosixPath(self.name.replace("\\", "/")).parts
 
-    @property
-    def is_wanted(self) -> bool:
-        return is_picture(self.name) and not any(is_hidden(part) for part in self.parts if part != "..")
+    def is_of(self, medium: Medium) -> bool:
+        return medium.includes(self.name) and not any(is_hidden(part) for part in self.parts if part != "..")
 
 
 class _StrictHeader(tarfile.TarInfo):
@@ -93,13 +93,13 @@ def is_archive(path: Path) -> bool:
     return path.name.lower().endswith(_SUFFIXES)
 
 
-def holds_images(path: Path) -> bool:
-    """Whether an archive has a picture; for a tar, near its start. A damaged one counts, so that it gets named."""
+def holds(path: Path, medium: Medium) -> bool:
+    """Whether an archive has such a file; for a tar, near its start. A damaged one counts, so that it gets named."""
     passed = 0
     try:
         with closing(_members(path)) as members:
             for member in members:
-                if member.is_wanted:
+                if member.is_of(medium):
                     return True
                 passed += member.size + _BLOCK_BYTES
                 if passed > _GLANCE_BYTES and path.suffix.lower() != ".zip":
@@ -109,14 +109,15 @@ def holds_images(path: Path) -> bool:
     return False
 
 
-def unpack(path: Path) -> Path:
-    """A folder with the archive's pictures and nothing else. It only ever appears whole, and is mended if damaged."""
+def unpack(path: Path, medium: Medium) -> Path:
+    """A folder with the archive's files of this medium. It only ever appears whole, and is mended if damaged."""
     with path.open("rb") as file:
-        folder = cache_dir() / "archives" / hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    folder = cache_dir() / "archives" / (digest if medium == IMAGES else f"{digest}-{medium.noun}")
     checksum = folder.with_name(f".{folder.name}.checksum")
 
     def is_whole() -> bool:
-        return folder.is_dir() and checksum.is_file() and checksum.read_bytes() == _checksum(folder)
+        return folder.is_dir() and checksum.is_file() and checksum.read_bytes() == _checksum(folder, medium)
 
     if is_whole():
         return folder
@@ -127,9 +128,9 @@ def unpack(path: Path) -> Path:
             shutil.rmtree(unfinished, ignore_errors=True)
             unfinished.mkdir()
             try:
-                _check(path, shutil.disk_usage(unfinished).free)
-                _write(path, unfinished)
-                write_atomically(checksum, _checksum(unfinished))
+                _check(path, medium, shutil.disk_usage(unfinished).free)
+                _write(path, medium, unfinished)
+                write_atomically(checksum, _checksum(unfinished, medium))
                 shutil.rmtree(folder, ignore_errors=True)
                 unfinished.rename(folder)
             except (*_DAMAGE, OSError) as error:
@@ -142,15 +143,15 @@ def unpack(path: Path) -> Path:
     return folder
 
 
-def _checksum(folder: Path) -> bytes:
+def _checksum(folder: Path, medium: Medium) -> bytes:
     total = 0
     for path in sorted(folder.rglob("*")):
-        if path.is_file() and is_picture(path.name):
+        if path.is_file() and medium.includes(path.name):
             total = zlib.crc32(path.read_bytes(), zlib.crc32(bytes(path.relative_to(folder)), total))
     return b"%08x" % total
 
 
-def _check(path: Path, free_bytes: int) -> None:
+def _check(path: Path, medium: Medium, free_bytes: int) -> None:
     """Judge the archive by its headers, before anything is written. Neither reader yields more than they state."""
     allowed = max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * path.stat().st_size)
     total = needed = 0
@@ -159,11 +160,11 @@ def _check(path: Path, free_bytes: int) -> None:
             check_count(count, path)
             if ".." in member.parts or any(PureWindowsPath(part).anchor for part in member.parts):
                 raise InputError(f"{path} holds {member.name}, which points outside the archive. Pack it again.")
-            if not member.is_regular and (member.is_wanted or not PurePosixPath(member.name).suffix):
+            if not member.is_regular and (member.is_of(medium) or not PurePosixPath(member.name).suffix):
                 raise InputError(f"{path} holds {member.name}, which is a link or a device. Pack the files themselves.")
-            if member.is_wanted and member.size > MAX_FILE_BYTES:
+            if member.is_of(medium) and member.size > MAX_FILE_BYTES:
                 raise InputError(f"{path} holds {member.name}, which is beyond {MAX_FILE_BYTES:,} bytes. Remove it.")
-            total, needed = total + member.size + _BLOCK_BYTES, needed + member.size * member.is_wanted
+            total, needed = total + member.size + _BLOCK_BYTES, needed + member.size * member.is_of(medium)
             if total > allowed:
                 raise InputError(
                     f"{path} unpacks to more than {allowed:,} bytes, the limit for an archive of its size. "
@@ -176,10 +177,10 @@ def _check(path: Path, free_bytes: int) -> None:
         )
 
 
-def _write(path: Path, folder: Path) -> None:
+def _write(path: Path, medium: Medium, folder: Path) -> None:
     with closing(_members(path)) as members:
         for member in members:
-            if not member.is_wanted or (source := member.open()) is None:
+            if not member.is_of(medium) or (source := member.open()) is None:
                 continue
             destination = folder.joinpath(*member.parts)
             try:

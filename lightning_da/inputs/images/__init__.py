@@ -1,1 +1,0 @@
-"""Folders, lists and archives of images."""

@@ -1,0 +1,1 @@
+"""Photos and sounds: one file a row, in folders, lists and archives."""
