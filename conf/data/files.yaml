@@ -1,5 +1,5 @@
 # @package _global_
-# Your own tables, arrays or images.
+# Your own tables, arrays, series, images or sounds.
 defaults:
   - override /model: auto  # the estimator's default too
 
