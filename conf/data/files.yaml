@@ -7,7 +7,7 @@ data:
   _target_: lightning_da.Files
   _convert_: all
   source: null         # the labelled file or folder, or a list to use together
-  target: null         # the file or folder to adapt to, or a list to take in turn
+  target: null         # the file or folder to adapt to, or a list to take in turn; without it, a folder of domain/class/file leaves each domain out in turn
   label: null          # the label's column or variable; by default one called label, labels or class
   id: null             # the column that names each row in the predictions
   exclude: []          # columns that are not features
@@ -24,8 +24,8 @@ data:
   backbone: ${backbone}
   # One table that holds the domains, in place of target.
   domain: null         # the column that names each row's domain, if one table holds them all
-  source_domain: []    # the values of that column to train on; by default all but the target
-  target_domain: []    # the values of that column to adapt to; by default each in turn
+  source_domain: []    # the values of that column, or the domains' folders, to train on; by default all but the target
+  target_domain: []    # those to adapt to; by default each in turn
   # Series, with backbone=series or cnn1d.
   time: null           # in a table with a row for each step, the column of times
   window: null         # the number of steps in a window; by default each recording is one
@@ -50,5 +50,5 @@ data:
   encoding: null       # the encoding of text that is not Unicode, such as cp1252
   decimal: null        # the decimal mark: point or comma
   date_order: null     # how to read 03/04/2020: day_first or month_first
-  image_root: null     # the folder that holds the images of a list file
+  image_root: null     # the folder that holds the images or sounds of a list file
   samples_in: null     # whether an array has its samples in rows or columns

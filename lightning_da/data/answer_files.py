@@ -20,9 +20,9 @@ from lightning_da.data.domain import Domain
 from lightning_da.inputs.columns import ColumnIndex, listed, name_key
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.label_values import as_values
+from lightning_da.inputs.media.medium import IMAGES, SOUNDS
 from lightning_da.inputs.readers.formats import read_whole
 from lightning_da.inputs.rows import take
-from lightning_da.inputs.media.medium import IMAGES, SOUNDS
 from lightning_da.inputs.tables.table import Table, as_strings
 from lightning_da.inputs.tables.typed import Column
 

@@ -1,7 +1,7 @@
 """A job's files and DataFrames as domains, each read to match the first."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 

@@ -19,6 +19,7 @@ from lightning_da.data.answers import Answers
 from lightning_da.data.domain import Domain, named_classes
 from lightning_da.data.domain_reader import DomainReader
 from lightning_da.data.file_arguments import Inputs, as_inputs, as_text, for_each, is_name
+from lightning_da.data.media_domains import DomainFolders, MediaDomains
 from lightning_da.data.naming import names_of_files, names_of_roles, names_of_values
 from lightning_da.data.preparation import Features, fit_features
 from lightning_da.data.series_domains import SeriesDomains
@@ -30,7 +31,6 @@ from lightning_da.inputs.columns import name_key
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.media.medium import IMAGES, Medium
 from lightning_da.inputs.media.reading import medium_of
-from lightning_da.data.media_domains import DomainFolders, MediaDomains
 from lightning_da.inputs.options import DataOptions, Names, as_names, turns_off
 from lightning_da.inputs.readers.formats import check_exists, read_file
 from lightning_da.inputs.readers.in_memory import InMemory

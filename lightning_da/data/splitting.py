@@ -66,13 +66,14 @@ class Partition(DomainNames):
         is_declared, is_given = self.column in table.declared, table.is_from_program
         found = Spellings(rule_for(spellings, rules, is_declared=is_declared, is_from_program=is_given), tidied_code)
         found.add(texts := coded.dictionary.to_pylist())
-        names, place = list(dict.fromkeys(found.known[name] for name in texts)), f'{table.place}, column "{self.column}"'
+        names, place = (
+            list(dict.fromkeys(found.known[name] for name in texts)),
+            f'{table.place}, column "{self.column}"',
+        )
         super().__init__(names, Spellings("merge", tidied_code, found.known), place, "value")
         self.notes = found.notes("domain", f'Column "{self.column}": ')
         if len(self.names) < 2:
-            raise InputError(
-                f'{place} has only the value "{names[0]}". It needs two.'
-            )
+            raise InputError(f'{place} has only the value "{names[0]}". It needs two.')
         number = {name: index for index, name in enumerate(self.names)}
         self._codes = np.array([number[found.known[name]] for name in texts])[coded.indices]
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from lightning_da.backbones.spec import prefers_sound
 from lightning_da.core.errors import InputError
 from lightning_da.core.schema import CLASSIFICATION, REGRESSION, TARGET
 from lightning_da.inputs.columns import ColumnIndex
@@ -15,7 +16,8 @@ from lightning_da.inputs.encoding.date_cells import shown_order
 from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.encoding.quantities import without_units
 from lightning_da.inputs.encoding.words import Running
-from lightning_da.inputs.images.reading import is_image_input, load_images
+from lightning_da.inputs.media.medium import IMAGES, SOUNDS
+from lightning_da.inputs.media.reading import MediaBackbone, list_files, medium_of
 from lightning_da.inputs.readers.formats import read_file, read_pieces
 from lightning_da.inputs.readers.in_memory import InMemory
 from lightning_da.inputs.rules import TYPED
@@ -34,7 +36,7 @@ class NewRows(NamedTuple):
     ids: np.ndarray
     notes: list[str]
     """What was skipped, assumed or will be filled in."""
-    labels: np.ndarray | list[str] | list[int] | None = None
+    labels: np.ndarray | list[str] | list[int] | list[float] | None = None
     columns: list[Column] | None = None
     """As the user has them, if they needed encoding."""
     paths: list[Path] | None = None
@@ -48,7 +50,7 @@ class NewRows(NamedTuple):
 
 
 class LaterFile:
-    """A table, an array file or images.
+    """A table, an array file, images or sounds.
 
     Args:
         domain: The index of the domain whose gaps and wild cells the notes go by.
@@ -71,10 +73,14 @@ class LaterFile:
         self.pipeline, self.path, self.domain, self.device, self.adapting = pipeline, path, domain, device, adapting
         self.date_order, self.image_root = date_order, None if image_root is None else Path(image_root).expanduser()
         schema, encoding = pipeline.schema, pipeline.encoding
-        self.holds_images = isinstance(path, Path) and is_image_input(path)
-        if self.holds_images and pipeline.backbone is None:
-            raise InputError(f"{path} holds images, but this model was trained on features. Give it a file of those.")
-        if not self.holds_images and len(schema.row_shape) != 1:
+        self.medium = medium_of(path, pipeline.backbone or "none") if isinstance(path, Path) else None
+        own = None if pipeline.backbone is None else SOUNDS if prefers_sound(pipeline.backbone) else IMAGES
+        if self.medium is not None and self.medium != own:
+            raise InputError(
+                f"{path} holds {self.medium.noun}s, but this model was trained on {own.noun if own else 'feature'}s. "
+                "Give it a file of those."
+            )
+        if self.medium is None and len(schema.row_shape) != 1:
             raise InputError(
                 f"This model takes images, and {path} holds none. Give an image, or a folder or list of them."
             )
@@ -93,15 +99,16 @@ class LaterFile:
         self._readings = encoding.readings if encoding else dict.fromkeys(layout.features, Reading("number"))
 
     def whole(self) -> NewRows:
-        if not self.holds_images or isinstance(self.path, InMemory):
+        if self.medium is None or isinstance(self.path, InMemory):
             return self._encoded(read_file(self.path, self.request), 0)
-        backbone = {**(self.pipeline.backbone or {}), "device": self.device}
-        rows, listing = load_images(self.path, backbone, str(self.path), False, self.image_root)
-        return NewRows(Encoded(rows), np.asarray(listing.ids), [], listing.labels, None, listing.paths)
+        backbone = MediaBackbone(self.medium, {**(self.pipeline.backbone or {}), "device": self.device})
+        listing = list_files(self.path, self.medium, False, self.image_root)
+        rows, notes = backbone.rows(listing, str(self.path))
+        return NewRows(Encoded(rows), np.asarray(listing.ids), notes, listing.labels, None, listing.paths)
 
     def pieces(self) -> Iterator[NewRows]:
         """The same rows as :meth:`whole`, but those of a long delimited file some thousands at a time."""
-        if self.holds_images:
+        if self.medium is not None:
             yield self.whole()
             return
         first, decimal, date_order = 0, None, None

@@ -7,13 +7,12 @@ from typing import Any
 import soundfile
 from PIL import Image
 
-from lightning_da.backbones.sound import decoding as sound_decoding
-
 from lightning_da.backbones.decoding import decode, read_bytes
+from lightning_da.backbones.sound import decoding as sound_decoding
 from lightning_da.core.errors import InputError
 from lightning_da.data.answer_files import IMAGE, SOUND
-from lightning_da.inputs.media.medium import SOUNDS
 from lightning_da.evaluation.result import Result, unanswered
+from lightning_da.inputs.media.medium import SOUNDS
 
 _ROWS, _COLUMNS, _LONGEST, _THUMBNAIL = 200, 8, 200, 96
 _CLIP_SECONDS, _CLIP_RATE = 5, 16_000

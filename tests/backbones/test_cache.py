@@ -8,9 +8,8 @@ import torch
 
 from lightning_da import InputError
 from lightning_da.backbones import extraction, network, resumable
-from tests.backbones.parts import read_images
 from lightning_da.inputs.media.images import image_origin
-from tests.backbones.parts import SEEDS, SEEN, TinyNet, class_folders, expected_features, picture, save
+from tests.backbones.parts import SEEDS, SEEN, TinyNet, class_folders, expected_features, picture, read_images, save
 
 
 @pytest.fixture

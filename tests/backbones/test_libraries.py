@@ -11,9 +11,8 @@ from PIL import Image
 from lightning_da import FineTuningModule, InputError, PairedDataModule, load_model
 from lightning_da.backbones.blocks import blocks_of, keep_last_blocks
 from lightning_da.backbones.class_names import embed_class_names
-from tests.backbones.parts import read_images
 from lightning_da.inputs.media.images import image_origin
-from tests.backbones.parts import class_folders, picture, require_weights, save
+from tests.backbones.parts import class_folders, picture, read_images, require_weights, save
 from tests.support import fit
 
 timm = pytest.importorskip("timm", reason="needs the vision extra")

@@ -14,8 +14,7 @@ from lightning_da.backbones.libraries import LIBRARIES
 from lightning_da.data.benchmarks.catalogue import BENCHMARKS, RemoteFile
 from lightning_da.data.benchmarks.download import git_blob_id
 from lightning_da.data.benchmarks.images import find_images, list_benchmark_images
-from tests.backbones.parts import read_images
-from tests.backbones.parts import SEEN, class_folders, expected_features, picture, save
+from tests.backbones.parts import SEEN, class_folders, expected_features, picture, read_images, save
 
 RESNET50 = {"features": "resnet50", "device": "cpu"}  # the tiny fixture serves this name too
 TASK = {"source": "dslr", "target": "webcam"}

@@ -12,8 +12,16 @@ import torch.distributed as dist
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from lightning_da import DANNModule, FineTuningModule, InputError, PairedDataModule
-from tests.backbones.parts import read_images
-from tests.backbones.parts import SEEN, TINY, class_folders, expected_features, picture, save, tiny_networks
+from tests.backbones.parts import (
+    SEEN,
+    TINY,
+    class_folders,
+    expected_features,
+    picture,
+    read_images,
+    save,
+    tiny_networks,
+)
 from tests.methods.user_terms import Rebuild
 from tests.support import fit
 

@@ -10,8 +10,7 @@ import pytest
 
 from lightning_da import InputError
 from lightning_da.inputs.media import archives
-from tests.backbones.parts import is_image_input, list_images
-from tests.backbones.parts import class_folders
+from tests.backbones.parts import class_folders, is_image_input, list_images
 
 
 def archive(path, members):

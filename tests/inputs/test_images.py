@@ -7,10 +7,16 @@ import pytest
 
 from lightning_da import InputError
 from lightning_da.backbones import network
-from tests.backbones.parts import read_images
 from lightning_da.inputs.media import listing as image_listing
-from tests.backbones.parts import is_image_input, list_images
-from tests.backbones.parts import class_folders, expected_features, picture, save
+from tests.backbones.parts import (
+    class_folders,
+    expected_features,
+    is_image_input,
+    list_images,
+    picture,
+    read_images,
+    save,
+)
 
 
 def test_class_folders_give_labels_ids_and_features(tmp_path, tiny):

@@ -51,7 +51,9 @@ def test_the_spectrogram_is_scipys_through_triangles_that_peak_at_even_mels():
     samples = np.random.default_rng(0).normal(size=4000)
     samples -= samples.mean()
     bands = log_mel.LogMel(8000, 20, 6)
-    hertz, _, parts = spectrogram(np.pad(samples, 100), 8000, "hann", 200, 120, 256, False, True, "spectrum", mode="complex")
+    hertz, _, parts = spectrogram(
+        np.pad(samples, 100), 8000, "hann", 200, 120, 256, False, True, "spectrum", mode="complex"
+    )
     np.testing.assert_allclose(bands.spectrogram(samples), abs(100 * parts.T) ** 2 @ bands.filters, rtol=1e-6)
     peaks = 700 * (10 ** (np.arange(1, 21) / 21 * np.log10(1 + 4000 / 700)) - 1)
     np.testing.assert_allclose(hertz[bands.filters.argmax(0)], peaks, atol=hertz[1])
@@ -132,17 +134,17 @@ def test_each_sound_is_extracted_once(monkeypatch):
     assert features("field", bands=8, segments=2).shape == (6, 8 * 3 + 1)
 
 
-def test_the_lowest_rate_is_used_and_kept_for_later_files():
+def test_the_lowest_rate_is_used_and_kept_for_later_files(caplog):
     sound_folders("lab", rate=22050), sound_folders("field", rate=16000, gain=0.1, seed=1, suffix="flac")
     result = lightning_da.fit("lab", "field")
     assert result.scores["accuracy"] == 100
     assert any("18 of the 36 sounds are resampled to 16,000 Hz" in note for note in result.notes)
     assert Path(result.to_label["sound"].iloc[0]).is_file()
     result.model.save("model.ckpt")
-    for rate, warning in ((48000, None), (8000, "3 sounds at 8,000 Hz are resampled")):
+    for rate in (48000, 8000):
         folder = sound_folders(f"at_{rate}", per_class=1, rate=rate, gain=0.1, seed=2)
-        with pytest.warns(UserWarning, match=warning) if warning else np.errstate():
-            assert predict_file("model.ckpt", folder)["prediction"].tolist() == list(PITCHES)
+        assert predict_file("model.ckpt", folder)["prediction"].tolist() == list(PITCHES)
+        assert ("3 sounds at" in caplog.text) == (rate == 8000)
 
 
 def test_a_list_with_fractions_is_a_regression():
@@ -171,7 +173,7 @@ def test_what_does_not_go_together_is_refused(target, backbone, message):
 
 def test_the_guide_runs():
     sound_folders("studio"), sound_folders("field", gain=0.2, seed=1), sound_folders("tomorrow", gain=0.2, seed=2)
-    for seed, name in enumerate(("ann", "ben", "cai")):
+    for seed, name in enumerate("abc"):
         sound_folders(f"speakers/{name}", per_class=3, seed=seed)
 
     def adjust(module, arguments):

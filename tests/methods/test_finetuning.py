@@ -7,10 +7,9 @@ import torch
 from lightning_da import FineTuningModule, InputError, PairedDataModule, load_model, metrics
 from lightning_da.backbones import network
 from lightning_da.backbones.augmentation import augment
-from tests.backbones.parts import read_images
 from lightning_da.inputs.media.images import image_origin
 from lightning_da.methods.network import encoder
-from tests.backbones.parts import SEEDS, SEEN, TinyNet, class_folders
+from tests.backbones.parts import SEEDS, SEEN, TinyNet, class_folders, read_images
 from tests.support import fit, quiet_trainer, shifted_blobs
 
 

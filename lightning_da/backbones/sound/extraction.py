@@ -37,8 +37,8 @@ def pinned(backbone: SoundBackbone, paths: Sequence[Path], group: Group = None) 
     lowest, notes = min(rates), []
     if faster := len(rates) - rates.count(lowest):
         notes.append(
-            f"{faster:,} of the {len(rates):,} sounds are resampled to {lowest:,} Hz, the lowest rate among them, which "
-            f"{paths[rates.index(lowest)]} has. Set backbone.sample_rate to choose another."
+            f"{faster:,} of the {len(rates):,} sounds are resampled to {lowest:,} Hz, the lowest rate among them, "
+            f"which {paths[rates.index(lowest)]} has. Set backbone.sample_rate to choose another."
         )
     return dataclasses.replace(backbone, sample_rate=lowest), notes
 
@@ -95,6 +95,7 @@ def _hidden_states(backbone: SoundBackbone, name: str, group: Group) -> HiddenSt
     states = HiddenStates(name, backbone.layer, backbone.segments)
     if backbone.digest not in (None, states.model.digest):
         raise InputError(
-            f"The backbone {name} no longer has the weights that this model was trained on. Restore them, or train again."
+            f"The backbone {name} no longer has the weights that this model was trained on. "
+            "Restore them, or train again."
         )
     return states

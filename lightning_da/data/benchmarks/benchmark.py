@@ -18,8 +18,8 @@ from lightning_da.data.benchmarks.feature_files import read_feature_file
 from lightning_da.data.benchmarks.images import describe_images, download_images, find_images, list_benchmark_images
 from lightning_da.data.domain import Domain
 from lightning_da.data.tasks import Paths, Task, TaskSet
-from lightning_da.inputs.media.listing import Listing
 from lightning_da.inputs.media.images import image_rows
+from lightning_da.inputs.media.listing import Listing
 
 
 class Benchmark(TaskSet):

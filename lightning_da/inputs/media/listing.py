@@ -151,7 +151,7 @@ def list_file(path: Path, medium: Medium, need_labels: bool, root: Path | None =
     entries, pattern = [], _list_line(medium)
     for number, line in _lines(path.read_bytes()):
         if (match := pattern.fullmatch(line)) is None:
-            raise InputError(f'{path}, line {number}: "{line[:80]}" is no {medium.noun}\'s path and label. Fix the line.')
+            raise InputError(f'{path}, line {number}: "{line[:80]}" is not a file\'s path and a label. Fix the line.')
         entries.append((number, match["path"], match["label"]))
         check_count(len(entries), path)
     if not entries:
@@ -189,7 +189,9 @@ def _below_root(path: Path, medium: Medium, root: Path, names: list[str]) -> lis
     below = ["/".join(each[depth:]) for each in parts]
     # Domains often have the same file names, and one's folder must not stand for the other's.
     if depth and _count_found(beside := root.parent / shared[depth - 1], below) and not beside.samefile(root):
-        raise InputError(f"{path} lists the {medium.noun}s of {beside}, not of {root}. Set data.image_root={root.parent}.")
+        raise InputError(
+            f"{path} lists the {medium.noun}s of {beside}, not of {root}. Set data.image_root={root.parent}."
+        )
     return below
 
 
