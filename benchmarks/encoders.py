@@ -1,0 +1,137 @@
+"""The 1-D network on six sets of raw series: the seven methods' accuracy, their tuning, and the time of a step.
+
+Each fit is composed as ``python -m lightning_da data=files backbone=cnn1d ...`` composes it, and is scored at its last
+step. Finished fits are kept in ``--folder``, so the script can be stopped and run again.
+"""
+
+import argparse
+import json
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import hydra
+import numpy as np
+import torch
+from figures import markdown_table, write_figures
+from performance_timing import accuracy, fit, interleaved
+from suite.kept import kept
+from torch import nn
+
+import lightning_da as da
+from lightning_da.backbones.cnn1d import CNN1D
+
+SETS = ("hapt", "watch", "ecg_beats", "pebble", "chest_accel", "spoken_digits")
+SEEDS, TUNING_SEED = (0, 1, 2), 3
+
+
+class Method(NamedTuple):
+    overrides: str
+    tuned: str
+    """The one option that is tuned."""
+    grid: tuple[float, float, float]
+
+
+METHODS = {
+    "Source only": Method("model=source_only", "model.encoder_lr", (0.001, 0.003, 0.01)),
+    "Batch statistics": Method("model=source_only model.batch_norm=by_domain", "model.encoder_lr", (0.001, 0.003, 0.01)),
+    "DWMD": Method("model=dwmd", "model.metric_weight", (0.17, 0.5, 1.5)),
+    "CMD": Method("model=dwmd metric=cmd", "model.metric_weight", (0.13, 0.4, 1.2)),
+    "MMD": Method("model=dwmd metric=mmd", "model.metric_weight", (1.3, 4.0, 12.0)),
+    "DANN": Method("model=dann", "model.adversarial_weight", (0.1, 0.3, 0.9)),
+    "dwmd_plus": Method("model=dwmd_plus", "model.metric_weight", (1.3, 4.0, 12.0)),
+}
+
+
+def composed(root: Path, pair: list[str], overrides: str, seed: int) -> tuple[Any, Any]:
+    """The command's model and its data."""
+    with hydra.initialize_config_dir(str(da.config_dir()), version_base="1.3"):
+        config = hydra.compose("config", ["data=files", "backbone=cnn1d", *overrides.split()])
+    config.data.source, config.data.target = (str(root / name) for name in pair)
+    return hydra.utils.instantiate(config.model), hydra.utils.instantiate(config.data).datamodule(seed=seed)
+
+
+def scores(root: Path, folder: Path, overrides: str, seeds: tuple[int, ...]) -> np.ndarray:
+    """The target accuracies, of shape (sets, tasks, seeds)."""
+
+    def measure(pair: list[str], seed: int) -> float:
+        model, data = composed(root, pair, overrides, seed)
+        return accuracy(model.fit(data.without_target_labels()), data)
+
+    def score(pair: list[str], seed: int) -> float:
+        return kept(folder, f"{overrides} {pair[0]} {seed}", partial(measure, pair, seed))
+
+    index = json.loads((root / "index.json").read_text())
+    return np.array([[[score(pair, seed) for seed in seeds] for pair in index[name]["pairs"]] for name in SETS])
+
+
+def accuracy_table(root: Path, folder: Path) -> str:
+    found = {name: scores(root, folder, method.overrides, SEEDS).mean(1) for name, method in METHODS.items()}
+    rows: list[list[object]] = [[name, *(own[at].mean() for own in found.values())] for at, name in enumerate(SETS)]
+    rows.append(["Mean of the first five", *(own[:5].mean() for own in found.values())])
+    rows.append(["**Mean of all six**", *(f"**{own.mean():.1f}**" for own in found.values())])
+    rows.append(["Its deviation over the seeds", *(own.mean(0).std(ddof=1) for own in found.values())])
+    return markdown_table(["Set", *METHODS], rows)
+
+
+def tuning_table(root: Path, folder: Path) -> str:
+    """The last column scores each set with the value that is best on the other five."""
+    rows = []
+    for name, (overrides, option, grid) in METHODS.items():
+        by_set = np.array(
+            [scores(root, folder, f"{overrides} {option}={value}", (TUNING_SEED,)).mean((1, 2)) for value in grid]
+        )
+        chosen = (by_set.sum(1, keepdims=True) - by_set).argmax(0)
+        cells = (f"{own.mean():.1f} at {value:g}" for value, own in zip(grid, by_set, strict=True))
+        rows.append([name, f"`{option}`", *cells, by_set[chosen, range(len(SETS))].mean()])
+    return markdown_table(["Method", "Option", "Lower", "Default", "Higher", "Chosen on the other sets"], rows)
+
+
+def step_table(root: Path, folder: Path, steps: int = 300) -> str:
+    """Whole fits, against a loop that passes both domains through the same layers with no term or augmentation."""
+    model, data = composed(root, ["hapt/subject12.npz", "hapt/subject16.npz"], "model=dwmd", 0)
+    source, target, labels = data.sources[0].all(), data.target.all(), data.source_labels[0]
+
+    def bare() -> None:
+        encoder = CNN1D(*source.shape[1:])
+        top = nn.Sequential(nn.Linear(encoder.output.num_features, 256), nn.Sigmoid(), nn.Dropout(), nn.Linear(256, 6))
+        optimizer = torch.optim.Adam([*encoder.parameters(), *top.parameters()])
+        for _ in range(steps):
+            first, second = torch.randint(len(source), (32,)), torch.randint(len(target), (32,))
+            optimizer.zero_grad()
+            logits = top(torch.cat([encoder(source[first]), encoder(target[second])]))
+            nn.functional.cross_entropy(logits[:32], labels[first]).backward()
+            optimizer.step()
+
+    def new() -> Any:
+        return type(model)(**model.settings())
+
+    times = interleaved(bare, lambda: new().fit(data, steps), lambda: fit(new(), data, steps), repeats=3)
+    names = ("A bare torch loop", "DWMD, in `lightning_da.fit` and the estimators", "DWMD, under a Lightning Trainer")
+    rows = ([name, 1e3 * own / steps, f"{own / times[0]:.2f}"] for name, own in zip(names, times, strict=True))
+    return markdown_table(["Training", "Milliseconds a step", "Over the bare loop"], rows)
+
+
+TABLES = {"accuracy": accuracy_table, "tuning": tuning_table, "step": step_table}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--root", type=Path, default=os.environ.get("LIGHTNING_DA_DATA"), help="holds wider/")
+    parser.add_argument("--folder", type=Path, default=Path("outputs/encoders"), help="keeps the finished fits")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--write", action="store_true", help="put the tables into the manual")
+    arguments = parser.parse_args()
+    if arguments.root is None:
+        parser.error("name the data with --root, or with LIGHTNING_DA_DATA")
+    torch.set_num_threads(1)
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    for name in arguments.tables:
+        print(table := TABLES[name](arguments.root / "wider", arguments.folder), end="\n\n", flush=True)
+        if arguments.write:
+            write_figures(f"cnn1d {name}", table)
+
+
+if __name__ == "__main__":
+    main()
