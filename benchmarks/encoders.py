@@ -35,7 +35,9 @@ class Method(NamedTuple):
 
 METHODS = {
     "Source only": Method("model=source_only", "model.encoder_lr", (0.001, 0.003, 0.01)),
-    "Batch statistics": Method("model=source_only model.batch_norm=by_domain", "model.encoder_lr", (0.001, 0.003, 0.01)),
+    "Batch statistics": Method(
+        "model=source_only model.batch_norm=by_domain", "model.encoder_lr", (0.001, 0.003, 0.01)
+    ),
     "DWMD": Method("model=dwmd", "model.metric_weight", (0.17, 0.5, 1.5)),
     "CMD": Method("model=dwmd metric=cmd", "model.metric_weight", (0.13, 0.4, 1.2)),
     "MMD": Method("model=dwmd metric=mmd", "model.metric_weight", (1.3, 4.0, 12.0)),

@@ -1,6 +1,7 @@
 """A domain's rows as a model sees them in training."""
 
 import copy
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from lightning_da.inputs.datasets import rows_at
 from lightning_da.inputs.encoding.words import Counts
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.rows import Rows, are_sparse, chunk_indices, count_gaps, take
+from lightning_da.inputs.series.windows import Windows
 from lightning_da.inputs.tables.sparse import SparseRows
 
 _SMALL = 2**24
@@ -22,7 +24,7 @@ _SMALL = 2**24
 class PreparedRows:
     """Preprocessed rows by index.
 
-    Arrays are converted once; memory maps, large sparse matrices and Datasets as they are read.
+    Arrays are converted once; memory maps, Datasets, and large sparse matrices or windows as they are read.
     """
 
     def __init__(
@@ -31,7 +33,7 @@ class PreparedRows:
         self.rows, self.pipeline, self.domain, self.dtype = rows, pipeline, domain, dtype
         self.words = words
         self._converted: Tensor | None = None
-        is_small = isinstance(rows, SparseRows) and rows.size <= _SMALL
+        is_small = isinstance(rows, SparseRows | Windows) and math.prod(rows.shape) <= _SMALL
         if is_small or (isinstance(rows, np.ndarray) and not isinstance(rows, np.memmap)):
             self._converted = self.all()
 

@@ -51,7 +51,7 @@ def global_batch_norm(
 class DomainStatistics(nn.Module):
     """What an encoder's batch-norm layers use for each domain in prediction. The target's come last.
 
-    The layers must be in evaluation mode: training normalises by the batch here, and keeps no running average.
+    Training keeps no running average. The statistics are measured once the weights have settled.
     """
 
     means: Tensor
@@ -60,20 +60,22 @@ class DomainStatistics(nn.Module):
     def __init__(self, encoder: nn.Module, n_domains: int) -> None:
         super().__init__()
         layers = batch_norm_layers(encoder)
+        ends = itertools.accumulate(layer.num_features for layer in layers)
+        self._places = [(layer, slice(end - layer.num_features, end)) for layer, end in zip(layers, ends, strict=True)]
         self.register_buffer("means", torch.cat([layer.running_mean for layer in layers]).repeat(n_domains, 1))
         self.register_buffer("variances", torch.cat([layer.running_var for layer in layers]).repeat(n_domains, 1))
 
-    def of_the_batch(self, encoder: nn.Module, group: Group, counts: bool) -> Replacing:
-        """Within it, ``encoder`` normalises as :func:`global_batch_norm` does."""
-        return _normalising(encoder, lambda rows, _, *affine: global_batch_norm(rows, *affine, group, counts))
+    def of_the_batch(self, group: Group, counts: bool) -> Replacing:
+        """Within it, the encoder normalises as :func:`global_batch_norm` does."""
+        return self._normalising(lambda rows, _, *affine: global_batch_norm(rows, *affine, group, counts))
 
-    def of_domain(self, encoder: nn.Module, domain: int) -> Replacing:
-        """Within it, ``encoder`` uses that domain's stored statistics."""
+    def of_domain(self, domain: int) -> Replacing:
+        """Within it, the encoder uses that domain's stored statistics."""
 
         def normalise(rows: Tensor, own: slice, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
             return batch_norm(rows, self.means[domain, own], self.variances[domain, own], weight, bias, False, 0.0, eps)
 
-        return _normalising(encoder, normalise)
+        return self._normalising(normalise)
 
     @torch.no_grad()
     def measure(self, encoder: nn.Module, domains: list[int], batches: Iterable[Tensor]) -> None:
@@ -86,12 +88,22 @@ class DomainStatistics(nn.Module):
             return batch_norm(rows, means[own], variances[own], weight, bias, has_spread, 1 / calls[own.start], eps)
 
         for rows in batches:
-            with _normalising(encoder, normalise):
+            with self._normalising(normalise):
                 encoder(rows)
         self.means[domains], self.variances[domains] = means, variances
-        for layer, own in _places(encoder):
+        for layer, own in self._places:
             layer.running_mean.copy_(self.means[-1, own])
             layer.running_var.copy_(self.variances[-1, own])
+
+    def _normalising(self, normalise: _Normalise) -> Replacing:
+        places = {id(layer.running_mean): own for layer, own in self._places}
+
+        def replacement(rows: Tensor, mean: Tensor | None, variance: Tensor | None, **options: Any) -> Tensor:
+            if id(mean) not in places:  # some convolutions standardise their weights with this function
+                return batch_norm(rows, mean, variance, **options)
+            return normalise(rows, places[id(mean)], options["weight"], options["bias"], options["eps"])
+
+        return Replacing(batch_norm, replacement)
 
 
 def shuffled_batches(parts: Sequence[PreparedRows], batch_size: int | None, seed: int) -> Iterator[Tensor]:
@@ -104,20 +116,3 @@ def shuffled_batches(parts: Sequence[PreparedRows], batch_size: int | None, seed
             batch[(start <= batch) & (batch < start + size)] - start for start, size in zip(starts, sizes, strict=True)
         ]
         yield torch.cat([part.take(rows, seeds=rows) for part, rows in zip(parts, own, strict=True)])
-
-
-def _places(encoder: nn.Module) -> list[tuple[Any, slice]]:
-    layers = batch_norm_layers(encoder)
-    ends = itertools.accumulate(layer.num_features for layer in layers)
-    return [(layer, slice(end - layer.num_features, end)) for layer, end in zip(layers, ends, strict=True)]
-
-
-def _normalising(encoder: nn.Module, normalise: _Normalise) -> Replacing:
-    places = {id(layer.running_mean): own for layer, own in _places(encoder)}
-
-    def replacement(rows: Tensor, mean: Tensor | None, variance: Tensor | None, **options: Any) -> Tensor:
-        if id(mean) not in places:  # some convolutions standardise their weights with this function
-            return batch_norm(rows, mean, variance, **options)
-        return normalise(rows, places[id(mean)], options["weight"], options["bias"], options["eps"])
-
-    return Replacing(batch_norm, replacement)

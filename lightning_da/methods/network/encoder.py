@@ -52,7 +52,7 @@ class Encoder(nn.ModuleList):
 
     @property
     def has_dropout(self) -> bool:
-        return any(isinstance(layer, nn.Dropout) and layer.training for layer in self.modules())
+        return any(isinstance(part, OwnEncoder) and part.has_dropout for part in self)
 
     def blueprints(self) -> list[dict[str, Any]]:
         return [network.blueprint._asdict() for network in self.networks]

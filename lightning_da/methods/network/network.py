@@ -303,16 +303,16 @@ class Network(Stepped):
         return settings_of(self, metric=self.matching.describe(), terms=added or None, encoder=encoder)
 
     def _new_encoder(self) -> Encoder:
-        schema = self.schema
+        schema, own = self.schema, partial(OwnEncoder, dtype=self.dtype, frozen=self.batch_norm == FROZEN)
         if self._given_encoder:
-            return Encoder([OwnEncoder(fresh_module(*self._given_encoder), shape_as_given(schema), self.dtype)])
+            return Encoder([own(fresh_module(*self._given_encoder), shape_as_given(schema))])
         if self.tunes_backbone(schema):
             check_images(schema)
             saved = self._saved_encoder
             return Encoder.rebuilt(saved) if saved else Encoder.pretrained(self.backbone, schema)
         if self._kind_of_rows(schema) == _SERIES:
             check_series(schema)
-            return Encoder([OwnEncoder(CNN1D(*schema.row_shape), schema.row_shape, self.dtype)])
+            return Encoder([own(CNN1D(*schema.row_shape), schema.row_shape)])
         if len(schema.row_shape) != 1:
             raise InputError(
                 f"Rows of shape {tuple(schema.row_shape)} need an encoder. Give a module of your own as model.encoder, "
@@ -400,7 +400,7 @@ class Network(Stepped):
 
     def encode(self, rows: Tensor, domain: int) -> Tensor:
         """The encoder's features in prediction, with that domain's batch-norm statistics."""
-        with nullcontext() if self._statistics is None else self._statistics.of_domain(self.encoder, domain):
+        with nullcontext() if self._statistics is None else self._statistics.of_domain(domain):
             return self.encoder(rows)
 
     def embed(self, rows: Tensor, domain: int) -> Tensor:

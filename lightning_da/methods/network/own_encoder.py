@@ -67,13 +67,15 @@ def shape_as_given(schema: Schema) -> list[int]:
 class OwnEncoder(nn.Module):
     """Gives ``module`` rows of shape (n, *row_shape), even if they come flat, and flattens its output to (n, width).
 
-    Its batch-norm layers stay in evaluation mode, since the network decides which statistics they use.
+    Args:
+        frozen: Keep its batch-norm layers in evaluation mode.
     """
 
-    def __init__(self, module: nn.Module, row_shape: Sequence[int], dtype: torch.dtype) -> None:
+    def __init__(self, module: nn.Module, row_shape: Sequence[int], dtype: torch.dtype, frozen: bool) -> None:
         super().__init__()
         self.module, name = module.to("cpu", dtype), type(module).__name__
-        self.row_shape = tuple(row_shape)
+        self.row_shape, self.frozen = tuple(row_shape), frozen
+        self.has_dropout = any(isinstance(layer, nn.Dropout) for layer in module.modules())
         self.eval()
         try:
             with torch.no_grad():
@@ -92,6 +94,7 @@ class OwnEncoder(nn.Module):
         self.width = output[0].numel()
         for layer in batch_norm_layers(module):
             if layer.running_mean is None:  # or a row's prediction would depend on the rows beside it
+                layer.track_running_stats = True
                 layer.running_mean = torch.zeros(layer.num_features, dtype=dtype)
                 layer.running_var = torch.ones(layer.num_features, dtype=dtype)
         self.train()
@@ -99,7 +102,8 @@ class OwnEncoder(nn.Module):
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         for layer in batch_norm_layers(self):
-            layer.eval()
+            if self.frozen or isinstance(layer, nn.SyncBatchNorm):  # which would reduce over the ranks by itself
+                layer.eval()
         return self
 
     def forward(self, rows: Tensor) -> Tensor:

@@ -35,7 +35,7 @@ def encode_in_passes(
         total += length
     features, by_pass = [], np.split(np.concatenate(positions), np.cumsum(sizes)[:-1])
     for rows, own in zip(torch.cat(list(sides)).split(list(sizes)), by_pass, strict=True):
-        normalising = nullcontext() if statistics is None else statistics.of_the_batch(encoder, group, len(rows) > 0)
+        normalising = nullcontext() if statistics is None else statistics.of_the_batch(group, len(rows) > 0)
         with normalising, dropout_by_row(key, own, total) if encoder.has_dropout else nullcontext():
             features.append(encoder(rows))
     joined = torch.cat(features)
