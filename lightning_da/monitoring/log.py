@@ -18,8 +18,8 @@ import pyarrow as pa
 from lightning_da.core.errors import InputError
 from lightning_da.core.schema import TARGET
 from lightning_da.inputs.encoding.date_cells import shown_order
-from lightning_da.inputs.images.reading import is_image_input
 from lightning_da.inputs.later_files import LaterFile, NewRows
+from lightning_da.inputs.media.reading import medium_of
 from lightning_da.inputs.model_inputs import ModelInputs
 from lightning_da.inputs.readers.formats import check_exists, read_tables
 from lightning_da.inputs.readers.in_memory import InMemory
@@ -45,7 +45,7 @@ def files_of(given: Any, name: str) -> list[File]:
     for number, each in enumerate(given if isinstance(given, list | tuple) else [given], 1):
         if not isinstance(each, str | os.PathLike):
             files.append(InMemory(f"{name} {number}" if each is not given else name, each))
-        elif (path := Path(each).expanduser()).is_dir() and not is_image_input(path):
+        elif (path := Path(each).expanduser()).is_dir() and medium_of(path, "none") is None:
             files += _in_order([own for own in path.iterdir() if own.is_file() and own.name[0] not in "._~"], path)
         elif not path.exists() and glob.has_magic(str(path)):
             files += _in_order(list(map(Path, glob.glob(str(path)))), path)
