@@ -54,7 +54,7 @@ def composed(root: Path, pair: list[str], overrides: str, seed: int) -> tuple[An
     return hydra.utils.instantiate(config.model), hydra.utils.instantiate(config.data).datamodule(seed=seed)
 
 
-def scores(root: Path, folder: Path, overrides: str, seeds: tuple[int, ...]) -> np.ndarray:
+def scores(root: Path, folder: Path, overrides: str, seeds: tuple[int, ...], tasks: int = 2) -> np.ndarray:
     """The target accuracies, of shape (sets, tasks, seeds)."""
 
     def measure(pair: list[str], seed: int) -> float:
@@ -65,7 +65,7 @@ def scores(root: Path, folder: Path, overrides: str, seeds: tuple[int, ...]) -> 
         return kept(folder, f"{overrides} {pair[0]} {seed}", partial(measure, pair, seed))
 
     index = json.loads((root / "index.json").read_text())
-    return np.array([[[score(pair, seed) for seed in seeds] for pair in index[name]["pairs"]] for name in SETS])
+    return np.array([[[score(pair, seed) for seed in seeds] for pair in index[name]["pairs"][:tasks]] for name in SETS])
 
 
 def accuracy_table(root: Path, folder: Path) -> str:
@@ -78,11 +78,11 @@ def accuracy_table(root: Path, folder: Path) -> str:
 
 
 def tuning_table(root: Path, folder: Path) -> str:
-    """The last column scores each set with the value that is best on the other five."""
+    """On the first task of each set. The last column scores each set with the value that is best on the other five."""
     rows = []
     for name, (overrides, option, grid) in METHODS.items():
         by_set = np.array(
-            [scores(root, folder, f"{overrides} {option}={value}", (TUNING_SEED,)).mean((1, 2)) for value in grid]
+            [scores(root, folder, f"{overrides} {option}={value}", (TUNING_SEED,), 1).mean((1, 2)) for value in grid]
         )
         chosen = (by_set.sum(1, keepdims=True) - by_set).argmax(0)
         cells = (f"{own.mean():.1f} at {value:g}" for value, own in zip(grid, by_set, strict=True))
