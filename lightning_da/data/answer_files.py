@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from torch.utils.data import Dataset
 
-from lightning_da.core.csv_files import write_csv
+from lightning_da.core.csv_files import as_cells, write_csv
 from lightning_da.core.errors import InputError
 from lightning_da.core.outcome import UNKNOWN_CLASS
 from lightning_da.data.answer_rows import LONGEST_CELL, POSITION, RowFinder
@@ -45,6 +45,8 @@ def question_columns(target: Domain, asked: np.ndarray, answers: Answers) -> dic
         columns[POSITION] = (rows + 1).tolist()
     if target.paths is not None:
         columns[SOUND if SOUNDS.includes(str(target.paths[0])) else IMAGE] = target.paths[rows].tolist()
+    if target.windows is not None:
+        columns |= {name: as_cells(values[rows]) for name, values in target.windows.spans.items()}
     columns |= {column.name: _cells(column, rows) for column in _shown_columns(target)}
     if _needs_checksum(target):
         columns[_CHECKSUM] = _checksums(target, rows)
@@ -57,7 +59,8 @@ def write_questions(path: Path, target: Domain, asked: np.ndarray, answers: Answ
 
 
 def _shows_columns(target: Domain) -> bool:
-    return len(target.row_shape) == 1 and (target.columns is not None or target.row_shape[0] <= _MOST_NAMELESS)
+    is_table = target.windows is None and len(target.row_shape) == 1
+    return is_table and (target.columns is not None or target.row_shape[0] <= _MOST_NAMELESS)
 
 
 def _shown_columns(target: Domain) -> Iterator[Column]:
@@ -69,13 +72,15 @@ def _shown_columns(target: Domain) -> Iterator[Column]:
 def _needs_checksum(target: Domain) -> bool:
     """Whether nothing else in the file would show that the rows have moved."""
     is_named = target.paths is not None or not np.array_equal(target.ids, np.arange(len(target)))
-    return not (is_named or _shows_columns(target) or isinstance(target.rows, Dataset))
+    return not (is_named or _shows_columns(target) or (isinstance(target.rows, Dataset) and not target.windows))
 
 
 def _checksums(target: Domain, rows: np.ndarray) -> list[str]:
     """Each starts with a letter, so that a spreadsheet keeps it as text."""
     chunks = (rows[start : start + _CHUNK_ROWS] for start in range(0, len(rows), _CHUNK_ROWS))
-    values = (row for chunk in chunks for row in take(target.rows, chunk).float().nan_to_num().numpy())
+    values = (
+        row for chunk in chunks for row in take(target.windows or target.rows, chunk).float().nan_to_num().numpy()
+    )
     return [f"x{hashlib.blake2b(row.tobytes(), digest_size=5).hexdigest()}" for row in values]
 
 

@@ -20,7 +20,7 @@ from lightning_da.data.domain import Domain, named_classes
 from lightning_da.data.domain_reader import DomainReader
 from lightning_da.data.file_arguments import Inputs, as_inputs, as_text, for_each, is_name
 from lightning_da.data.media_domains import DomainFolders, MediaDomains
-from lightning_da.data.naming import names_of_files, names_of_roles, names_of_values
+from lightning_da.data.naming import named_tasks, names_of_files, names_of_roles
 from lightning_da.data.preparation import Features, fit_features
 from lightning_da.data.series_domains import SeriesDomains
 from lightning_da.data.splitting import SplitTable
@@ -36,6 +36,7 @@ from lightning_da.inputs.readers.formats import check_exists, read_file
 from lightning_da.inputs.readers.in_memory import InMemory
 from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.scaling import FEWEST_TO_ZSCORE
+from lightning_da.inputs.series.hints import steady_time_notes
 from lightning_da.inputs.series.windowing import Windowing
 
 _NAMES = "class names"
@@ -339,6 +340,7 @@ class Files(TaskSet):
             if "zscore" in first.preprocess and len(domains[name]) < FEWEST_TO_ZSCORE:
                 notes.append(f"{name} has too few rows for a scale of its own, so it is z-scored as the source is.")
         if self.sources:
+            first.notes += steady_time_notes(domains[tasks[0].sources[0]].rows)
             first.warnings += too_many_classes([domains[name] for name in tasks[0].sources])
         if len({task.sources for task in tasks}) == 1:
             return _Loaded(tasks, options, first, notes, {})
@@ -347,7 +349,10 @@ class Files(TaskSet):
 
     def _load_series(self) -> _Loaded:
         reader = SeriesDomains(self._request, self._options, self._windowing, self._target_variable)
-        tasks = reader.read_inputs(self.sources, self.targets, self._labels)
+        if self.targets:
+            tasks = reader.read_inputs(self.sources, self.targets, self._labels)
+        else:
+            tasks = reader.read_parts(self.sources, self._labels, self._split_by, self._parts)
         steps = reader.finish(tasks, *self._roles)
         steps.other |= stated_shift("data.shift", self._options.shift)
         options = dataclasses.replace(self._options, origin=steps.plain(), missing="refuse")
@@ -413,7 +418,7 @@ class Files(TaskSet):
 
     def _read_folders(self, reader: DomainReader, path: Path, medium: Medium) -> list[Task]:
         folders = DomainFolders(path, medium)
-        sources, names, tasks = _named(folders.pairs(*self._parts))
+        sources, names, tasks = named_tasks(folders.pairs(*self._parts))
         listed = self._list(reader, {name: folders.paths[value] for value, name in names.items()}, sources, medium)
         for name in names.values():
             reader.add_listed(listed.read(name), [] if name in sources else sources)
@@ -425,7 +430,7 @@ class Files(TaskSet):
 
     def _read_parts(self, reader: DomainReader) -> list[Task]:
         table = SplitTable(self.sources[0], str(self._split_by), self._request, self._options.spellings)
-        sources, names, tasks = _named(table.pairs(*self._parts))
+        sources, names, tasks = named_tasks(table.pairs(*self._parts))
         reader.notes += table.notes
         index = _index(self.sources[0])
         for value, name in names.items():
@@ -434,14 +439,6 @@ class Files(TaskSet):
             reader.read(name, "source" if name in sources else "target", partial(table.read, value), index=own)
         reader.note_split(table.column, names)
         return tasks
-
-
-def _named(pairs: list[tuple[tuple[str, ...], str]]) -> tuple[list[str], dict[str, str], list[Task]]:
-    """The sources' names; the name of each value in ``pairs``, the sources first; and the tasks."""
-    sources = list(dict.fromkeys(value for values, _ in pairs for value in values))
-    names = names_of_values(list(dict.fromkeys([*sources, *(target for _, target in pairs)])), pairs)
-    tasks = [Task(tuple(names[value] for value in values), names[target]) for values, target in pairs]
-    return [names[value] for value in sources], names, tasks
 
 
 def _index(given: Path | InMemory) -> Any:

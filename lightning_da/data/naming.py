@@ -34,6 +34,14 @@ def names_of_values(values: list[str], pairs: list[tuple[tuple[str, ...], str]])
     return dict(zip(values, names, strict=True))
 
 
+def named_tasks(pairs: list[tuple[tuple[str, ...], str]]) -> tuple[list[str], dict[str, str], list[Task]]:
+    """The sources' names; the name of each value in ``pairs``, the sources first; and the tasks."""
+    sources = list(dict.fromkeys(value for values, _ in pairs for value in values))
+    names = names_of_values(list(dict.fromkeys([*sources, *(target for _, target in pairs)])), pairs)
+    tasks = [Task(tuple(names[value] for value in values), names[target]) for values, target in pairs]
+    return [names[value] for value in sources], names, tasks
+
+
 def _short(name: str) -> str:
     return name.encode()[:_LONGEST_NAME].decode(errors="ignore")
 

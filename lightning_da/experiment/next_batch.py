@@ -107,10 +107,13 @@ class NextBatch(TaskSet):
             labels = merged_spellings([np.array(schema.classes), np.asarray(labels)], "given")[0][1]
             if new.paths is not None and not set(map(str, schema.classes)) & set(map(str, labels)):  # type: ignore[arg-type]
                 labels = None  # its folders are dates or cameras
-        gaps = count_gaps(new.rows.rows)  # type: ignore[arg-type]
+        gaps = 0 if new.windows else count_gaps(new.rows.rows)  # type: ignore[arg-type]
         filled = [f"{self.path.name}: missing values ({gaps}) were filled as before."] if gaps else []
         self._notes = [*new.notes, *filled]
         domain = Domain(name, new.rows.rows, labels, new.ids, schema.columns).with_paths(new.paths)
+        domain.windows, domain.scored = new.windows, new.scored
+        if pipeline.series is not None:
+            domain = domain.with_series_features(domain.rows, pipeline.series.digest)
         if pipeline.encoding is not None:
             domain = domain.encoded(new.rows, schema.columns, new.columns or [], pipeline.encoding.digest)
         return domain if schema.classes else domain.with_values()

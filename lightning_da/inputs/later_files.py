@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from lightning_da.backbones.spec import prefers_sound
 from lightning_da.core.errors import InputError
@@ -22,6 +23,9 @@ from lightning_da.inputs.readers.formats import read_file, read_pieces
 from lightning_da.inputs.readers.in_memory import InMemory
 from lightning_da.inputs.rules import TYPED
 from lightning_da.inputs.selection import numbers_of, picked
+from lightning_da.inputs.series.later import read_later_series
+from lightning_da.inputs.series.windowing import Windowing
+from lightning_da.inputs.series.windows import Windows
 from lightning_da.inputs.spellings import Spellings, tidied_code
 from lightning_da.inputs.tables.numbers import shown_decimal
 from lightning_da.inputs.tables.table import Table
@@ -29,6 +33,8 @@ from lightning_da.inputs.tables.typed import Column
 
 if TYPE_CHECKING:
     from lightning_da.inputs.pipeline import Pipeline
+
+_PIECE_WINDOWS = 1024
 
 
 class NewRows(NamedTuple):
@@ -47,6 +53,9 @@ class NewRows(NamedTuple):
     """Each row's domain by name, if the file has the column that told the domains apart in training."""
     table: Table | None = None
     """With all the columns, as they were read."""
+    windows: Windows | None = None
+    scored: np.ndarray | None = None
+    """These two are as in a :class:`Domain`."""
 
 
 class LaterFile:
@@ -80,7 +89,7 @@ class LaterFile:
                 f"{path} holds {self.medium.noun}s, but this model was trained on {own.noun if own else 'feature'}s. "
                 "Give it a file of those."
             )
-        if self.medium is None and len(schema.row_shape) != 1:
+        if self.medium is None and pipeline.windowing is None and len(schema.row_shape) != 1:
             raise InputError(
                 f"This model takes images, and {path} holds none. Give an image, or a folder or list of them."
             )
@@ -99,6 +108,8 @@ class LaterFile:
         self._readings = encoding.readings if encoding else dict.fromkeys(layout.features, Reading("number"))
 
     def whole(self) -> NewRows:
+        if self.pipeline.windowing is not None:
+            return next(self._series(self.pipeline.windowing, None))
         if self.medium is None or isinstance(self.path, InMemory):
             return self._encoded(read_file(self.path, self.request), 0)
         backbone = MediaBackbone(self.medium, {**(self.pipeline.backbone or {}), "device": self.device})
@@ -108,6 +119,9 @@ class LaterFile:
 
     def pieces(self) -> Iterator[NewRows]:
         """The same rows as :meth:`whole`, but those of a long delimited file some thousands at a time."""
+        if self.pipeline.windowing is not None:
+            yield from self._series(self.pipeline.windowing, _PIECE_WINDOWS)
+            return
         if self.medium is not None:
             yield self.whole()
             return
@@ -119,6 +133,29 @@ class LaterFile:
                 table.decimal, table.date_order = decimal, date_order
             yield (new := self._encoded(contents, first))
             first += len(new.ids)
+
+    def _series(self, windowing: Windowing, size: int | None) -> Iterator[NewRows]:
+        """The signal is held whole, and the far larger features for ``size`` windows at a time."""
+        windowing = windowing.replace(date_order=self.date_order or windowing.date_order)
+        series = read_later_series(self.path, self.request, windowing)
+        count = len(series.windows)
+        series.ids = np.arange(count) if series.ids is None else series.ids
+        if series.domains is not None:
+            series.domains = self._own_domains(pa.array(series.domains, pa.string()), series.layout)
+        for first in range(0, count, size or count):
+            part = series.part(np.arange(first, min(first + (size or count), count)))
+            assert part.ids is not None
+            yield NewRows(
+                self.pipeline.encode_windows(part.windows, self.device),
+                part.ids,
+                series.notes if first == 0 else [],
+                part.labels if part.has_label.any() else None,
+                first=first,
+                is_last=first + len(part.ids) == count,
+                domains=part.domains,
+                windows=part.windows,
+                scored=None if part.has_label.all() or not part.has_label.any() else part.scored,
+            )
 
     def _conventions(self) -> tuple[str | None, str | None]:
         """The decimal mark and the order of day and month, from as much of the file as it takes to show them."""
@@ -140,13 +177,16 @@ class LaterFile:
         return table
 
     def _domains(self, contents: Contents) -> np.ndarray | None:
-        """A value that is no source of this model counts as the target."""
         layout, table = contents.layout, contents.table
         if layout.domain is None or not isinstance(table, Table):
             return None
         if (position := ColumnIndex(table.names, table.place).find(layout.domain)) is None:
             return None
-        cells = table.text(position).dictionary_encode()
+        return self._own_domains(table.text(position), layout)
+
+    def _own_domains(self, values: pa.Array, layout: Layout) -> np.ndarray:
+        """A value that is no source of this model counts as the target."""
+        cells = values.dictionary_encode()
         known = Spellings("typed", tidied_code, {value: value for value in layout.domains})
         names = (layout.domains.get(known.find(value) or "") for value in cells.dictionary.to_pylist())
         own = [name if name in self.pipeline.schema.source_names else "target" for name in names]

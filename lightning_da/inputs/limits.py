@@ -34,6 +34,15 @@ def check_values(place: object, shape: Sequence[int], sparse: bool = False) -> N
     )
 
 
+def check_steps(place: object, steps: int, channels: int) -> None:
+    """Refuse a log that is too long to hold, with each step's time, recording and label beside its values."""
+    most = min(MAX_VALUES // channels, int(total_memory() // (8 * channels + 48)))
+    if steps > most:
+        raise InputError(
+            f"{place} is too long: with {channels:,} channels, the limit here is {most:,} steps. Split it into files."
+        )
+
+
 def check_columns(place: object, count: int) -> None:
     if count > MAX_COLUMNS:
         raise InputError(f"{place} has {count:,} columns, and the limit is {MAX_COLUMNS:,}. Use fewer features.")

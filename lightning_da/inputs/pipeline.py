@@ -17,6 +17,7 @@ from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.encoding.words import Running
 from lightning_da.inputs.filling import Filling
 from lightning_da.inputs.later_files import LaterFile, NewRows
+from lightning_da.inputs.readers.in_memory import InMemory
 from lightning_da.inputs.rows import Rows, chunk_indices, is_matrix, take
 from lightning_da.inputs.scaling import FEWEST_TO_ZSCORE, ColumnScaling, new_step
 from lightning_da.inputs.selection import select_rows
@@ -102,13 +103,14 @@ class Pipeline(nn.Module):
             names: Those of a matrix's columns.
             domain: If given, a warning names the cells that are wild in it.
         """
-        if isinstance(raw, str | Path):
-            new = self.read(Path(raw).expanduser(), TARGET if domain is None else domain, device)
+        if isinstance(raw, Windows) and self.windowing is not None and self.windowing.fits(raw):
+            return self.encode_windows(raw, device)
+        if isinstance(raw, str | Path) or self.windowing is not None:
+            given = Path(raw).expanduser() if isinstance(raw, str | Path) else InMemory(place, raw)
+            new = self.read(given, TARGET if domain is None else domain, device)
             for note in new.notes:
                 warnings.warn(note, stacklevel=2)
             return new.rows
-        if isinstance(raw, Windows) and self.series is not None:
-            return self.encode_windows(raw, device)
         request = Request(allow_missing=self.filling is not None, predicting=True, in_python=True)
         strays: list[str] | None = [] if self.takes_strays else None
         if self.encoding is None:
@@ -150,7 +152,7 @@ class Pipeline(nn.Module):
         return self.filling is not None and self.filling.takes_strays
 
     def read(
-        self, path: Path, domain: int, device: torch.device | str, adapting: bool = False, **options: Any
+        self, path: Path | InMemory, domain: int, device: torch.device | str, adapting: bool = False, **options: Any
     ) -> NewRows:
         """The same for a file or images. The arguments are those of :class:`LaterFile`."""
         return LaterFile(self, path, domain, str(device), adapting, **options).whole()

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 import re
 import sys
 import time
@@ -24,6 +25,7 @@ from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.later_files import LaterFile, NewRows
 from lightning_da.inputs.model_inputs import ModelInputs
 from lightning_da.inputs.readers.formats import check_exists
+from lightning_da.inputs.readers.in_memory import InMemory
 from lightning_da.methods.base import Method
 from lightning_da.storage.feature_files import FEATURE_FORMATS, write_features
 from lightning_da.storage.loading import load_method
@@ -47,7 +49,7 @@ _TARGET = _Default("target")
 
 def predict_file(
     checkpoint: str | Path | Method,
-    input: str | Path,
+    input: "str | Path | pd.DataFrame",
     output: str | Path | None = None,
     *,
     probabilities: bool = False,
@@ -68,7 +70,7 @@ def predict_file(
 
     Args:
         checkpoint: A model.ckpt, a run's folder that holds just one, or a model, which stays on its own device.
-        input: The new rows. Labels in it are ignored.
+        input: The new rows, as a path or a DataFrame. Labels in it are ignored.
         output: A CSV file for the result.
         probabilities: Add a column ``probability_<class>`` for each class.
         features: A .csv, .npy or .npz file for the adapted features.
@@ -79,8 +81,8 @@ def predict_file(
 
     Returns:
         The columns ``id``, ``prediction`` and ``confidence`` (for values, ``lower`` and ``upper``), in the input's
-        order. What the reader skipped or filled in, and any columns that have drifted, are
-        logged as a warning, and listed in ``attrs["notes"]``.
+        order. A log's windows also have their ``start`` and ``end``. What the reader skipped or filled in, and
+        any columns that have drifted, are logged as a warning, and listed in ``attrs["notes"]``.
     """
     import pandas as pd
 
@@ -98,7 +100,7 @@ class PredictionJob:
     def __init__(
         self,
         checkpoint: str | Path | Method,
-        input: str | Path,
+        input: "str | Path | pd.DataFrame",
         output: str | Path | None = None,
         probabilities: bool = False,
         features: str | Path | None = None,
@@ -109,13 +111,16 @@ class PredictionJob:
         self.reading = {name: value for name, value in reading.items() if value is not None}
         check_flag("probabilities", probabilities)
         check_choice("date_order", self.reading.get("date_order", DATE_ORDERS[0]), DATE_ORDERS)
-        self.path, self.probabilities, self.domain = Path(input).expanduser(), probabilities, domain
-        check_exists(self.path)
+        self.path = Path(input).expanduser() if isinstance(input, str | os.PathLike) else InMemory("The input", input)
+        self.probabilities, self.domain = probabilities, domain
+        taken = [self.path] if isinstance(self.path, Path) else []
+        for path in taken:
+            check_exists(path)
         if isinstance(checkpoint, Method):
-            self.model, taken = checkpoint, [self.path]
+            self.model = checkpoint
         else:
-            taken = [self.path, find_checkpoint(checkpoint)]
-            self.model = load_method(taken[1], checked_device(device))
+            taken.append(find_checkpoint(checkpoint))
+            self.model = load_method(taken[-1], checked_device(device))
         self.output = destination("output", output, (".csv",), taken)
         self.features = destination("features", features, FEATURE_FORMATS, [*taken, *filter(None, [self.output])])
         self.count, self._spoke = 0, time.monotonic()
@@ -148,7 +153,9 @@ class PredictionJob:
         self._note(new, is_whole=new.is_last and new.first == 0)
         for columns in self._columns(new):
             start = self.count - new.first
-            ids = new.ids[start : start + len(columns["prediction"])]
+            rows = slice(start, start + len(columns["prediction"]))
+            ids, spans = new.ids[rows], new.windows.spans if new.windows else {}
+            columns = {name: values[rows] for name, values in spans.items()} | columns
             if file is not None:
                 header = [["id", *columns]] if self.count == 0 else []
                 write_rows(file, itertools.chain(header, prediction_rows(ids, columns)))
@@ -189,6 +196,9 @@ class PredictionJob:
     def _note(self, new: NewRows, is_whole: bool) -> None:
         """Of a file in pieces, each kind of note is kept once, from the first piece that has it."""
         notes, model = list(new.notes), self.model
+        if new.windows is not None:  # these are about the whole file
+            self._notes |= {note: note for note in notes}
+            notes = []
         parts = self._by_domain(new)
         for name, _, rows in parts:
             if model.records is not None and model.schema.domain_index(name) == TARGET:

@@ -1,7 +1,9 @@
 """Parquet and Feather files, and Arrow streams."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
@@ -12,6 +14,7 @@ from lightning_da.inputs.rules import LATEST, TYPED
 from lightning_da.inputs.tables.arrow import from_arrow
 from lightning_da.inputs.tables.table import Table
 
+_PIECE_CELLS = 2**20
 _STREAM_START, _STREAM_END = b"\xff" * 4, b"\xff" * 4 + bytes(4)
 
 
@@ -24,6 +27,22 @@ def read_parquet(path: Path, request: Request) -> Table:
         limits.check_values(path, [sum(g.column(i).num_values for g in groups for i in range(g.num_columns))])
         limits.check_bytes(f"{path}, unpacked,", sum(g.total_byte_size for g in groups), limits.MAX_TEXT_BYTES)
         return from_arrow(path, file.read(), with_index=request.rules >= TYPED)
+
+
+def parquet_pieces(path: Path, request: Request) -> Iterator[Table]:
+    """Some thousand rows at a time, so that the whole is never held."""
+    with parsing(path, "Parquet"), ParquetFile(path, coerce_int96_timestamp_unit="us", buffer_size=2**20) as file:
+        limits.check_columns(path, file.metadata.num_columns)
+        total, size = file.metadata.num_rows, max(1, _PIECE_CELLS // max(1, file.metadata.num_columns))
+        if total <= size:
+            yield read_parquet(path, request)
+            return
+        start = 0
+        for batch in file.iter_batches(size):
+            stored = pa.Table.from_batches([batch], file.schema_arrow)
+            table = from_arrow(path, stored, start + 1 + np.arange(len(batch)))
+            table.has_first_row, table.has_last_row = start == 0, (start := start + len(batch)) == total
+            yield table
 
 
 def read_feather(path: Path, request: Request) -> Table:

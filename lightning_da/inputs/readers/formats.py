@@ -100,6 +100,8 @@ def _read(path: Path, request: Request, in_pieces: bool) -> Iterator[Table | Con
     if path.stat().st_size == 0:
         raise InputError(f"{path} is empty. Save or copy it again.")
     suffix = inner_suffix(path)
+    if suffix == ".ts":
+        raise InputError(f"{path} holds time series, which only a model with backbone=series or cnn1d takes.")
     for suffixes, fault in _UNREADABLE.items():
         if suffix in suffixes:
             raise InputError(

@@ -11,6 +11,7 @@ from lightning_da.core.errors import InputError
 from lightning_da.inputs.contents import Contents, Layout, Request
 from lightning_da.inputs.labels import as_labels, in_own_type
 from lightning_da.inputs.readers.variables import array_labels
+from lightning_da.inputs.series.hints import flattening_notes
 from lightning_da.inputs.tables.arrow import from_arrow
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame, as_column, as_table
@@ -42,6 +43,8 @@ def read_in_memory(given: InMemory, request: Request) -> Table | Contents:
         )
     shape = list(given.data.shape[1:]) if is_deep else None
     contents = Contents(table, request.like or Layout(table.values.shape[1], shape=shape))
+    if is_deep and request.like is None:
+        contents.notes += flattening_notes(given.name, given.data.shape)
     if contents.layout.columns is not None:
         contents.notes.append(f"{given.name}: columns are matched by position, as it has no column names.")
     return contents

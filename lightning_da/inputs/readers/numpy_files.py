@@ -14,6 +14,7 @@ from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
 from lightning_da.inputs.contents import Contents, Layout, Request, parsing
 from lightning_da.inputs.readers.variables import Variable, array_labels, as_matrix, from_variables, oriented, row_shape
+from lightning_da.inputs.series.hints import flattening_notes
 from lightning_da.inputs.tables.matrix import Matrix
 
 
@@ -56,7 +57,9 @@ def read_npy(path: Path, request: Request) -> Contents:
     contents = Contents(Matrix(path, rows), layout)
     if labelled and request.labels != "ignored":
         contents.labels = array_labels(labels, len(rows), str(path), request, contents.notes)
-    if like is not None and like.columns is not None:
+    if like is None:
+        contents.notes += flattening_notes(path.name, array.shape)
+    elif like.columns is not None:
         contents.notes.append(f"{path.name}: columns are matched by position, as it has no column names.")
     return contents
 

@@ -15,6 +15,7 @@ from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Contents, Layout, Request
 from lightning_da.inputs.labels import as_labels, unusable
 from lightning_da.inputs.row_roles import one_a_row
+from lightning_da.inputs.series.hints import flattening_notes
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.sparse import from_sparse
 from lightning_da.inputs.tables.table import Table
@@ -89,6 +90,8 @@ def from_variables(path: Path, variables: Mapping[str, Variable], request: Reque
     name = features_name(finder, request)
     array, place = finder.load_features(name), f"{path}, variable {name},"
     sizes = (*array.shape, math.prod(array.shape[1:]))
+    if request.like is None:
+        notes += flattening_notes(path.name, array.shape)
     labels = None if request.labels == "ignored" else load_labels(finder, name, sizes, request, notes)
     columns = next((texts(finder.load(found)) for found in finder.named(_COLUMNS, shared=True)), None)
 

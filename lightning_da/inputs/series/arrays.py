@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -57,10 +58,9 @@ def from_array(
         )
     limits.check_values(place, array.shape)
     notes = list[str]()
-    if count != len(array) and (count == array.shape[-1] or request.samples_in == "columns"):
+    labels_tell = count in (len(array), array.shape[-1]) and len(array) != array.shape[-1]
+    if count != len(array) if labels_tell else request.samples_in == "columns":
         notes.append(f"{short_name(place)}: the windows are taken from its last axis.")
-        array = np.moveaxis(array, -1, 0)
-    elif count == array.shape[-1] and request.samples_in == "columns":
         array = np.moveaxis(array, -1, 0)
     if array.ndim == 2:
         array = array[:, :, None]
@@ -76,6 +76,20 @@ def from_array(
     series = whole_series(place, signal, is_inside.sum(1), channels, interval, request, windowing)
     series.notes[:0] = notes
     return series
+
+
+def padded(cases: Any, place: object) -> np.ndarray:
+    """A list of series that may differ in length, each of shape (channels, steps) or (steps,), as one array."""
+    try:
+        each = [np.atleast_2d(np.asarray(case, np.float32)) for case in cases]
+        array = np.full((len(each), *np.max([case.shape for case in each], axis=0)), np.nan, np.float32)
+        for own, case in zip(array, each, strict=True):
+            own[: case.shape[0], : case.shape[1]] = case
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{place} must be an array of shape (windows, channels, steps), a list of series, or a DataFrame."
+        ) from None
+    return array
 
 
 def _has_channels_last(

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
 from lightning_da.inputs.columns import ColumnIndex, listed
 from lightning_da.inputs.contents import Layout, Request
-from lightning_da.inputs.series.signals import fill_holes, rate_ratio, resampled, resampling_note
+from lightning_da.inputs.series.signals import fill_holes, rate_ratio, resampled, resampling_note, sentinels_as_holes
 from lightning_da.inputs.series.windowing import Windowing
 from lightning_da.inputs.series.windows import Windows
+
+Side = Literal["source", "target"]
 
 _BY_WINDOW = ("labels", "scored", "ids", "groups", "weights", "domains", "stretches")
 
@@ -44,6 +46,38 @@ class Series:
         parts = {name: whole[indices] for name in _BY_WINDOW if (whole := getattr(self, name)) is not None}
         return dataclasses.replace(self, windows=self.windows.part(indices), **parts)
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self], place: object) -> Self:
+        """Of several files, whose names the spans then give; or of the pieces of one."""
+        if len(parts) == 1:
+            return parts[0]
+        windows = [part.windows for part in parts]
+        if len({part.place for part in parts}) > 1:
+            names = [np.full(len(part.windows), short_name(part.place), object) for part in parts]
+            windows = [
+                dataclasses.replace(each, spans={"file": name} | each.spans)
+                for each, name in zip(windows, names, strict=True)
+            ]
+        notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+        whole = cls(place, Windows.joined(windows), parts[0].layout, parts[-1].windowing, notes)
+        for name in ("ids", "groups", "weights", "domains"):
+            if all(getattr(part, name) is not None for part in parts):
+                setattr(whole, name, np.concatenate([getattr(part, name) for part in parts]))
+        if stretches := [part.stretches for part in parts if part.stretches is not None]:
+            offsets = np.cumsum([0, *(own.max(initial=0) + 1 for own in stretches[:-1])])
+            whole.stretches = np.concatenate([own + offset for own, offset in zip(stretches, offsets, strict=True)])
+        if labelled := [part.labels for part in parts if part.labels is not None and len(part.labels)]:
+            blank = labelled[0][:1]
+            whole.labels = np.concatenate(
+                [blank.repeat(len(part.windows)) if part.labels is None else part.labels for part in parts]
+            )
+            whole.scored = np.concatenate([part.has_label for part in parts])
+        return whole
+
+    @property
+    def has_label(self) -> np.ndarray:
+        return np.full(len(self.windows), self.labels is not None) if self.scored is None else self.scored
+
 
 def short_name(place: object) -> str:
     return Path(str(place)).name
@@ -67,14 +101,12 @@ def whole_series(
 
     def where(step: int, channel: int) -> str:
         row = int(windows.starts.searchsorted(step, "right")) - 1
-        return f"{place}, series {row + 1}, step {step - windows.starts[row] + 1} of {_channel(windows, channel)}"
+        return f"{place}, series {row + 1}, step {step - windows.starts[row] + 1} of {_channel(windowing, channel)}"
 
     if not lengths.all():
         raise InputError(f"{place}, series {lengths.argmin() + 1} has no values. Delete it.")
     _check_values(signal, where, request)
-    check_channels(place, windows)
-    if count := fill_holes(signal, lengths):
-        notes.append(holes_note(name, count))
+    mend(place, signal, lengths, windowing, notes)
     if (
         interval
         and windowing.interval
@@ -87,21 +119,31 @@ def whole_series(
     return Series(place, windows, request.like or Layout(signal.shape[1]), windowing, notes)
 
 
-def holes_note(name: str, count: int) -> str:
-    return f"{name}: missing values ({count:,}) were filled in from the steps before and after them."
-
-
-def check_channels(place: object, windows: Windows) -> None:
-    for channel, values in enumerate(windows.signal.T):
+def mend(place: object, signal: np.ndarray, lengths: np.ndarray, windowing: Windowing, notes: list[str]) -> None:
+    """Fill the signal's missing values in place."""
+    name = short_name(place)
+    if windowing.fills_wild and (marks := sentinels_as_holes(signal)):
+        notes.append(f"{name}: {marks[0]:.10g} is taken to mark a missing value. To use it, set data.wild=keep.")
+    for channel, values in enumerate(signal.T):
         if np.isnan(values[0]) and np.isnan(values).all():
             raise InputError(
-                f"{place} has no value at all in {_channel(windows, channel)}. "
+                f"{place} has no value at all in {_channel(windowing, channel)}. "
                 "Give it that channel, or train without it."
             )
+    if counts := {index: count for index, values in enumerate(signal.T) if (count := fill_holes(values, lengths))}:
+        most = max(counts, key=counts.__getitem__)
+        notes.append(
+            f"{name}: missing values ({sum(counts.values()):,}) were filled in from the steps before and after them. "
+            f"Most are in {_channel(windowing, most)}, which lacks {counts[most] / len(signal):.1%} of its steps."
+        )
 
 
-def _channel(windows: Windows, index: int) -> str:
-    return f'the channel "{windows.channels[index]}"' if windows.channels else f"channel {index + 1}"
+def order_note(name: str, owner: str) -> str:
+    return f"{name} has its channels in another order than {owner}, so they are matched by name."
+
+
+def _channel(windowing: Windowing, index: int) -> str:
+    return f'the channel "{windowing.channels[index]}"' if windowing.channels else f"channel {index + 1}"
 
 
 def _check_values(signal: np.ndarray, where: Callable[[int, int], str], request: Request) -> None:
@@ -138,5 +180,5 @@ def _matched_channels(
     if extra := [each for position, each in enumerate(names) if position not in positions]:
         notes.append(f"{name}: {request.owner} has no {listed(extra)}, so that is left out.")
     if positions != sorted(positions):
-        notes.append(f"{name} has its channels in another order than {request.owner}, so they are matched by name.")
+        notes.append(order_note(name, request.owner))
     return signal.take(positions, axis=1)

@@ -5,33 +5,47 @@ from fractions import Fraction
 import numpy as np
 
 from lightning_da.core.errors import InputError
+from lightning_da.inputs.wild import is_sentinel
 
 SAME_RATE = 0.02
 """Two sampling rates that differ by no more than this share are taken as one."""
-_MOST_RATIO = 50
+_MOST_RATIO = 40
+_FAR = 4
+"""A sentinel lies this many times the range of a channel's other values away from them."""
 
 
-def fill_holes(signal: np.ndarray, lengths: np.ndarray) -> int:
-    """Replace NaN, in place, by a straight line within its recording, and count them.
-
-    A recording that lacks a channel altogether gets that channel's median. Every channel has some value.
-    """
-    ends, count = np.cumsum(lengths), 0
+def sentinels_as_holes(signal: np.ndarray) -> list[float]:
+    """Replace marks for a missing value, such as -9999, by NaN, and list them. Other spikes stay."""
+    found = []
     for values in signal.T:
-        holes = np.flatnonzero(np.isnan(values))
-        if len(holes) == 0:
+        ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+        if not (suspects := ends[is_sentinel(ends)]).size:
             continue
-        count += len(holes)
-        is_first = np.diff(holes, prepend=-2) > 1
-        run, recording = np.cumsum(is_first) - 1, ends.searchsorted(holes, "right")
-        before, after = holes[is_first][run] - 1, holes[np.roll(is_first, -1)][run] + 1
-        has_before, has_after = before >= (ends - lengths)[recording], after < ends[recording]
-        low, high = values[before], values[np.minimum(after, len(values) - 1)]
-        low, high = np.where(has_before, low, high), np.where(has_after, high, low)
-        line = low + (high - low) * (holes - before) / (after - before)
-        is_lacking = ~has_before & ~has_after
-        values[holes] = np.where(is_lacking, np.nanmedian(values), line) if is_lacking.any() else line
-    return count
+        rest = values[~np.isin(values, suspects) & ~np.isnan(values)]
+        for value in suspects if len(rest) and (extent := float(np.ptp(rest))) else ():
+            if max(float(rest.min()) - float(value), float(value) - float(rest.max())) > _FAR * extent:
+                values[values == value] = np.nan
+                found.append(float(value))
+    return found
+
+
+def fill_holes(values: np.ndarray, lengths: np.ndarray) -> int:
+    """Replace one channel's NaN, in place, by a straight line within each recording, and count them.
+
+    A recording that has none of the channel's values gets its median.
+    """
+    holes, ends = np.flatnonzero(np.isnan(values)), np.cumsum(lengths)
+    if len(holes) == 0:
+        return 0
+    is_first = np.diff(holes, prepend=-2) > 1
+    run, recording = np.cumsum(is_first) - 1, ends.searchsorted(holes, "right")
+    before, after = holes[is_first][run] - 1, holes[np.roll(is_first, -1)][run] + 1
+    has_before, has_after = before >= (ends - lengths)[recording], after < ends[recording]
+    low, high = values[before], values[np.minimum(after, len(values) - 1)]
+    low, high = np.where(has_before, low, high), np.where(has_after, high, low)
+    line = low + (high - low) * (holes - before) / (after - before)
+    values[holes] = np.where(has_before | has_after, line, np.nanmedian(values))
+    return len(holes)
 
 
 def rate_ratio(own: float, wanted: float, place: object, owner: str) -> Fraction:
@@ -46,17 +60,14 @@ def rate_ratio(own: float, wanted: float, place: object, owner: str) -> Fraction
 
 
 def resampled(values: np.ndarray, ratio: Fraction) -> np.ndarray:
-    """One evenly sampled recording with ``ratio`` times the steps. The first stays, and none lies beyond the last."""
+    """Evenly sampled values with ``ratio`` times the steps. The first stays, and none lies beyond the last."""
     from scipy.signal import resample_poly
 
     if ratio == 1 or len(values) == 1:
         return values
-    count = int((len(values) - 1) * ratio) + 1
-    new = np.empty((count, values.shape[1]), np.float32)
-    for channel, own in enumerate(values.T):
-        level = own.mean(dtype=np.float64)  # the filter's ripple would turn a large offset into a wave
-        new[:, channel] = level + resample_poly(own - level, ratio.numerator, ratio.denominator, padtype="edge")[:count]
-    return new
+    level = values.mean(0, dtype=np.float64)  # the filter's ripple would turn a large offset into a wave
+    new = level + resample_poly(values - level, ratio.numerator, ratio.denominator, padtype="edge")
+    return new[: int((len(values) - 1) * ratio) + 1].astype(np.float32)
 
 
 def resampling_note(name: str, own: float, wanted: float, owner: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer, check_number
+from lightning_da.inputs.series.windows import Windows
 
 WINDOW_LABELS = ("auto", "majority", "last")
 
@@ -21,10 +22,16 @@ class Windowing:
     window_label: str = "auto"
     channels_last: bool | None = None
     date_order: str | None = None
+    fills_holes: bool = True
+    """Whether missing values are interpolated, rather than refused."""
+    fills_wild: bool = True
+    """Whether a sentinel such as -9999 is a missing value."""
 
     n_channels: int | None = None
     """This and the remaining fields are settled by reading the first source."""
     channels: list[str] | None = None
+    id: str | None = None
+    """The column of a log that names its recordings."""
     interval: float | None = None
     """The time from one step to the next, if the source tells it."""
     steps: int | None = None
@@ -49,6 +56,10 @@ class Windowing:
     def reads_logs(self) -> bool:
         """Whether a table has a row for each step, rather than for each series."""
         return self.time is not None or self.window is not None or bool(self.recording)
+
+    def fits(self, windows: Windows) -> bool:
+        """Whether they are just as these settings would make them."""
+        return windows.shape[1:] == (self.n_channels, self.steps) and windows.channels == self.channels
 
     def plain(self) -> dict[str, Any]:
         return {name: value.item() if hasattr(value, "item") else value for name, value in vars(self).items()}

@@ -34,9 +34,10 @@ class Windows(Dataset[Any]):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """They have the same channels and the same columns of spans."""
+        """They have the same channels. A column of spans that some lack is empty there."""
         if len(parts) == 1:
             return parts[0]
+        names = dict.fromkeys(name for part in parts for name in part.spans)
         offsets = np.cumsum([0, *(len(part.signal) for part in parts[:-1])])
         return cls(
             np.concatenate([part.signal for part in parts]),
@@ -44,7 +45,10 @@ class Windows(Dataset[Any]):
             np.concatenate([part.lengths for part in parts]),
             max(part.steps for part in parts),
             parts[0].channels,
-            {name: np.concatenate([part.spans[name] for part in parts]) for name in parts[0].spans},
+            {
+                name: np.concatenate([part.spans.get(name, np.full(len(part), "", object)) for part in parts])
+                for name in names
+            },
         )
 
     def __len__(self) -> int:
@@ -74,6 +78,11 @@ class Windows(Dataset[Any]):
     def part(self, indices: np.ndarray) -> Self:
         spans = {name: values[indices] for name, values in self.spans.items()}
         return dataclasses.replace(self, starts=self.starts[indices], lengths=self.lengths[indices], spans=spans)
+
+    def unpadded(self) -> tuple[np.ndarray, np.ndarray]:
+        """A signal of these windows end to end, and their lengths."""
+        offsets = np.arange(self.lengths.sum()) - np.repeat(np.cumsum(self.lengths) - self.lengths, self.lengths)
+        return self.signal[np.repeat(self.starts, self.lengths) + offsets], self.lengths
 
     def with_steps(self, steps: int) -> Self:
         """Padded or cut off to that many."""

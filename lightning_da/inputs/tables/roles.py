@@ -84,6 +84,13 @@ def assign_roles(table: Table, request: Request) -> Contents:
     return contents
 
 
+def first_layout(table: Table, request: Request) -> tuple[Layout, Table]:
+    """The layout of a first source, and the table under its names. No label is read."""
+    table, saved = _without_blank_margins(table)
+    layout = _first_layout(table, saved, request)
+    return layout, dataclasses.replace(table, names=list(layout.order or table.names))
+
+
 def _without_blank_margins(table: Table) -> tuple[Table, list[int]]:
     """Drops the columns that have neither a name nor a value, and names the other nameless ones.
 
