@@ -7,6 +7,7 @@ overwrite: false         # replace the results in output_dir
 checkpoint_seconds: 60   # how often an unfinished fit is saved
 objective: nuclear_norm  # the score that a job returns to a sweeper; target_accuracy uses target labels
 validators: quick        # quick, or all, which adds source_holdout and circular and fits the model twice more
+level: null             # for values, the share that the intervals are to hold, such as 0.8; by default 0.9
 labels_to_ask: 50        # how many new rows to propose in to_label.csv
 keep_source_rows: true   # false stores means of several source rows in the checkpoints, in place of the rows
 

@@ -12,7 +12,9 @@ from .data.files import Files as Files
 from .data.loaders import PairedBatch as PairedBatch
 from .estimators.classifier import DomainAdaptationClassifier as DomainAdaptationClassifier
 from .estimators.one_call import fit as fit
+from .estimators.own_model import assess as assess
 from .estimators.pipeline import adaptation_pipeline as adaptation_pipeline
+from .estimators.predicted_files import PredictedFiles as PredictedFiles
 from .estimators.regressor import DomainAdaptationRegressor as DomainAdaptationRegressor
 from .evaluation.result import Result as Result
 from .experiment.hydra_app.search_path import register_configs as register_configs
@@ -24,6 +26,7 @@ from .monitoring.history import History as History
 from .monitoring.job import monitor as monitor
 from .storage.onnx import export_onnx as export_onnx
 from .storage.predicting import predict_file as predict_file
+from .training.modules import AssessedModule as AssessedModule
 from .training.modules import AutoModule as AutoModule
 from .training.modules import CAPLSModule as CAPLSModule
 from .training.modules import CORALModule as CORALModule

@@ -12,6 +12,7 @@ from lightning_da.methods.auto.auto import Auto
 from lightning_da.methods.dsf.dsf import DSF
 from lightning_da.methods.gsmax import GSMAX
 from lightning_da.methods.nearest_neighbour import NearestNeighbour
+from lightning_da.methods.outside.assessed import Assessed
 from lightning_da.methods.subspace.capls import CAPLS
 from lightning_da.methods.subspace.gfk import GFK
 from lightning_da.methods.subspace.jda import JDA
@@ -37,6 +38,7 @@ from lightning_da.methods.subspace.coral import CORAL
 
 __all__ = [
     "XOR",
+    "AssessedModule",
     "AutoModule",
     "Benchmark",
     "CAPLSModule",
@@ -84,6 +86,9 @@ class DSFModule(SteppingShell, DSF, LightningModule): ...
 
 
 class AutoModule(SolvingShell, Auto, LightningModule): ...
+
+
+class AssessedModule(SolvingShell, Assessed, LightningModule): ...
 
 
 class NearestNeighbourModule(SolvingShell, NearestNeighbour, LightningModule): ...

@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from lightning_da.core.errors import InputError
-from lightning_da.core.outcome import NO_COLUMNS, Columns, HasExtraColumns
+from lightning_da.core.errors import InputError, check_number
+from lightning_da.core.outcome import NO_COLUMNS, Classes, Columns, HasExtraColumns
 
 COVERAGE = 0.9
+"""The level of every estimate's range, and of intervals unless another is chosen."""
+HIGHEST_LEVEL = 0.999
 _STRATA = 10
 
 
@@ -23,7 +25,19 @@ class _ValueFields(NamedTuple):
 
 
 class ValuePredictions(_ValueFields, HasExtraColumns):
-    """``values`` and a 90% interval from ``lower`` to ``upper``, in the input's order and the labels' unit."""
+    """``values`` and an interval from ``lower`` to ``upper``, in the input's order and the labels' unit."""
+
+
+def check_level(level: float | None, outcome: "Classes | Values | None" = None) -> None:
+    """Refuse a level that is no share, or that is given for classes."""
+    if level is None:
+        return
+    check_number("level, a share such as 0.8,", level, above=0, at_most=HIGHEST_LEVEL)
+    if isinstance(outcome, Classes):
+        raise InputError(
+            "level is for the intervals round predicted values, and this model predicts classes. "
+            "The estimate's range is always at 90%. Leave level out."
+        )
 
 
 def are_values(labels: np.ndarray | None) -> bool:

@@ -16,6 +16,7 @@ from lightning_da.backbones.class_names import embed_class_names
 from lightning_da.core.errors import InputError, check_choice, suggestion
 from lightning_da.core.schema import CLASSIFICATION, REGRESSION, TASKS
 from lightning_da.core.values import are_values
+from lightning_da.data.outside import Outside
 from lightning_da.inputs.columns import ColumnIndex, listed
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.datasets import RowsOnly, as_dataset, needs_dataset, rows_at
@@ -37,7 +38,7 @@ from lightning_da.inputs.tables.sparse import SparseRows
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Column, digest_of
 
-_BY_ROW = ("labels", "ids", "groups", "weights", "scored", "index", "words", "paths", "_row_numbers")
+_BY_ROW = ("labels", "ids", "groups", "weights", "scored", "index", "words", "paths", "outside", "_row_numbers")
 
 
 class Grouping(NamedTuple):
@@ -88,6 +89,8 @@ class Domain:
     """Of series: the windows that the rows are, or that they were made of."""
     scored: np.ndarray | None = field(default=None, init=False, repr=False)
     """Which of a target's rows have a label, if only some may. The other entries of ``labels`` mean nothing."""
+    outside: Outside | None = field(default=None, init=False, repr=False)
+    """What a model that was fitted elsewhere says of the rows."""
     _raw: list[Column] | None = field(default=None, init=False, repr=False)
     _encoded_by: str | None = field(default=None, init=False, repr=False)
     _label_form = None

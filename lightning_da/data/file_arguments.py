@@ -41,7 +41,7 @@ def as_inputs(side: str, given: Inputs) -> list[Path | InMemory]:
     return inputs
 
 
-def for_each(side: str, inputs: Sequence[Path | InMemory], labels: Any) -> list[Any]:
+def for_each(side: str, inputs: Sequence[Path | InMemory], labels: Any, what: str = "labels") -> list[Any]:
     """For each of ``inputs``: the path of its labels, the labels themselves, or ``None``."""
     if labels is None or (isinstance(labels, list | tuple) and not labels):
         return [None] * len(inputs)
@@ -52,7 +52,7 @@ def for_each(side: str, inputs: Sequence[Path | InMemory], labels: Any) -> list[
     are_arrays = _is_list(labels, lambda each: not is_name(each)) and len(labels) == len(inputs)
     parts = list(labels) if are_paths or are_arrays else [labels]
     if len(parts) != len(inputs):
-        raise InputError(f"data.{side}_labels must name one file for each of data.{side}: {len(inputs)} in all.")
+        raise InputError(f"data.{side}_{what} must name one file for each of data.{side}: {len(inputs)} in all.")
     return [_path(each) if is_name(each) else each for each in parts]
 
 

@@ -57,7 +57,7 @@ def prepare(sources: Sequence[Domain], target: Domain, options: DataOptions, ans
     schema = Schema(
         row_shape=list(sources[0].row_shape),
         columns=sources[0].columns,
-        classes=with_new_classes(outcome.names, answers) if kind is Classes else [],
+        classes=with_new_classes(outcome.names, answers, target) if kind is Classes else [],
         source_names=names,
         source_sizes=[len(domain) for domain in sources],
         target_name=target.name,

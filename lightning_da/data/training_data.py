@@ -139,7 +139,9 @@ class TrainingData:
             pipeline.schema = dataclasses.replace(self.schema, non_negative=is_possible and not (labels < 0).any())
         else:
             classes = self.schema.classes[: int(torch.cat(self.source_labels).max()) + 1]
-            pipeline.schema = dataclasses.replace(self.schema, classes=with_new_classes(classes, answers))
+            pipeline.schema = dataclasses.replace(
+                self.schema, classes=with_new_classes(classes, answers, self.target_domain)
+            )
         return dataclasses.replace(self, schema=pipeline.schema, pipeline=pipeline, answers=answers)
 
     def with_target_rows(self, kept: np.ndarray) -> Self:
@@ -167,6 +169,9 @@ class TrainingData:
         return PairedBatches(labelled, self.target, sampler, self.schema.seed, group, self.source_weights)
 
 
-def with_new_classes(classes: list[Any], answers: Answers) -> list[Any]:
+def with_new_classes(classes: list[Any], answers: Answers, target: Domain | None = None) -> list[Any]:
+    """Followed by any that only an outside model predicts, and then by any that only the answers have."""
+    outside = [] if target is None or target.outside is None else target.outside.classes
     known = set(map(str, classes))
-    return [*classes, *(label for label in np.unique(answers.labels).tolist() if str(label) not in known)]
+    new = {str(label): label for label in (*outside, *np.unique(answers.labels).tolist()) if str(label) not in known}
+    return [*classes, *new.values()]

@@ -222,14 +222,16 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     def _note_labels(self) -> None:
         """Set any attributes that describe the fitted model's labels."""
 
-    def _predictions(self, X: Any, domain: str) -> tuple[Any, Answers]:
+    def _predictions(self, X: Any, domain: str, level: float | None = None) -> tuple[Any, Answers]:
         """The model's, and the answers of those rows that were answered in ``fit``."""
         check_is_fitted(self, "model_")
         pipeline, index = self.model_.pipeline, self.model_.schema.domain_index(domain)
         encoded = pipeline.encode(self._checked(X, "X"), device=str(self.model_.device), domain=index)
         keys = _keys(encoded.rows) if self._answered and index == TARGET else ()
         found = {row: self._answered[key] for row, key in enumerate(keys) if key in self._answered}
-        return self.model_.predict(encoded, domain), Answers(np.array([*found], int), np.array([*found.values()]))
+        return self.model_.predict(encoded, domain, level=level), Answers(
+            np.array([*found], int), np.array([*found.values()])
+        )
 
     def transform(self, X: Any, domain: str = "target") -> np.ndarray:
         """The adapted features."""

@@ -13,7 +13,16 @@ from lightning_da.estimators.recipe import Recipe
 IN_MEMORY = "<in memory>"
 """Stands in a config for what is no plain setting, such as a DataFrame."""
 
-_PATHS = ("source", "target", "source_labels", "target_labels", "answers", "image_root")
+_PATHS = (
+    "source",
+    "target",
+    "source_labels",
+    "target_labels",
+    "answers",
+    "image_root",
+    "source_predictions",
+    "target_predictions",
+)
 _COLUMN_OR_VALUES = ("label", "id", "groups", "weights", "domain")
 
 
@@ -22,7 +31,7 @@ def job_config(recipe: Recipe, chosen: Preset, data: Mapping[str, Any]) -> tuple
     choices, config = job_defaults(chosen, data.get("backbone", "none"))
     if not isinstance(recipe.model, dict):
         choices["model"] = type(recipe.model).__name__.removesuffix("Module").lower()
-    config |= {key: getattr(recipe, key) for key in ("seed", "baseline", "labels_to_ask", "keep_source_rows")}
+    config |= {key: getattr(recipe, key) for key in ("seed", "baseline", "labels_to_ask", "keep_source_rows", "level")}
     config["trainer"] |= {"max_steps": recipe.max_steps, "accelerator": recipe.accelerator}
     if choices["backbone"] != "none" and "device" in config["backbone"]:
         config["backbone"]["device"] = recipe.accelerator

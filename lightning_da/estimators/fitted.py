@@ -30,6 +30,13 @@ class Fitted(NamedTuple):
             return self
         return self._replace(baseline=copy.deepcopy(self.separate_baseline).forget_source_rows())
 
+    def at_level(self, level: float | None) -> "Fitted":
+        """With both models' intervals at that level, if there is one."""
+        if level is None:
+            return self
+        model, other = self.model.at_level(level), self.separate_baseline
+        return self._replace(model=model, baseline=other.at_level(level) if other else self.baseline and model)
+
     def assessed(
         self,
         data: TaskData,

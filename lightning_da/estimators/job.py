@@ -41,7 +41,7 @@ class Job:
 
     def result(self, model: Method, fitting: Fitting, shifts: ShiftedColumns | None = None) -> Result:
         """Fit the baseline of what :meth:`fit` gave, and assess both."""
-        fitted = Fitted(model, self.recipe.baseline_of(model, self.data), fitting)
+        fitted = Fitted(model, self.recipe.baseline_of(model, self.data), fitting).at_level(self.recipe.level)
         fitted = fitted if self.recipe.keep_source_rows else fitted.without_source_rows()
         result = fitted.assessed(self.task_data, self.setup, self.recipe.labels_to_ask, shifts)
         setup = dataclasses.replace(self.setup, notes=list(dict.fromkeys([*self.setup.notes, *class_notes(result)])))

@@ -3,15 +3,17 @@
 import inspect
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from lightning_da.core.errors import InputError, suggestion
 from lightning_da.core.python_wording import in_python, speaking_python
+from lightning_da.core.values import check_level
 from lightning_da.data.files import Files
 from lightning_da.estimators.configs import job_config
 from lightning_da.estimators.job import Job, target_index
+from lightning_da.estimators.presets import Preset
 from lightning_da.estimators.recipe import Recipe, chosen_model
 from lightning_da.evaluation.result import Result, Setup
 from lightning_da.methods.terms.matching import MetricLike
@@ -33,6 +35,7 @@ def fit(
     weights: Any = None,
     sample_weight: Any = None,
     answers: Any = None,
+    level: float | None = None,
     seed: int = 0,
     max_steps: int | None = None,
     accelerator: str = "auto",
@@ -54,6 +57,7 @@ def fit(
         weights: The column that says how much each source row counts, or a number for each.
         sample_weight: Another name for ``weights``.
         answers: Labels that you have for some target rows, as for :meth:`Result.answer`.
+        level: For values, the share of them that the intervals are to hold; by default 0.9.
         seed: Decides the folds, batches, initial weights and dropout.
         max_steps: For a model that takes gradient steps; by default its own number.
         accelerator: ``cpu``, ``cuda`` or ``auto``, for fitting. The fitted model is kept on the CPU.
@@ -68,7 +72,7 @@ def fit(
         >>> result.save("run")  # doctest: +SKIP
     """
     with speaking_python():
-        _check_names(options)
+        check_names(options, fit)
         if weights is not None and sample_weight is not None:
             raise InputError("weights and sample_weight are two names for one thing. Give one of them.")
         is_one_table = "domain" in options or isinstance(source, str | Path)  # a file may hold both domains
@@ -77,27 +81,39 @@ def fit(
                 'Give the labelled rows and those to adapt to, as in fit(source, target, label="species").'
             )
         node, chosen = chosen_model(model, metric, model_params)
-        recipe = Recipe(node, seed, max_steps, accelerator, baseline, labels_to_ask, keep_source_rows)
+        recipe = Recipe(node, seed, max_steps, accelerator, baseline, labels_to_ask, keep_source_rows, level)
         recipe.new_model()  # so that bad settings are refused before any slow read
-        are_files = _are_files(answers)
-        given: dict[str, Any] = {"source": source, "target": target, "label": label, "groups": groups}
-        given |= {"weights": sample_weight if weights is None else weights, "answers": answers if are_files else None}
-        given = {key: value for key, value in given.items() if value is not None} | options
-        choices, config = job_config(recipe, chosen, given)
-        preset = {key: config["data"][key] for key in ("batch_size", "balanced")}
-        files = Files(**preset | given | {"backbone": config["backbone"]})
-        if len(tasks := files.tasks()) > 1:
-            option = "target_domain" if "domain" in given else "target"
-            names = ", ".join(task.target for task in tasks)
-            raise InputError(f"fit adapts to one target, and there are {len(tasks)}: {names}. Give one as {option}.")
-        data = files.datamodule(tasks[0], seed)
-        setup = Setup(choices, config, files.fingerprints(), files.notes(), files.warnings(), files.columns())
-        for warning in setup.warnings:
-            warnings.warn(in_python(warning), stacklevel=2)
-        job = Job(recipe, data, setup, target_index(given, files, tasks[0]))
-        if answers is not None and not are_files:
-            job = job.with_answers(answers)
-        return job.result(*job.fit())
+        given = {"source": source, "target": target, "label": label, "groups": groups}
+        return run(
+            recipe, chosen, Files, given | {"weights": sample_weight if weights is None else weights}, options, answers
+        )
+
+
+def run(
+    recipe: Recipe, chosen: Preset, kind: type[Files], given: dict[str, Any], options: dict[str, Any], answers: Any
+) -> Result:
+    """Read the data, fit and assess. ``given`` and ``options`` are the arguments of ``kind``, if they are not None."""
+    are_files = _are_files(answers)
+    given = given | {"answers": answers if are_files else None}
+    given = {key: value for key, value in given.items() if value is not None} | options
+    choices, config = job_config(recipe, chosen, given)
+    if kind is not Files:
+        choices["data"], config["data"]["_target_"] = "predictions", f"lightning_da.{kind.__name__}"
+    preset = {key: config["data"][key] for key in ("batch_size", "balanced")}
+    files = kind(**preset | given | {"backbone": config["backbone"]})
+    if len(tasks := files.tasks()) > 1:
+        option = "target_domain" if "domain" in given else "target"
+        names, action = ", ".join(task.target for task in tasks), "fit adapts to" if kind is Files else "assess judges"
+        raise InputError(f"{action} one target, and there are {len(tasks)}: {names}. Give one as {option}.")
+    data = files.datamodule(tasks[0], recipe.seed)
+    check_level(recipe.level, data.schema.outcome)
+    setup = Setup(choices, config, files.fingerprints(), files.notes(), files.warnings(), files.columns())
+    for warning in setup.warnings:
+        warnings.warn(in_python(warning), stacklevel=3)
+    job = Job(recipe, data, setup, target_index(given, files, tasks[0]))
+    if answers is not None and not are_files:
+        job = job.with_answers(answers)
+    return job.result(*job.fit())
 
 
 def _are_files(answers: Any) -> bool:
@@ -107,12 +123,14 @@ def _are_files(answers: Any) -> bool:
     return isinstance(answers, str | Path)
 
 
-def _check_names(options: Mapping[str, Any]) -> None:
-    known = [
-        name for name in (*inspect.signature(fit).parameters, *inspect.signature(Files).parameters) if name != "options"
-    ]
+def check_names(options: Mapping[str, Any], function: Callable[..., Result], *kinds: type[Files]) -> None:
+    """Refuse the ``options`` that neither ``function`` nor its data takes."""
+    known = [name for each in (function, Files, *kinds) for name in inspect.signature(each).parameters]
+    known = [name for name in known if name != "options"]
     for name in options:
         if name not in known:
-            meant = _OTHER_NAMES.get(name, name)
-            hint = suggestion(meant, known) or " Settings of the model go in model_params; see help(lightning_da.fit)."
-            raise InputError(f"fit has no option {name}.{hint}")
+            meant, own = _OTHER_NAMES.get(name, name), function.__name__
+            lead = " Settings of the model go in model_params; see" if "model_params" in known else " See"
+            raise InputError(
+                f"{own} has no option {name}.{suggestion(meant, known) or f'{lead} help(lightning_da.{own}).'}"
+            )

@@ -10,6 +10,7 @@ import torch
 
 from lightning_da.backbones.extraction import choose_device
 from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer, check_number
+from lightning_da.core.values import check_level
 from lightning_da.estimators.presets import Preset, instantiate, preset, preset_names
 from lightning_da.methods.base import Method
 from lightning_da.methods.stepped import Stepped
@@ -31,7 +32,10 @@ def chosen_model(
         name = type(model).__name__.removesuffix("Module").lower()
         return model, preset(name if name in preset_names("model") else None)
     if hasattr(model, "fit"):
-        raise InputError('A model of another library goes in as the learner: model_params={"learner": model}.')
+        raise InputError(
+            'A model of another library goes in as the learner, which is fitted anew: model_params={"learner": model}. '
+            "To judge one that you have fitted, use lightning_da.assess(model, source, target)."
+        )
     chosen = preset(model, metric if isinstance(metric, str) else None)
     if metric is not None and not chosen.takes_metric:
         raise InputError(f"metric would do nothing with model={model or 'auto'!r}. Leave it out, or choose dwmd.")
@@ -50,12 +54,14 @@ class Recipe:
     baseline: bool = True
     labels_to_ask: int = 50
     keep_source_rows: bool = True
+    level: float | None = None
 
     def __post_init__(self) -> None:
         check_integer("seed", self.seed, at_least=0)
         if self.max_steps is not None:
             check_integer("max_steps", self.max_steps)
         check_choice("accelerator", self.accelerator, ("cpu", "cuda", "gpu", "auto"))
+        check_level(self.level)
         check_flag("baseline", self.baseline)
         check_flag("keep_source_rows", self.keep_source_rows)
         check_integer("labels_to_ask", self.labels_to_ask, at_least=0)
@@ -82,7 +88,7 @@ class Recipe:
     def baseline_of(self, model: Method, data: PairedDataModule) -> Method | None:
         """Fitted; or ``model`` itself if that does not adapt."""
         with self._seeded():
-            baseline = self.new_model().baseline_for(data.schema)
+            baseline = self.new_model().baseline_for(data.schema, bool(data.training.answers))
         if baseline is None:
             return model
         if not self.baseline:

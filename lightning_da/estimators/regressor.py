@@ -19,8 +19,8 @@ class DomainAdaptationRegressor(RegressorMixin, Adapting):
             raise InputError("X has one sample. A source needs at least two.")
         return y
 
-    def _values(self, X: Any, domain: str) -> np.ndarray:
-        predictions, answers = self._predictions(X, domain)
+    def _values(self, X: Any, domain: str, level: float | None = None) -> np.ndarray:
+        predictions, answers = self._predictions(X, domain, level)
         values = np.column_stack(predictions)
         values[answers.rows] = answers.labels[:, None]
         return values
@@ -29,6 +29,6 @@ class DomainAdaptationRegressor(RegressorMixin, Adapting):
         """The values. ``domain`` is ``target``, ``source`` or a source's name."""
         return self._values(X, domain)[:, 0]
 
-    def predict_interval(self, X: Any, domain: str = "target") -> np.ndarray:
-        """The lower and the upper end of a 90% interval, of shape (rows, 2)."""
-        return self._values(X, domain)[:, 1:]
+    def predict_interval(self, X: Any, domain: str = "target", *, level: float | None = None) -> np.ndarray:
+        """The ends, of shape (rows, 2), of intervals for a share ``level`` of the values; by default 0.9."""
+        return self._values(X, domain, level)[:, 1:]

@@ -103,7 +103,7 @@ def assess(
         baseline_scored=scored if baseline is predictor else _score(data, predicted.baseline),
         baseline_kind="none" if baseline is None else "itself" if separate is None else "separate",
         shifts=shifts,
-        adaptation=_adaptation(predictor, baseline),
+        adaptation=_adaptation(predictor, baseline, is_outside=target.outside is not None),
         n_rows=len(target),
         n_answers=len(training.answers.rows),
         contents=InMemory(predictor, separate, data, predicted, labels_to_ask),
@@ -139,10 +139,12 @@ def _shifts(predictor: Predictor, data: TaskData) -> ShiftedColumns:
     )
 
 
-def _adaptation(predictor: Predictor, baseline: Predictor | None) -> Adaptation:
+def _adaptation(predictor: Predictor, baseline: Predictor | None, is_outside: bool) -> Adaptation:
     if not isinstance(predictor, _Chooses):
         return Adaptation(adapted=baseline is not predictor)
     said, dropped = predictor.summary(), list(getattr(predictor, "dropped_columns", []))
+    if is_outside:
+        return Adaptation(bool(said["adapters"]), reasons=said["reasons"])
     return Adaptation(bool(said["adapters"]), True, said["adapters"], said["reasons"], said.get("why"), dropped)
 
 

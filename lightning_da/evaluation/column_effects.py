@@ -1,15 +1,18 @@
 """How much a model's predictions depend on each column, from a predictor alone."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import cast
 
 import numpy as np
 from scipy import sparse
 
+from lightning_da.core.errors import InputError
 from lightning_da.core.outcome import OpenPredictions, Predictions
 from lightning_da.core.values import ValuePredictions, Values
 from lightning_da.data.domain import Domain
 from lightning_da.data.subsets import sample_indices
+from lightning_da.evaluation.outside_effects import imitation, outputs_with_each_replaced
 from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.rows import take
@@ -30,10 +33,34 @@ def column_effects(
     Permuting within the target would miss a column that the model relies on and that is stuck or empty there.
     For classes the effect is the mean share of a row's probability that moves to other classes. For values it is the
     root mean square change, in standard deviations of the source's labels. Very wide rows get no effects.
+    Where only a model's stored predictions are at hand, trees that imitate it are asked in its place.
     """
     if not names or pipeline.schema.n_features > _MOST_FEATURES:
         return {}
     size = min(_ROWS, _PREDICTED_ROWS // len(names))
+    outputs = None
+    with suppress(InputError):  # a user's function may take no rows but those that it was given
+        outputs = outputs_with_each_replaced(sources, target, names, size)
+    if outputs is None:
+        rows = _with_each_replaced(pipeline, sources, target, names, size)
+        if target.outside is not None:
+            found = imitation(sources, target)(cast(np.ndarray, rows.rows))
+        else:
+            given = predict(rows)
+            found = given.values[:, None] if isinstance(given, ValuePredictions) else given.probabilities
+        outputs = np.split(found, len(names) + 1)
+    (before, *after), outcome = outputs, pipeline.schema.outcome
+    if isinstance(outcome, Values):
+        effects = [np.sqrt(np.mean((each - before) ** 2)) / outcome.scale for each in after]
+    else:
+        effects = [np.abs(each - before).sum(1).mean() / 2 for each in after]
+    return dict(zip(names, map(float, effects), strict=True))
+
+
+def _with_each_replaced(
+    pipeline: Pipeline, sources: Sequence[Domain], target: Domain, names: Sequence[str], size: int
+) -> Encoded:
+    """Some target rows, and then the same with each column taken from the sources."""
     (own, own_words), (donors, donor_words) = _sample([target], size), _sample(sources, size)
     order = np.random.default_rng(0).choice(len(donors), len(own))
     encoding, rows, words = pipeline.encoding, [own], [own_words]
@@ -46,12 +73,7 @@ def column_effects(
             counts = None if donor_words is None else donor_words[order]
         rows.append(np.where(features, donors[order], own))
         words.append(counts)
-    found = predict(Encoded(np.vstack(rows), None if own_words is None else sparse.vstack(words, "csr")))
-    if isinstance(found, ValuePredictions):
-        before, *after = np.split(found.values / cast(Values, pipeline.schema.outcome).scale, len(rows))
-        return {name: float(np.sqrt(np.mean((each - before) ** 2))) for name, each in zip(names, after, strict=True)}
-    before, *after = np.split(found.probabilities, len(rows))
-    return {name: float(np.abs(each - before).sum(1).mean() / 2) for name, each in zip(names, after, strict=True)}
+    return Encoded(np.vstack(rows), None if own_words is None else sparse.vstack(words, "csr"))
 
 
 def _sample(domains: Sequence[Domain], size: int) -> tuple[np.ndarray, sparse.csr_matrix | None]:

@@ -16,11 +16,13 @@ from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.training_data import TrainingData
 from lightning_da.evaluation.answered import AnswersOutlook, answered_classes, answered_values
 from lightning_da.evaluation.estimate import Estimate, far_outside
+from lightning_da.evaluation.source_score import SourceScore, source_score
 from lightning_da.evaluation.validators import Agreements, discrepancy, nuclear_norm
 from lightning_da.evaluation.verdict import UNCLEAR, class_verdict, share_warnings, value_verdict
 from lightning_da.witness.classes import ClassWitness
 from lightning_da.witness.ranges import accuracy_range, error_range
 from lightning_da.witness.sample import Encoder, Sample
+from lightning_da.witness.source_score import source_signs
 from lightning_da.witness.values import ValueWitness, value_witness
 
 AnyPredictions = Predictions | OpenPredictions | ValuePredictions
@@ -53,6 +55,8 @@ class Judgement:
     """How many rows were predicted as of no class, if the model can do that."""
     answers: AnswersOutlook | None = None
     """What the answers gained, if the model says what it predicts for each when it is left out."""
+    source_score: SourceScore | None = None
+    """Of a model that was fitted elsewhere, if its predictions for the source are known."""
 
 
 @torch.no_grad()
@@ -119,9 +123,11 @@ def _judge_classes(
         return Judgement(None, UNCLEAR, ["Without a source there is nothing to judge or estimate by."], [], validators)
     witness, rows, classes = ClassWitness.of(sample), sample.target_rows, data.schema.classes
     probabilities = predictions.probabilities
-    adapted = probabilities.argmax(1)
-    unadapted = baseline.probabilities.argmax(1) if isinstance(baseline, Predictions | OpenPredictions) else None
-    expected = accuracy_range(witness.signs(adapted[rows], ~np.isin(rows, data.answers.rows)), witness.trials())
+    adapted = _class_numbers(data, predictions)
+    unadapted = _class_numbers(data, baseline) if isinstance(baseline, Predictions | OpenPredictions) else None
+    signs, on_source = witness.signs(adapted[rows], ~np.isin(rows, data.answers.rows)), source_signs(data, witness)
+    expected = accuracy_range(signs if on_source is None else on_source.for_accuracy(signs), witness.trials())
+    own_score, own_warnings = source_score(data, on_source)
     warnings, corrected, outlook = far_outside(witness.views), None, None
     if data.answers:
         expected, corrected, outlook = answered_classes(data, witness, probabilities[rows], left_out, expected)
@@ -139,11 +145,19 @@ def _judge_classes(
     return Judgement(
         Estimate.of_accuracy(expected),
         *verdict,
-        warnings=[*share_warnings(counts, sizes, classes), *warnings],
+        warnings=[*own_warnings, *share_warnings(counts, sizes, classes), *warnings],
         validators=validators,
         class_shares=ClassShares(classes, _shares(sizes), before, _shares(counts)),
         answers=outlook,
+        source_score=own_score,
     )
+
+
+def _class_numbers(data: TrainingData, predictions: Predictions | OpenPredictions) -> np.ndarray:
+    """An outside model may predict another class than its likeliest, as one with a tuned threshold does."""
+    if isinstance(predictions, OpenPredictions):
+        return predictions.probabilities.argmax(1)
+    return data.schema.outcome.encode(predictions.labels).numpy()
 
 
 def _judge_values(
@@ -156,13 +170,16 @@ def _judge_values(
     outcome, rows = cast(Values, data.schema.outcome), witness.sample.target_rows
     values = outcome.encode(predictions.values).numpy()[:, None]
     unadapted = outcome.encode(baseline.values).numpy()[rows, None] if isinstance(baseline, ValuePredictions) else None
-    expected = error_range(witness.signs(values[rows]), witness.trials(values[rows]))
+    signs, on_source = witness.signs(values[rows]), source_signs(data, witness)
+    expected = error_range(signs if on_source is None else on_source.for_error(signs), witness.trials(values[rows]))
+    own_score, own_warnings = source_score(data, on_source)
     corrected, outlook = None, None
     if data.answers:
         expected, corrected, outlook = answered_values(data, witness, values[rows], left_out, expected)
     verdict = value_verdict(witness, values[rows], unadapted, corrected)
     estimate = Estimate.of_error(expected, outcome.scale)
-    return Judgement(estimate, *verdict, warnings=far_outside(witness.views), validators={}, answers=outlook)
+    warnings = [*own_warnings, *far_outside(witness.views)]
+    return Judgement(estimate, *verdict, warnings=warnings, validators={}, answers=outlook, source_score=own_score)
 
 
 def _shares(counts: np.ndarray) -> list[float]:

@@ -20,6 +20,7 @@ from lightning_da.evaluation.measures import Measure
 from lightning_da.evaluation.rounds import Round, round_between
 from lightning_da.evaluation.scores import Scores
 from lightning_da.evaluation.shifted_columns import ShiftedColumns
+from lightning_da.evaluation.source_score import SourceScore
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,7 +118,7 @@ class Setup:
 class Result:
     """A fitted model, its predictions for the target, and how far to trust them.
 
-    :func:`fit` and :func:`load_result` give one. Print it, or leave it as the last line of a notebook's cell.
+    :func:`fit`, :func:`assess` and :func:`load_result` give one. Print it, or end a notebook's cell with it.
     """
 
     task: Task
@@ -156,6 +157,11 @@ class Result:
     def estimate(self) -> Estimate | None:
         """The ``value``, ``low`` and ``high`` of the accuracy in percent, or of the RMSE. No target label is used."""
         return self.judgement.estimate
+
+    @property
+    def source_score(self) -> SourceScore | None:
+        """For :func:`assess`: the ``value`` of your model's accuracy or RMSE on the source, and if it ``flatters``."""
+        return self.judgement.source_score
 
     @property
     def answer_gain(self) -> AnswersOutlook | None:

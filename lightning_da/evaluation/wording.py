@@ -23,7 +23,7 @@ _SCORES = {
     "r2": "R2",
     "rmse": "RMSE",
     "mae": "MAE",
-    "coverage": "Within the 90% interval",
+    "coverage": "Within the interval",
     "interval_width": "The interval's width",
 }
 _LOWER_IS_BETTER = ("log_loss", "calibration_error", "rmse", "mae")
@@ -157,6 +157,8 @@ def summary(result: "Result") -> str:
 
 def _what_was_done(result: "Result") -> str:
     adaptation, name = result.adaptation, result.setup.choices.get("model")
+    if name == "assessed":
+        return _what_your_model_did(result)
     if not adaptation.chosen:
         model = "this model" if name in (None, "adapted") else f"model={name}"
         if result.adapted:
@@ -170,6 +172,16 @@ def _what_was_done(result: "Result") -> str:
         return f"Adapted by {means}."
     moved = f"{counts['shifted']} of {counts['compared']} columns have shifted" if counts["shifted"] else None
     return f"Adapted by {means}, as {adaptation.why or moved or 'the unlabelled target gave evidence for it'}."
+
+
+def _what_your_model_did(result: "Result") -> str:
+    if result.adapted:
+        return "Your model's predictions are corrected by the answers."
+    left, measure = "Your model's predictions are left as they are.", result.measure
+    if (own := result.judgement.source_score) is None:
+        return left
+    doubt = ", which flatters it" if own.flatters else ""
+    return f"{left} Its {measure.estimated} on the source is {measure.write_estimated(own.value)}{doubt}."
 
 
 def _what_answers_gained(result: "Result") -> str:

@@ -15,6 +15,7 @@ from lightning_da.evaluation.result import NO_ADAPTATION, Adaptation, Fitting, R
 from lightning_da.evaluation.rounds import Round
 from lightning_da.evaluation.scores import Scores
 from lightning_da.evaluation.shifted_columns import ShiftedColumns
+from lightning_da.evaluation.source_score import SourceScore
 from lightning_da.evaluation.verdict import UNCLEAR
 from lightning_da.experiment.stored_task import StoredTask
 from lightning_da.methods.network.own_encoder import EncoderLike
@@ -59,6 +60,7 @@ def as_entry(result: Result, files: Mapping[str, str | None]) -> Entry:
         "class_shares": judgement.class_shares and judgement.class_shares._asdict(),
         "answer_gain": judgement.answers and judgement.answers._asdict(),
         "last_round": result.last_round and result.last_round._asdict(),
+        "source_score": judgement.source_score and judgement.source_score._asdict(),
         "unknown_rows": judgement.unknown_rows,
         "auto": _choice(adaptation) if adaptation.chosen else None,
         "reasons": None if adaptation.chosen else adaptation.reasons or None,
@@ -142,6 +144,7 @@ def _judgement(entry: Entry) -> Judgement:
         class_shares=shares and ClassShares(**shares),
         unknown_rows=entry.get("unknown_rows"),
         answers=gain and AnswersOutlook(**gain),
+        source_score=SourceScore(**entry["source_score"]) if "source_score" in entry else None,
     )
 
 

@@ -20,7 +20,7 @@ OPERATIONAL_KEYS = (
 )
 """Settings that say how a job runs and not what it computes, or whose effect shows in another."""
 
-_TOP_LEVEL = {"labels_to_ask": 50, "keep_source_rows": True, "encoder": None}
+_TOP_LEVEL = {"labels_to_ask": 50, "keep_source_rows": True, "level": None, "encoder": None}
 _ANSWERS: dict[str, Any] = {"answers": None, "classes": []}
 _NETWORK = {
     **{"information_weight": 0.0, "confusion_weight": 0.0, "conditional_weight": 0.0, "label_shift": False},

@@ -79,6 +79,11 @@ def check_config(spec: JobSpec) -> None:
     check_flag("keep_source_rows", spec.option("keep_source_rows"))
     check_integer("labels_to_ask", spec.option("labels_to_ask"), at_least=0)
     check_number("labels_to_ask", spec.option("labels_to_ask"), at_most=2000)
+    if config["data"].get("_target_") == "lightning_da.PredictedFiles":
+        if config["model"].get("_target_") != "lightning_da.AssessedModule":
+            raise InputError("data=predictions assesses your own model. Leave model= out, or use data=files.")
+        if config["validators"] == "all" or config["objective"] in REFIT_OBJECTIVES:
+            raise InputError("source_holdout and circular refit the model, which data=predictions cannot do.")
     if config["resume"] and config["overwrite"]:
         raise InputError("resume=true keeps earlier results and overwrite=true replaces them. Choose one.")
     if config["resume"] and not spec.named_folder:

@@ -39,7 +39,7 @@ class TrainingRunner(TaskRunner[PairedDataModule]):
     def fit(self, task: Task, data: PairedDataModule) -> Fitted:
         model = self.new_model()
         baseline: Method | None = model
-        if (unfitted := model.baseline_for(data.schema)) is not None:
+        if (unfitted := model.baseline_for(data.schema, bool(data.training.answers))) is not None:
             baseline = self._fitted_baseline(unfitted, task, data) if self.config["baseline"] else None
         listener = partial(self.tracker.log_step, task.name) if self.cluster.is_first else None
         curves = CurveRecorder(self.config["trainer"]["log_every_n_steps"], listener)

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from lightning_da.core.errors import InputError
 from lightning_da.core.termination import StopFlag
+from lightning_da.core.values import check_level
 from lightning_da.data.tasks import Task, TaskSet
 from lightning_da.data.training_data import TrainingData
 from lightning_da.estimators.fitted import Fitted
@@ -60,13 +61,14 @@ class TaskRunner(Generic[Data]):
         if data.unfit is not None:
             raise InputError(data.unfit)
         model.check_task(data.schema)
+        check_level(self.spec.option("level"), data.schema.outcome)
         model.default_steps(data)
         model.check_storable()
         self.objective = settled_objective(self.config, MEASURES[data.schema.outcome.loss_name])
 
     def run(self, task: Task, data: Data) -> tuple[Entry, list[str]]:
         """The task's entry for results.json, and notes for its reader."""
-        fitted = self.fit(task, data)
+        fitted = self.fit(task, data).at_level(self.spec.option("level"))
         fitted = fitted if self.spec.option("keep_source_rows") else fitted.without_source_rows()
         own = TaskData(data.training, data.source_domains, data.target_domain, task=task)
         model, baseline = fitted.model, fitted.separate_baseline

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 import torch
@@ -14,12 +14,13 @@ from lightning_da.core.distributed import Group
 from lightning_da.core.errors import InputError
 from lightning_da.core.outcome import Classes, OpenClasses
 from lightning_da.core.schema import Schema
-from lightning_da.core.values import Values
+from lightning_da.core.values import Values, check_level
 from lightning_da.data.domain import Domain
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.encoding.encoding import Chunk, Encoded
 from lightning_da.methods.chunks import all_chunks, each_chunk, evaluating
 from lightning_da.methods.heads.base import Inference
+from lightning_da.methods.heads.interval import Interval
 from lightning_da.methods.state import Storable
 
 if TYPE_CHECKING:
@@ -209,7 +210,7 @@ class Method(Storable):
         activated = self.schema.outcome.activate(inference.outputs)
         return torch.cat([activated, *(head(inference) for head in self.heads.each())], 1)
 
-    def predict(self, rows: Any, domain: str = "target", group: Group = None) -> Any:
+    def predict(self, rows: Any, domain: str = "target", group: Group = None, *, level: float | None = None) -> Any:
         """The :class:`Predictions` for raw rows; or :class:`ValuePredictions`, or :class:`OpenPredictions`.
 
         Args:
@@ -217,8 +218,19 @@ class Method(Storable):
                 are left out. Categories, dates, text and gaps are treated as in training.
             domain: Whose statistics to use: ``target``, ``source``, or a source's name.
             group: Ranks that all call this with the same rows, and share the work. Each gets every result.
+            level: For values, as for :meth:`at_level`.
         """
+        if level is not None:
+            return self.at_level(level).predict(rows, domain, group)
         return self._decode(all_chunks(partial(self._score_chunk, domain=domain), self._encoded(rows, domain), group))
+
+    def at_level(self, level: float) -> Self:
+        """A copy whose intervals are to hold this share of the true values. It shares all else with this model."""
+        check_level(level, self.schema.outcome)
+        other = copy.copy(self)
+        other._modules = self._modules | {"heads": copy.deepcopy(self.heads)}
+        cast(Interval, other.heads["interval"]).set_level(level)
+        return other
 
     def predict_in_chunks(self, rows: Any, domain: str = "target") -> Iterator[Any]:
         """:meth:`predict` for some thousand rows at a time, so that their probabilities need not be held together."""

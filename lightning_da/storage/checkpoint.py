@@ -20,6 +20,7 @@ HEADER = "lightning_da"
 
 
 METHODS = {
+    "AssessedModule": "outside.assessed:Assessed",
     "AutoModule": "auto.auto:Auto",
     "CAPLSModule": "subspace.capls:CAPLS",
     "CORALModule": "subspace.coral:CORAL",

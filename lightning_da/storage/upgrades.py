@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import torch
 
 from lightning_da.core.errors import InputError
+from lightning_da.core.values import COVERAGE
 from lightning_da.methods.state import FORMAT
 
 State: TypeAlias = dict[str, Any]
@@ -78,6 +79,9 @@ def heads_of_format_2(doubt: State) -> tuple[list[str], State]:
         return [], {}
     name, state = "interval" if "whitening" in doubt else "unknown", dict(doubt)
     state |= zip(_PACKED_SCALARS[name], map(torch.clone, state.pop("constants")), strict=True)
+    if name == "interval":  # at 90%, with no quantiles to give another level
+        state |= {"quantiles": torch.zeros(0), "level": torch.tensor(COVERAGE)}
+        state |= {"source_factor": torch.ones(()), "shift_factor": torch.ones(())}
     return [name], {f"{name}.{key}": value for key, value in state.items()}
 
 

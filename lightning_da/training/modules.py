@@ -13,6 +13,7 @@ from lightning_da.methods.nearest_neighbour import NearestNeighbour
 from lightning_da.methods.network.network import Network
 from lightning_da.methods.network.own_encoder import EncoderLike
 from lightning_da.methods.network.presets import DANN, RTN, FineTuning
+from lightning_da.methods.outside.assessed import Assessed
 from lightning_da.methods.subspace.capls import CAPLS
 from lightning_da.methods.subspace.coral import CORAL
 from lightning_da.methods.subspace.gfk import GFK
@@ -49,6 +50,9 @@ class DSFModule(SteppingShell, DSF, LightningModule): ...
 
 
 class AutoModule(SolvingShell, Auto, LightningModule): ...
+
+
+class AssessedModule(SolvingShell, Assessed, LightningModule): ...
 
 
 class NearestNeighbourModule(SolvingShell, NearestNeighbour, LightningModule): ...

@@ -102,9 +102,9 @@ class Shell(ReleasedMembers):
         """
         return adapt_to_rows(self, rows, answers, shift)
 
-    def baseline_for(self, schema: Schema) -> Method | None:
-        """``baseline()``, or ridge regression if that cannot predict values."""
-        baseline = self.baseline()
+    def baseline_for(self, schema: Schema, has_answers: bool = True) -> Method | None:
+        """``baseline()``, or ridge regression if that cannot predict values. Only answers adapt an outside model."""
+        baseline = None if self.needs_raw_rows and not has_answers else self.baseline()
         if baseline is not None and schema.is_regression and not baseline.regresses:
             return self.sibling(Auto)(adapt=False, learner="ridge")
         return baseline

@@ -32,6 +32,10 @@ class ErrorSigns(NamedTuple):
     extrapolation: float
     """The root mean square difference between the two readings, counting only rows far outside the source."""
 
+    def less_disagreement(self, counted: float) -> "ErrorSigns":
+        """Without the part of the squared disagreement that the model's errors on the source show already."""
+        return self._replace(disagreement=max(0.0, self.disagreement**2 - counted) ** 0.5)
+
 
 class ErrorTrial(NamedTuple):
     """The signs that a witness fitted on the other sources showed on one source, and its errors there."""

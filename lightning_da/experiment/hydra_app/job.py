@@ -47,6 +47,8 @@ def _describe(cfg: DictConfig, hydra: Any) -> JobSpec:
     if config["output_dir"] is not None:
         folder = Path(str(config["output_dir"])).expanduser().absolute() / (hydra.sweep.subdir if sweeping else "")
     choices = {group: name for group, name in hydra.runtime.choices.items() if not group.startswith("hydra/")}
+    if choices.get("model") == "_assessed":  # which only data=predictions chooses
+        choices["model"] = "assessed"
     if hydra.job.config_name == "adapt":
         choices |= {"data": "next_batch", "model": "adapted", "metric": "none"}
     named = config["output_dir"] is not None or any(".dir=" in override for override in hydra.overrides.hydra)

@@ -21,7 +21,7 @@ from lightning_da.inputs.tables.header import NUMBER
 from lightning_da.inputs.tables.table import LABEL_NAMES, Table, as_strings
 
 _SEPARATORS = ",;\t|"
-_ID_NAMES = ("id", "", "index", "unnamed: 0")
+ID_NAMES = ("id", "", "index", "unnamed: 0")
 
 
 def read_labels(path: Path, rows: Contents, request: Request) -> np.ndarray | None:
@@ -74,7 +74,7 @@ def _ids(rows: Contents, name: str) -> list[str] | None:
 
 def _names(rows: Contents, request: Request) -> set[str]:
     own = (rows.layout.id, rows.layout.label, request.id, request.label)
-    return {*_ID_NAMES, *LABEL_NAMES, *(name_key(name) for name in own if name)}
+    return {*ID_NAMES, *LABEL_NAMES, *(name_key(name) for name in own if name)}
 
 
 def _is_header(first: list[str], lines: list[str], rows: Contents, request: Request) -> bool:
@@ -91,7 +91,7 @@ def _from_table(path: Path, rows: Contents, request: Request, header: bool | Non
     try:
         identifier, label = _columns(table, rows, request)
         if identifier is not None:
-            table = table.take(_lines_by_id(table, identifier, rows))
+            table = table.take(lines_by_id(table, identifier, rows))
             rows.notes.append(f"{path.name}: the labels are matched to the rows by id.")
         elif len(table) != len(rows.table):
             raise InputError(f"{path} has {len(table)} labels for {len(rows.table)} rows. Give one for each.")
@@ -109,7 +109,7 @@ def _columns(table: Table, rows: Contents, request: Request) -> tuple[int | None
         return next((keys.index(name_key(name)) for name in names if name is not None and name_key(name) in keys), None)
 
     identifier, label = (
-        first_of(rows.layout.id, request.id, *_ID_NAMES),
+        first_of(rows.layout.id, request.id, *ID_NAMES),
         first_of(rows.layout.label, request.label, *LABEL_NAMES),
     )
     if not table.has_header:
@@ -127,7 +127,7 @@ def _columns(table: Table, rows: Contents, request: Request) -> tuple[int | None
     return identifier, label
 
 
-def _lines_by_id(table: Table, identifier: int, rows: Contents) -> np.ndarray:
+def lines_by_id(table: Table, identifier: int, rows: Contents, what: str = "label") -> np.ndarray:
     """For each row, its place in the table. Rows without ids are numbered from 0, as in the predictions."""
     theirs = as_strings(table.columns[identifier])
     ids = _ids(rows, table.names[identifier] if table.has_header else "id")
@@ -139,12 +139,12 @@ def _lines_by_id(table: Table, identifier: int, rows: Contents) -> np.ndarray:
     lines: dict[str, int] = {}
     for line, name in enumerate(theirs):
         if lines.setdefault(name, line) != line:
-            raise InputError(f'{table.cell(line, identifier)}: the id "{name}" occurs twice. Keep one label for it.')
+            raise InputError(f'{table.cell(line, identifier)}: the id "{name}" occurs twice. Keep one {what} for it.')
     if ids is None and set(ours) != set(theirs):
         raise InputError(
-            f"{table.place} gives its labels by id, and {rows.table.place} has no ids. "
-            "Name their column with data.id, or keep only the labels, in the rows' order."
+            f"{table.place} gives its {what}s by id, and {rows.table.place} has no ids. "
+            f"Name their column with data.id, or keep only the {what}s, in the rows' order."
         )
     if absent := [name for name in ours if name not in lines]:
-        raise InputError(f"{table.place} has no label for the ids {listed(absent, 5)}. Give one for each row.")
+        raise InputError(f"{table.place} has no {what} for the ids {listed(absent, 5)}. Give one for each row.")
     return np.array([lines[name] for name in ours])

@@ -119,7 +119,8 @@ def fitted_clone(estimator: Any, source: Labelled, seed: int) -> Any:
     if last is (estimator[-1] if isinstance(own, Pipeline) else estimator):
         raise InputError(
             "The learner is frozen, but auto must fit it, on rescaled columns and on folds of the source. "
-            "Pass the estimator itself, without FrozenEstimator."
+            "To judge a model that you have fitted, use lightning_da.assess(model, source, target). "
+            "To have auto fit it anew, pass the estimator itself, without FrozenEstimator."
         )
     for name, value in getattr(own, "get_params", dict)().items():
         if name.rpartition("__")[2] == "random_state" and value is None:
