@@ -2,16 +2,21 @@
 
 from typing import Any, NamedTuple
 
+import torch
+from torch import Tensor
+
 from lightning_da.core.linalg import leading_axes
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.drift import Profile
 from lightning_da.inputs.rows import is_matrix
+from lightning_da.methods.pooling import FEWEST_POOLED, pools
 from lightning_da.methods.pseudo_labels import class_sums
 from lightning_da.methods.self_training.clusters import NARROW, clustering_of
 from lightning_da.methods.source_summary import MOST_CELLS, SourceSummary
 
 _ROWS = 5000
 _MOST_AXES, _AXIS_CELLS = 256, 2**20
+_MOST_POOLS, _POOL_CELLS, _POOL_AXES = 400, 2**19, 32
 
 
 class Records(NamedTuple):
@@ -39,11 +44,15 @@ def _summarise(data: TrainingData) -> SourceSummary:
     schema, width = data.schema, data.schema.n_features
     sample = data.source_sample(max(10, min(_ROWS, MOST_CELLS // width)))
     rows, strata = sample.rows.float(), schema.outcome.strata(sample.labels)
-    sizes = strata.bincount()
-    means = class_sums(rows, strata, len(sizes)) / sizes[:, None]
-    labels = schema.outcome.from_mean(class_sums(sample.labels[:, None].float(), strata, len(sizes))[:, 0] / sizes)
+    pool = _pool_numbers(rows, strata, schema.seed)
+    sizes = pool.bincount()
+    means = class_sums(rows, pool, len(sizes)) / sizes[:, None]
+    labels = schema.outcome.from_mean(class_sums(sample.labels[:, None].float(), pool, len(sizes))[:, 0] / sizes)
 
-    residuals, freedom = rows - means[strata], max(1, len(rows) - len(sizes)) ** 0.5
+    residuals, freedom = rows - means[pool], max(1, len(rows) - len(sizes)) ** 0.5
+    squares = class_sums(residuals.square().sum(1, keepdim=True), pool, len(sizes))[:, 0]
+    spreads = (squares / (sizes - 1).clamp(min=1)).sqrt()
+    residuals /= spreads[pool, None].clamp(min=1e-30)
     unit = residuals.norm(dim=0)
     unit = unit + unit.median() + 1e-30  # so that neither a column's unit nor one that hardly varies sets the axes
     axes = leading_axes(residuals / unit, max(1, min(_MOST_AXES, _AXIS_CELLS // width)), schema.seed)
@@ -54,4 +63,15 @@ def _summarise(data: TrainingData) -> SourceSummary:
     clustering = 0.0
     if schema.classes and not data.pipeline.has_categories:
         clustering = clustering_of(rows / (rows.std(0) + 1e-30) if width < NARROW else rows, strata, schema.seed)
-    return SourceSummary(sizes, means, labels, factors, rest, clustering)
+    return SourceSummary(sizes, means, labels, factors, rest, clustering, spreads)
+
+
+def _pool_numbers(rows: Tensor, strata: Tensor, seed: int) -> Tensor:
+    """Each row's pool. Those of many or wide rows are larger, so that the summary stays small."""
+    fewest = max(FEWEST_POOLED, len(rows) // max(1, min(_MOST_POOLS, _POOL_CELLS // rows.shape[1])))
+    centred = rows - rows.mean(0)
+    leading, numbers = centred @ leading_axes(centred, _POOL_AXES, seed), torch.empty_like(strata)
+    members = [(strata == stratum).nonzero()[:, 0] for stratum in strata.unique()]
+    for number, pool in enumerate(own[pool] for own in members for pool in pools(leading[own], fewest)):
+        numbers[pool] = number
+    return numbers

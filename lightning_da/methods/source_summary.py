@@ -12,34 +12,33 @@ _STAND_IN_ROWS = 2000
 
 
 class SourceSummary(NamedTuple):
-    """Of a sample of the rows that have passed the pipeline. For values, ranges of them stand in for classes."""
+    """A Gaussian mixture, fitted to a sample of the rows that have passed the pipeline.
+
+    Each component is a pool of similar rows of one class, or of one range of values: at least five, or the whole of a
+    smaller class. In checkpoints of format 2, each class is one pool.
+    """
 
     sizes: Tensor
     means: Tensor
     labels: Tensor
-    """Each class's index, or each range's mean value."""
+    """Each pool's class index, or its mean value."""
     factors: Tensor
-    """The covariance within the classes is ``factors.T @ factors`` plus the squares of ``rest``."""
+    """The covariance within the pools is ``factors.T @ factors`` plus the squares of ``rest``."""
     rest: Tensor
     clustering: float
     """How far the classes are clusters."""
-
-    @property
-    def shares(self) -> Tensor:
-        return self.sizes / self.sizes.sum()
-
-    def moments(self, shares: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Each column's mean and variance, if the classes had these shares."""
-        shares = self.shares if shares is None else shares
-        mean = shares @ self.means
-        return mean, shares @ (self.means - mean).square() + self.factors.square().sum(0) + self.rest.square()
+    spreads: Tensor | None = None
+    """What each pool's deviations are multiplied by."""
 
     def stand_in(self, seed: int) -> tuple[Tensor, Tensor]:
-        """Gaussian rows with these statistics, and their labels."""
-        size = max(10, min(_STAND_IN_ROWS, MOST_CELLS // self.means.shape[1]))
-        groups = torch.arange(len(self.sizes)).repeat_interleave((self.shares * size).ceil().long().clamp(min=2))
+        """About as many rows as were summarised, drawn from the mixture, and their labels."""
+        size = max(10, min(int(self.sizes.sum()), _STAND_IN_ROWS, MOST_CELLS // self.means.shape[1]))
+        counts = (self.sizes * size / self.sizes.sum()).round().long().clamp(min=2)
+        pools = torch.arange(len(counts)).repeat_interleave(counts)
         random = torch.Generator().manual_seed(seed)
-        noise = torch.randn(len(groups), len(self.factors), generator=random) @ self.factors
+        noise = torch.randn(len(pools), len(self.factors), generator=random) @ self.factors
         noise += torch.randn(noise.shape, generator=random) * self.rest
-        own_means = class_sums(noise, groups, len(self.sizes)) / groups.bincount()[:, None]
-        return noise + (self.means - own_means)[groups], self.labels[groups]
+        noise -= (class_sums(noise, pools, len(counts)) / counts[:, None])[pools]
+        if self.spreads is not None:
+            noise *= self.spreads[pools, None]
+        return noise + self.means[pools], self.labels[pools]

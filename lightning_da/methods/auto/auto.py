@@ -148,7 +148,8 @@ class Auto(Method):
     @torch.no_grad()
     def adapt_source_free(self, data: TrainingData) -> list[str]:
         assert self.records is not None
-        problem = dataclasses.replace(self._problem(data), adapt=True, summary=self.records.source)
+        summary, has_moved = self.records.source, bool(self.records.target.moved(data.target.rows, data.pipeline))
+        problem = dataclasses.replace(self._problem(data), adapt=True, summary=summary, has_moved=has_moved)
         self._adopt(solve_without_source(problem, self.stages, getattr(self.heads, "interval", None)))
         return self.reasons
 

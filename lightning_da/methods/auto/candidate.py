@@ -58,6 +58,8 @@ class Candidate:
     """For values, each source row's weight in judging the members."""
     self_training: SelfTraining | None = None
     """If this is set, it takes the predictor's place at the end."""
+    opinions: tuple[tuple[Tensor, Tensor | float], ...] = ()
+    """An earlier model's probabilities for the target's rows, with their share of self-training's vote."""
     left_out: LeftOut | None = None
     interval: Interval | None = None
 
@@ -108,6 +110,6 @@ class Candidate:
 
     def offering(self, gain: Tensor, offset: Tensor) -> Self:
         """With the map of the target's columns that leads to the other reading of the shift."""
-        if not ((gain != 1).any() or offset.any()):
+        if self.stages.corrections or not ((gain != 1).any() or offset.any()):  # those were fitted to their readings
             return self
         return self.with_stages(other=torch.stack([gain, offset])[None] * (self.stages.scale != 0))

@@ -21,6 +21,8 @@ _AXES, _VARIANCE_FLOOR = 256, 1e-6
 def measured(rows: Rows) -> Tensor:
     """A mask of the features that an instrument could have moved: not categories, nor codes that both domains share."""
     source, target = (part[:: 1 + len(part) // 1000] for part in (rows.source, rows.target))
+    if rows.summary is not None:  # stand-ins are continuous, whatever the column was
+        source = target
     own, both = distinct_values(source), distinct_values(torch.cat([source, target]))
     return without_categories(rows, (own > MOST_CODES) | (both > 1.5 * own))
 

@@ -25,6 +25,8 @@ class Problem:
     class_names: bool
     summary: SourceSummary | None = None
     """Given when a fitted model adapts without its source. The source rows of ``data`` are then drawn from it."""
+    has_moved: bool = True
+    """Then, whether the target differs from the one that the model had."""
 
     @property
     def seed(self) -> int:

@@ -2,7 +2,7 @@
 
 from typing import TypeAlias
 
-from lightning_da.methods.auto.adapters import alignment, answers, columns, names, self_training
+from lightning_da.methods.auto.adapters import alignment, answers, carrying_over, columns, names, self_training
 from lightning_da.methods.auto.adapters.dropout import drop_out_moved_categories
 from lightning_da.methods.auto.adapters.margins import self_train_on_words
 from lightning_da.methods.auto.adapters.shares import correct_class_shares
@@ -46,9 +46,7 @@ ANSWERS: Recipe = [Always(alignment.warn_of_the_other_reading), Always(answers.u
 """Follows ``CLASSES`` and ``VALUES``, which read no answer. So a new round of answers repeats only this."""
 TEXT: Recipe = [Always(text.fit), self_train_on_words, Always(text.note_answers)]
 NAMES: Recipe = [Always(names.fit), names.refine_on_the_target, Always(answers.use_answers)]
-SOURCE_FREE: Recipe = [
-    alignment.centre_without_source,
-    self_training.self_train_without_source,
-    Always(answers.use_answers),
-    Always(self_training.keep),
-]
+_CARRY_OVER: Recipe = [carrying_over.check_there_is_more_to_learn, carrying_over.take_up_the_learner]
+NEXT_CLASSES: Recipe = [*_CARRY_OVER, alignment.match_moments, self_training.self_train, *ANSWERS]
+NEXT_VALUES: Recipe = [*_CARRY_OVER, alignment.centre, *ANSWERS]
+"""For a fitted model without its source. The pipeline has already repaired single columns."""

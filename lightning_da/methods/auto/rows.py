@@ -13,8 +13,10 @@ from lightning_da.inputs.rows import take
 from lightning_da.inputs.scaling import scaling_for
 from lightning_da.methods.auto.labelled import Labelled
 from lightning_da.methods.auto.problem import Problem
+from lightning_da.methods.auto.stages import Stages
 from lightning_da.methods.self_training.clusters import CLEAR_CLUSTERS, NARROW, are_clusters, clustering_of
 from lightning_da.methods.shift import ShiftTest, measure_shift
+from lightning_da.methods.source_summary import SourceSummary
 from lightning_da.methods.target_sample import Answered, target_sample
 
 MOST_BOOSTED = 2000
@@ -49,6 +51,8 @@ class Rows:
     """Whether the source has more rows than were read."""
     n_copies: int
     """The rows that were left out as exact copies of others."""
+    summary: SourceSummary | None = None
+    """What the source rows were drawn from, if they only stand in for the real ones."""
 
     @classmethod
     def read(cls, problem: Problem) -> Self:
@@ -73,6 +77,7 @@ class Rows:
             problem.seed,
             is_sampled,
             n_copies,
+            problem.summary,
         )
 
     @classmethod
@@ -110,6 +115,8 @@ class Rows:
     @cached_property
     def clustering(self) -> float:
         """How far the source's classes are clusters, from 0 to 1."""
+        if self.summary is not None:
+            return self.summary.clustering
         return 0.0 if self.has_categories else clustering_of(self.source, self.labels, self.seed)
 
     @property
@@ -137,6 +144,10 @@ class Rows:
     def mapped(self, source: Tensor, target: Tensor) -> Self:
         """With other values in the same rows."""
         return dataclasses.replace(self, labelled=self.labelled._replace(rows=source), target=target)
+
+    def aligned(self, stages: Stages) -> Self:
+        """With the columns of both domains as ``stages`` maps them."""
+        return self.mapped(stages.aligned(self.source, 0), stages.aligned(self.target))
 
     def whole_source(self, problem: Problem, scale: Tensor) -> Labelled:
         """As much of the source as memory allows, times ``scale``."""

@@ -41,9 +41,9 @@ def solve(problem: Problem) -> Candidate:
 
 def solve_without_source(problem: Problem, stages: Stages, interval: Interval | None) -> Candidate:
     """Go on from a fitted model's ``stages`` and ``interval``."""
-    rows = Rows.read(problem)
-    rows = rows.mapped(stages.aligned(rows.source, 0), stages.aligned(rows.target))
-    return choose(problem, Candidate(stages, rows, interval=interval), recipes.SOURCE_FREE)
+    start = Candidate(stages, Rows.read(problem).aligned(stages), interval=interval)
+    is_regression = problem.data.schema.is_regression
+    return choose(problem, start, recipes.NEXT_VALUES if is_regression else recipes.NEXT_CLASSES)
 
 
 def first_candidate(problem: Problem) -> Candidate:

@@ -70,15 +70,7 @@ class LabelledRows(nn.Module):
         for name in ("centre", "projection", "rows", "probabilities"):
             self.register_buffer(name, torch.zeros(0))
 
-    def fill(
-        self,
-        source: Tensor,
-        labels: Tensor,
-        target: Tensor,
-        probabilities: Tensor,
-        seed: int,
-        keeps_source: bool = True,
-    ) -> None:
+    def fill(self, source: Tensor, labels: Tensor, target: Tensor, probabilities: Tensor, seed: int) -> None:
         """Store both domains' rows, as ``self.sphere`` gave them."""
         rows, n_classes = torch.cat([source, target]), probabilities.shape[1]
         known = torch.cat([labels, probabilities.argmax(1)])
@@ -87,8 +79,6 @@ class LabelledRows(nn.Module):
         self.projection = projection / typical_height((rows - self.centre) @ projection)
         self.rows = self._project(rows)
         self.probabilities = torch.cat([one_hot(labels, n_classes).to(rows), probabilities])
-        if not keeps_source:
-            self.rows, self.probabilities = self.rows[len(source) :].clone(), probabilities
 
     def forget_source_rows(self) -> None:
         """Those with certain labels, which include any answers, give way to means within their classes."""
@@ -110,6 +100,12 @@ class LabelledRows(nn.Module):
     def embed(self, rows: Tensor) -> Tensor:
         return self._project(self.sphere(rows))
 
+    def is_familiar(self, features: Tensor) -> Tensor:
+        """Whether each row is as near to a stored one as nine in ten of those are to another."""
+        own = self.rows[:: 1 + len(self.rows) // 1000]
+        usual = (own @ self.rows.T).topk(2).values[:, 1].quantile(0.1)
+        return torch.cat([(part @ self.rows.T).amax(1) for part in features.split(1000)]) >= usual
+
     def classify(self, features: Tensor) -> Tensor:
         nearest = (features @ self.rows.T).topk(min(_NEIGHBOURS + 1, len(self.rows))).indices
         # From differences, since inner products cannot tell a stored row from one close by.
@@ -128,7 +124,7 @@ class SelfTraining:
         scouted = vote(self.source, labels, self.target, False, COMMITTEE[:1]).argmax(1).bincount(minlength=len(sizes))
         self.moved = (scouted / len(target) - sizes / len(labels)).abs().sum().item() / 2
         self.keeps_shares = self.moved < _SHARES_CHANGED
-        self.opinions: list[tuple[Tensor, float]] = []
+        self.opinions: list[tuple[Tensor, Tensor | float]] = []
         """Other probabilities of the target's rows, each with the share of the vote that it then takes."""
         self.last_word: Callable[[Tensor], Tensor] | None = None
         """Revises the votes after those."""
@@ -154,7 +150,7 @@ class SelfTraining:
         votes = self.last_word(votes) if self.last_word else votes
         return votes if answered is None else answered.clamp(votes)
 
-    def keep(self, result: LabelledRows, answered: Answered | None, keeps_source: bool = True) -> None:
+    def keep(self, result: LabelledRows, answered: Answered | None) -> None:
         result.sphere = self.sphere
         votes = self.vote_with(answered) if answered else self.votes
-        result.fill(self.source, self.labels, self.target, votes, self.seed, keeps_source)
+        result.fill(self.source, self.labels, self.target, votes, self.seed)

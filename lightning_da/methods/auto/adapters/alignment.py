@@ -4,11 +4,8 @@ from lightning_da.core.schema import MEASUREMENT, POPULATION, UNKNOWN
 from lightning_da.methods.auto import instrument
 from lightning_da.methods.auto.adapters.moments import best_match, matched
 from lightning_da.methods.auto.candidate import Candidate
-from lightning_da.methods.auto.learners.linear import Linear
 from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.auto.rows import evenly
-from lightning_da.methods.self_training.clusters import are_clusters, distinct_values
-from lightning_da.methods.self_training.teacher import FEWEST_ROWS
 
 ALIGNMENT = "alignment"
 MOST_LEFT = 0.65
@@ -76,26 +73,6 @@ def centre(problem: Problem, current: Candidate) -> Candidate | None:
     return current.left_alone(_BY_A_POPULATION).offering(*match)
 
 
-def centre_without_source(problem: Problem, current: Candidate) -> Candidate | None:
-    """Far less can be checked than with the source, so only the means are matched."""
-    rows = current.rows
-    assert problem.summary is not None
-    if isinstance(current.stages.predictor, Linear) or len(rows.target) < FEWEST_ROWS:
-        current = current.noting("Without the source, nothing is learned from unlabelled text, or from so few rows.")
-        return current.left_alone("nothing can be learned from these rows without the source").replace(is_settled=True)
-    if problem.shift == POPULATION:
-        return _as_told(current, POPULATION)
-    features = instrument.without_categories(rows, distinct_values(rows.target[:1000]) > instrument.MOST_CODES)
-    centred = current.moved(*matched(rows, features, deviations=False))
-    if problem.shift == MEASUREMENT:
-        return _as_told(centred, MEASUREMENT)
-    is_spectrum = not rows.is_table and not are_clusters(problem.summary.clustering, len(features))
-    if is_spectrum and instrument.displacement(rows, features) > instrument.CERTAIN:
-        centred = centred.noting("Each measured column gets the source's mean, as an instrument has moved.", ALIGNMENT)
-        return centred.because(_BY_AN_INSTRUMENT)
-    return current.noting("The columns are not realigned. If an instrument has moved, set data.shift=measurement.")
-
-
 def _as_told(current: Candidate, shift: str) -> Candidate:
     if shift == POPULATION:
         return current.noting("The columns are not aligned, as data.shift=population.").left_alone(
@@ -109,7 +86,7 @@ def _as_told(current: Candidate, shift: str) -> Candidate:
 def warn_of_the_other_reading(problem: Problem, current: Candidate) -> Candidate | None:
     """Without answers nothing can weigh the reading that was not chosen. Warn if many predictions hang on it."""
     rows, stages = current.rows, current.stages
-    if problem.data.answers or len(stages.other) == 0:
+    if problem.data.answers or stages.corrections or len(stages.other) == 0:
         return None
     current = current.with_stages(other=stages.other.new_zeros(0))
     if current.self_training is not None and not rows.is_table:  # then the clusters decide

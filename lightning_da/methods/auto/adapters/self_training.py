@@ -14,7 +14,6 @@ from lightning_da.methods.auto.learners.base import Learner
 from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.self_training.committee import COMMITTEE, vote
 from lightning_da.methods.self_training.labelled_rows import LabelledRows, SelfTraining
-from lightning_da.methods.self_training.teacher import self_training
 
 SELF_TRAINING = "self_training"
 _WHY = "the classes are clusters, which can be found again in the target"
@@ -54,9 +53,9 @@ def self_train(problem: Problem, current: Candidate) -> Candidate | None:
     figures = {"drop": -100 * drop, "cost": -100 * cost}
     if not decided and cost >= max(UNDERSTATEMENT * drop, _NEGLIGIBLE):
         return current.noting(finding + "It is not used.", **figures)
-    is_unsure = rows.takes_trees and not trained.keeps_shares and cost > _NEGLIGIBLE
+    is_unsure = rows.takes_trees and not trained.keeps_shares and (cost > _NEGLIGIBLE or rows.summary is not None)
     share = HEDGED_VOTE if is_unsure else CLASSIFIER_VOTE
-    trained.opinions.append((current.predictor(Learner)(rows.target), share))
+    trained.opinions += [(current.predictor(Learner)(rows.target), share), *current.opinions]
     if isinstance(problem.learner, str):
         trained.sharpness = Calibration().fit(votes.lerp(validation.held_out, share), rows.labels).sharpness
     current = current.noting(finding + "It is used.", SELF_TRAINING, **figures).noting(
@@ -74,27 +73,11 @@ def _cross_validated(source: Labelled, trained: SelfTraining) -> Tensor:
     return held_out
 
 
-def self_train_without_source(problem: Problem, current: Candidate) -> Candidate:
-    """Start from the source's class means and scatter, with the model so far as one of the voters."""
-    stages, target = current.stages, current.rows.target
-    assert problem.summary is not None
-    features = target if stages.corrections else stages.predictor.embed(target)
-    before = stages.outputs(features, problem.width).softmax(1)
-    trained, reasons = self_training(problem.summary, problem.data, target, before, stages.scale)
-    if trained is None:
-        return current.noting("{reasons}", reasons=" ".join(reasons)).left_alone(
-            "little can be checked without the source"
-        )
-    current = current.noting("{reasons}", SELF_TRAINING, reasons=" ".join(reasons))
-    return current.replace(self_training=trained).because(_WHY)
-
-
 def keep(problem: Problem, current: Candidate) -> Candidate | None:
     """Make the self-trained labels the predictor, in place of all that came after the columns' map."""
     if (trained := current.self_training) is None:
         return None
-    has_source = problem.summary is None
-    trained.keep(predictor := LabelledRows(), current.rows.answered, has_source)
-    calibration = copy.deepcopy(current.stages.calibration) if has_source else Calibration()
+    trained.keep(predictor := LabelledRows(), current.rows.answered)
+    calibration = copy.deepcopy(current.stages.calibration)
     calibration.sharpness = trained.sharpness
     return current.replace(stages=current.stages.predicting_with(predictor, calibration))
