@@ -8,6 +8,7 @@
   output=PATH         the CSV file to write; by default predictions.csv
   probabilities=true  add a column for each class
   features=PATH       also write the adapted features, as .csv, .npy or .npz
+  level=SHARE         for values, the share that the intervals are to hold, such as 0.8
   onnx=PATH           export the model with its preprocessing
   domain=NAME         whose statistics to use: target, a source's name, or source if there is just one;
                       by default each row's own if the input has the run's data.domain column, or else the target's
@@ -19,6 +20,7 @@ encoding, decimal, date_order, image_root or samples_in, as for data=files.
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from lightning_da.cli.exits import run_command
@@ -27,13 +29,16 @@ from lightning_da.core.errors import InputError
 
 _FLAGS = ("probabilities", "header")
 _OPTIONS = (
-    *("checkpoint", "input", "output", "features", "onnx", "domain", "device", *_FLAGS),
+    *("checkpoint", "input", "output", "features", "onnx", "domain", "device", "level", *_FLAGS),
     *("id", "variable", "sheet", "encoding", "decimal", "date_order", "image_root", "samples_in"),
 )
 
 
 def _parse(arguments: Sequence[str]) -> dict[str, Any]:
     options = parse_options(arguments, _OPTIONS, _FLAGS)
+    if "level" in options:
+        with suppress(ValueError):  # text is refused with the range of levels
+            options["level"] = float(options["level"])
     if "checkpoint" not in options:
         raise InputError("Name the model: checkpoint=model.ckpt. Add --help to list the options.")
     if "input" not in options and ("onnx" not in options or {"output", "features"} & set(options)):
@@ -54,9 +59,15 @@ def _run(arguments: Sequence[str]) -> None:
         if "features" in options:
             print(f"Wrote the adapted features to {options['features']}")
     if onnx is not None:
+        from lightning_da.storage.loading import load_method
         from lightning_da.storage.onnx import export_onnx
 
-        export_onnx(find_checkpoint(options["checkpoint"]), onnx, domain=options.get("domain", "target"))
+        model = load_method(find_checkpoint(options["checkpoint"]))
+        export_onnx(
+            model.at_level(options["level"]) if "level" in options else model,
+            onnx,
+            domain=options.get("domain", "target"),
+        )
         print(f"Wrote the model to {onnx}")
 
 

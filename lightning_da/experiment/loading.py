@@ -30,6 +30,7 @@ def load_result(
         encoder: For a run with an encoder of your own: its class, or an instance. Only the models need it.
         data: Only for :meth:`Result.answer`, which fits again. By default it reads the files that the run did. If they
             have moved, or the data came from memory, give ``source``, ``target`` and so on as for :func:`fit`.
+            For a result of :func:`assess`, ``model`` is your own, without which :attr:`Result.model` cannot predict.
     """
     with speaking_python():
         folder = Path(folder).expanduser()
@@ -51,6 +52,9 @@ def load_result(
         if not data.keys() <= job["config"]["data"].keys():
             check_options("load_result", Files, data)
         (result,) = results_in(job | {"runs": [job["runs"][names.index(task or names[0])]]}, folder, encoder)
+        if "model" in data:
+            for each in filter(None, (result.model, result.baseline)):
+                each.around(data["model"])
     return dataclasses.replace(result, refitter=_SavedJob(data, encoder))
 
 
@@ -66,9 +70,10 @@ class _SavedJob:
         try:
             task_set, task, data = reload(earlier, **self.given, **{"encoder": self.encoder} if is_adapted else {})
         except (InputError, OSError) as error:
+            other = " Without the source, result.model.adapted(target, answers) gives a model that has learned them."
+            is_assessed = earlier.setup.choices.get("model") == "assessed"
             raise InputError(
-                f"Answers need the data that the run was fitted on. {error} "
-                "Without the source, result.model.adapted(target, answers) gives a model that has learned them."
+                f"Answers need the data that the run was fitted on. {error}{'' if is_assessed else other}"
             ) from None
         config, model = completed(earlier.setup.config), earlier.model
         answers = earlier.contents.answers or data.training.answers
@@ -84,5 +89,6 @@ class _SavedJob:
             baseline=config["baseline"],
             labels_to_ask=config["labels_to_ask"],
             keep_source_rows=config["keep_source_rows"],
+            level=config["level"],
         )
         return Job(recipe, data.with_answers(answers), earlier.setup, index).answered(earlier, labels)

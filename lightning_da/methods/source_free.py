@@ -20,6 +20,8 @@ class Adapted(NamedTuple, Generic[M]):
 
 
 def records_of(model: Method) -> Records:
+    if model.needs_raw_rows:
+        raise InputError("A model of your own cannot be adapted without its source. Assess it on the new rows instead.")
     if not model.source_free:
         raise InputError(
             f"{name_of(model)} cannot be adapted without its source. "

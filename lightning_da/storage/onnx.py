@@ -57,6 +57,8 @@ def export_onnx(model: Method | str | Path, path: str | Path, domain: str = "tar
 
     model = copy.deepcopy(model) if isinstance(model, Method) else load_method(model)
     model.check_storable()
+    if model.needs_raw_rows:
+        raise InputError("This model only corrects the predictions of your own, so it cannot be exported to ONNX.")
     if model.pipeline.series is not None:
         raise InputError(
             "A model with backbone=series cannot be exported to ONNX, as its features follow each window's length. "

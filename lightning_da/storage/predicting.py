@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -56,6 +57,7 @@ def predict_file(
     features: str | Path | None = None,
     domain: str = _TARGET,
     device: str | torch.device = "cpu",
+    level: float | None = None,
     id: str | None = None,
     variable: str | None = None,
     header: bool | None = None,
@@ -77,6 +79,7 @@ def predict_file(
         domain: Whose statistics to use: ``target``, a source's name, or ``source`` if there is one. By default
             the target's, unless the input has the column that told the domains apart in training.
         device: Where to run the model and its backbone.
+        level: For values, the share of them that the intervals are to hold; by default as in training.
         id: This and the remaining options are those of :class:`Files`. By default they are as in training.
 
     Returns:
@@ -88,7 +91,7 @@ def predict_file(
 
     reading: dict[str, Any] = {"id": id, "variable": variable, "header": header, "sheet": sheet, "encoding": encoding}
     reading |= {"decimal": decimal, "samples_in": samples_in, "date_order": date_order, "image_root": image_root}
-    job = PredictionJob(checkpoint, input, output, probabilities, features, domain, device, **reading)
+    job = PredictionJob(checkpoint, input, output, probabilities, features, domain, device, level, **reading)
     frame = pd.DataFrame(_joined(job.run(keep=True)))
     frame.attrs["notes"] = job.notes
     return frame
@@ -106,6 +109,7 @@ class PredictionJob:
         features: str | Path | None = None,
         domain: str = _TARGET,
         device: str | torch.device = "cpu",
+        level: float | None = None,
         **reading: Any,
     ) -> None:
         self.reading = {name: value for name, value in reading.items() if value is not None}
@@ -125,6 +129,10 @@ class PredictionJob:
         self.features = destination("features", features, FEATURE_FORMATS, [*taken, *filter(None, [self.output])])
         self.count, self._spoke = 0, time.monotonic()
         self._notes: dict[str, str] = {}
+        if level is not None:
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                self.model = self.model.at_level(level)
+            self._notes |= {str(each.message): str(each.message) for each in caught}
         self._has_drifted = False
         self._parts: list[dict[str, np.ndarray]] = []
 
@@ -174,13 +182,16 @@ class PredictionJob:
         positions = {name: np.flatnonzero(new.domains == name) for name in np.unique(new.domains)}
         return [(name, own, new.rows.part(own)) for name, own in positions.items()]
 
+    def _inputs(self, new: NewRows, positions: np.ndarray, rows: Encoded) -> ModelInputs:
+        return ModelInputs(rows, new.table.take(positions) if new.table and self.model.needs_raw_rows else None)
+
     def _columns(self, new: NewRows) -> Iterator[dict[str, np.ndarray]]:
         """The predictions, in runs of rows."""
         parts = self._by_domain(new)
         runs = (
             self.model.outcome.columns(predictions, self.probabilities)
-            for name, _, rows in parts
-            for predictions in self.model.predict_in_chunks(rows, name)
+            for name, positions, rows in parts
+            for predictions in self.model.predict_in_chunks(self._inputs(new, positions, rows).given, name)
         )
         if len(parts) == 1:
             yield from runs
@@ -200,9 +211,9 @@ class PredictionJob:
             self._notes |= {note: note for note in notes}
             notes = []
         parts = self._by_domain(new)
-        for name, _, rows in parts:
+        for name, positions, rows in parts:
             if model.records is not None and model.schema.domain_index(name) == TARGET:
-                notes += self._drift(rows, model.records.target)
+                notes += self._drift(self._inputs(new, positions, rows), model.records.target)
         if self.domain is _TARGET and any(name != "target" for name, _, _ in parts):
             notes.append(
                 f"{self.path.name}: rows of a source domain are predicted as that domain's. "
@@ -213,13 +224,15 @@ class PredictionJob:
             kind = note if is_whole else re.sub(r"[\d,.]+", "", note)[: len(str(self.path)) + _KIND_LENGTH]
             self._notes.setdefault(kind, note if is_whole else note + span)
 
-    def _drift(self, rows: Encoded, profile: Profile) -> list[str]:
+    def _drift(self, rows: ModelInputs, profile: Profile) -> list[str]:
         """A warning on the first rows in which columns that the model uses have moved."""
         if self._has_drifted:
             return []
         effects = DriftEffects(profile, self.model.pipeline, self.model.predict)
-        moved = effects.weighed(profile.moved(rows.rows, self.model.pipeline), ModelInputs(rows))
-        warning = drift_warning([each for each in moved if each["matters"]], self.path.name)
+        moved = profile.moved(rows.features, self.model.pipeline)
+        if self.model.can_predict_anew:
+            moved = [each for each in effects.weighed(moved, rows) if each["matters"]]
+        warning = drift_warning(moved, self.path.name)
         self._has_drifted = bool(warning)
         return warning
 

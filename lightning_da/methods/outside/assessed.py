@@ -200,6 +200,8 @@ class Assessed(Auto):
         return self.corrected(self._outputs(rows), rows, domain)
 
     def _outputs(self, rows: Any) -> Outputs:
+        if isinstance(rows, Encoded) and self.pipeline.encoding is None:  # a file's plain numbers
+            return self._outside(rows.rows)
         if not isinstance(rows, Domain):
             return self._outside(rows)
         if rows.outside is None:
