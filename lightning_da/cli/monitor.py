@@ -11,6 +11,7 @@
   timezone=NAME       where periods begin at midnight, for times that name their zone; by default UTC
   labels=PATH         files of ids and labels, which may come long after their rows
   label=NAME, id=NAME the columns of labels and of ids; by default as in training
+  ignore=[a,b]        columns that may move without an alarm, such as a counter
   min_rows=20         a period with fewer rows gets no estimate and no alarm
   fail_on_alarm=true  exit with status 3 if this run raises an alarm, or the latest period has one
   overwrite=true      forget the periods in output_dir, as for another model
@@ -35,12 +36,12 @@ ALARM = 3
 _FLAGS = ("fail_on_alarm", "overwrite", "header")
 _OPTIONS = (
     *("checkpoint", "input", "output_dir", "time", "every", "timezone", "labels", "label", "id", "min_rows", *_FLAGS),
-    *("logger", "project", "entity", "device", "variable", "sheet", "encoding", "decimal", "date_order"),
+    *("ignore", "logger", "project", "entity", "device", "variable", "sheet", "encoding", "decimal", "date_order"),
 )
 
 
-def _paths(text: str) -> list[str]:
-    """One path, or a list of them as for Hydra."""
+def _items(text: str) -> list[str]:
+    """One path or name, or a list of them as for Hydra."""
     if not (text.startswith("[") and text.endswith("]")) or Path(text).exists():
         return [text]
     [cells] = csv.reader([text[1:-1]], quotechar="'" if text[1:-1].lstrip()[:1] == "'" else '"', skipinitialspace=True)
@@ -54,7 +55,7 @@ def _run(arguments: Sequence[str]) -> int:
     if "every" in options and "time" not in options:
         raise InputError("every needs the column of dates, as in time=date. Without both, each file is one period.")
     check_flag("fail_on_alarm", fails := options.pop("fail_on_alarm", False))
-    options |= {name: _paths(options[name]) for name in ("input", "labels") if name in options}
+    options |= {name: _items(options[name]) for name in ("input", "labels", "ignore") if name in options}
     if options.get("min_rows", "").isdecimal():
         options["min_rows"] = int(options["min_rows"])
 

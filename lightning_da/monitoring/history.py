@@ -11,7 +11,7 @@ from tabulate import tabulate
 from lightning_da.core.errors import InputError
 from lightning_da.core.python_wording import in_python
 from lightning_da.inputs.columns import listed
-from lightning_da.monitoring.store import FORMAT, Entry
+from lightning_da.monitoring.store import FORMAT, Entry, read_json
 
 _MOST_PRINTED = 24
 
@@ -24,7 +24,7 @@ class History:
         periods: Those of monitor.json, oldest first. Each has ``period``, ``rows``, ``estimate``, ``shifted_columns``
             and ``alarm``, and ``scores`` where there are labels.
         measure: What is estimated: ``accuracy`` or ``rmse``.
-        settings: The model's digest, and the options that decide what a period is.
+        settings: The model's digest, and the options that the periods were made with.
         notes: What the checkpoint lacks, and what was skipped or assumed in the latest run.
         changed: The periods that the latest run added or changed.
         needs_attention: Whether that run raised an alarm, or the latest period that could be judged has one.
@@ -105,7 +105,7 @@ class History:
         return "\n".join([tabulate(rows, header, disable_numparse=True), *earlier, "", self.headline, *notes])
 
     def __repr__(self) -> str:
-        return in_python(self.text())
+        return self.text()
 
     def _repr_html_(self) -> str:
         from lightning_da.monitoring.page import fragment
@@ -117,15 +117,8 @@ class History:
 
     @classmethod
     def read(cls, path: Path) -> "History":
-        try:
-            stored = json.loads(path.read_text(encoding="utf-8-sig"))
-            if (found := stored.pop("format")) <= FORMAT:
-                return cls(**stored)
-        except (ValueError, TypeError, KeyError, AttributeError):
-            raise InputError(
-                f"{path} is damaged, or not the monitor's. Delete it, or choose another output_dir."
-            ) from None
-        raise InputError(f"{path} has format {found}, and this version reads up to {FORMAT}. Upgrade lightning_da.")
+        stored = read_json(path)
+        return cls(**{field.name: stored[field.name] for field in dataclasses.fields(cls) if field.name in stored})
 
 
 _ESTIMATE_KEYS = {"estimate": "value", "low": "low", "high": "high"}

@@ -1,5 +1,7 @@
 """Labels that have arrived, as numbers: a class's position or a value, and NaN where there is none yet."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lightning_da.core.errors import InputError, suggestion
+from lightning_da.core.errors import InputError, NoRowsError, suggestion
 from lightning_da.core.outcome import Classes
 from lightning_da.core.values import Values
 from lightning_da.inputs.columns import ColumnIndex, listed
@@ -79,7 +81,7 @@ class LabelFiles(NamedTuple):
     ) -> "LabelFiles":
         """The labels are in the column ``label``, or in the only one beside the ids. An id's last label counts."""
         ids, labels = [np.zeros(0, np.uint64)], [np.zeros(0)]
-        for table in (table for file in files for table in read_tables(file, Request(header=True, predicting=True))):
+        for table in (table for file in files for table in _tables(file)):
             own = first_of(table, [id, "id"]) or column_of(table, id, "id")
             others = [name for name in table.names if name != own.names[0]]
             column = first_of(table, [label, *LABEL_NAMES, others[0] if len(others) == 1 else None])
@@ -105,6 +107,11 @@ class LabelFiles(NamedTuple):
         if shared := int((self.uses > 1).sum()):
             notes.append(f"Labels whose id is in several rows of the log count for all of those rows ({shared:,}).")
         return notes
+
+
+def _tables(file: Path | InMemory) -> Iterator[Table]:
+    with suppress(NoRowsError):  # no label has come yet
+        yield from read_tables(file, Request(header=True, predicting=True))
 
 
 def look_up(codes: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ import os
 import pickle
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from lightning_da.core.errors import InputError
+from lightning_da.core.errors import InputError, NoRowsError
 from lightning_da.core.schema import TARGET
+from lightning_da.inputs.contents import Layout
 from lightning_da.inputs.encoding.date_cells import shown_order
 from lightning_da.inputs.later_files import LaterFile, NewRows
 from lightning_da.inputs.media.reading import medium_of
@@ -25,8 +26,9 @@ from lightning_da.inputs.readers.formats import check_exists, read_tables
 from lightning_da.inputs.readers.in_memory import InMemory
 from lightning_da.inputs.rows import chunk_indices, is_matrix
 from lightning_da.inputs.tables.memory import as_column
-from lightning_da.inputs.tables.table import LABEL_NAMES, Table
+from lightning_da.inputs.tables.table import LABEL_NAMES, Table, as_strings
 from lightning_da.methods.base import Method
+from lightning_da.monitoring.files import File
 from lightning_da.monitoring.labels import column_of, first_of, id_codes, read_labels
 from lightning_da.monitoring.periods import Calendar
 
@@ -35,31 +37,7 @@ ROW = np.dtype([("key", np.uint64), ("id", np.uint64), ("time", float), ("label"
 _ARRAYS_WITH_LABELS = (".npz", ".mat", ".svm", ".svmlight", ".libsvm", ".dat")
 _BATCH_CELLS, _BATCH_ROWS, _HASHED_FEATURES = 2**21, 2**15, 256
 _KIND_LENGTH = 60
-
-File = Path | InMemory
-
-
-def files_of(given: Any, name: str) -> list[File]:
-    """A path, a pattern, a folder of tables, a DataFrame or an array; or a list of those."""
-    files: list[File] = []
-    for number, each in enumerate(given if isinstance(given, list | tuple) else [given], 1):
-        if not isinstance(each, str | os.PathLike):
-            files.append(InMemory(f"{name} {number}" if each is not given else name, each))
-        elif (path := Path(each).expanduser()).is_dir() and medium_of(path, "none") is None:
-            files += _in_order([own for own in path.iterdir() if own.is_file() and own.name[0] not in "._~"], path)
-        elif not path.exists() and glob.has_magic(str(path)):
-            files += _in_order(list(map(Path, glob.glob(str(path)))), path)
-        else:
-            check_exists(path)
-            files.append(path)
-    return list({file.resolve() if isinstance(file, Path) else file: file for file in files}.values())
-
-
-def _in_order(paths: list[Path], place: Path) -> list[Path]:
-    """With batch2 before batch10."""
-    if not paths:
-        raise InputError(f"There are no files in {place}. Check the path; it is relative to {Path.cwd()}.")
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+MOST_PERIODS = 20_000
 
 
 class _Place(NamedTuple):
@@ -78,6 +56,7 @@ class Log:
     calendar: Calendar
     time: str | None
     label: str | None
+    id: str | None
     reading: dict[str, Any]
     has_ids: bool = False
     has_labels: bool = False
@@ -85,8 +64,21 @@ class Log:
     _notes: dict[str, str] = dataclasses.field(default_factory=dict)
 
     @property
-    def periods(self) -> list[str]:
-        return list(self._places)
+    def periods(self) -> Collection[str]:
+        return self._places.keys()
+
+    @property
+    def _layout(self) -> Layout:
+        selection = self.model.pipeline.selection
+        return selection[0] if selection else Layout(0, self.model.schema.columns)
+
+    @property
+    def id_column(self) -> str:
+        return self.id or self._layout.id or "id"
+
+    @property
+    def label_column(self) -> str | None:
+        return self.label or self._layout.label
 
     @property
     def notes(self) -> list[str]:
@@ -95,6 +87,12 @@ class Log:
 
     def read(self, file: File, period: str) -> None:
         """Without a time column, all the file's rows are of ``period``."""
+        try:
+            self._read(file, period)
+        except NoRowsError:  # as just after a rotation
+            self._notes[f"empty {file}"] = f"{file.name} has no rows."
+
+    def _read(self, file: File, period: str) -> None:
         later, untimed = self._opened(file), 0
         for new in later.pieces():
             rows, notes = np.zeros(len(new.ids), ROW), list(new.notes)
@@ -105,8 +103,12 @@ class Log:
                 column = column_of(new.table, self.time, "time")
                 rows["time"], by_period = self.calendar.periods(column, notes, partial(self._date_order, later))
                 untimed += len(rows) - sum(map(len, by_period.values()))
-            if new.ids.dtype.kind != "i" or (new.table is None and (new.ids != np.arange(len(rows))).any()):
-                rows["id"], self.has_ids = id_codes(new.ids), True
+            if len(by_period.keys() | self._places.keys()) > MOST_PERIODS:
+                raise InputError(f"The log has more than {MOST_PERIODS:,} periods. Choose longer ones with every.")
+            if (ids := self._ids(new)) is not None:
+                rows["id"], self.has_ids = id_codes(ids), True
+            if new.domains is not None and (new.domains != "target").any():
+                notes.append(f"{file.name}: rows of a source domain are monitored as if they were the target's.")
             rows["label"] = self._labels(new, notes)
             rows["key"] = _mixed(_mixed(rows["id"], rows["time"].view(np.uint64)), _row_hashes(new.rows.rows))
             inputs = ModelInputs(new.rows, new.table if self.model.needs_raw_rows else None)
@@ -151,9 +153,9 @@ class Log:
 
     def _opened(self, file: File) -> LaterFile:
         later = LaterFile(self.model.pipeline, file, TARGET, str(self.model.device), adapting=True, **self.reading)
-        layout = later.request.like
+        layout, own = later.request.like, [self.time, self.id_column, self.label, *LABEL_NAMES]
         assert layout is not None
-        layout = dataclasses.replace(layout, unused=[*layout.unused, *filter(None, [self.time, self.label])])
+        layout = dataclasses.replace(layout, unused=[*layout.unused, *filter(None, own)])
         # A table's labels are read here, since some may be lacking yet.
         holds_arrays = isinstance(file, Path) and file.suffix.lower() in _ARRAYS_WITH_LABELS
         later.request = dataclasses.replace(
@@ -167,8 +169,15 @@ class Log:
         shown = (shown_order(column_of(table, str(self.time), "time")) for table in tables)
         return next(filter(None, shown), None if encoding is None else encoding.date_order)
 
+    def _ids(self, new: NewRows) -> Any:
+        are_numbered = new.ids.dtype.kind == "i" and np.array_equal(new.ids, new.first + np.arange(len(new.ids)))
+        if new.table is None or (self.id is None and not are_numbered):
+            return None if are_numbered else new.ids
+        column = first_of(new.table, ["id"]) if self.id is None else column_of(new.table, self.id, "id")
+        return None if column is None else as_strings(column.columns[0])
+
     def _labels(self, new: NewRows, notes: list[str]) -> np.ndarray | float:
-        selection, outcome = self.model.pipeline.selection, self.model.schema.outcome
+        outcome = self.model.schema.outcome
         if new.table is None:
             if new.labels is None or (
                 new.paths is not None and not {*map(str, outcome.names)} & {*map(str, new.labels)}
@@ -176,8 +185,8 @@ class Log:
                 return np.nan  # the folders of images may be dates or cameras
             cells = as_column(np.asarray(new.labels)).cast(pa.string())
             return read_labels(Table("The log", ["label"], [cells], np.arange(len(cells)) + 1), outcome, notes)
-        usual = [selection[0].label] if selection and selection[0].label else list(LABEL_NAMES)
-        column = first_of(new.table, [self.label] if self.label else usual)
+        usual = [name for name in LABEL_NAMES if self.label is None and name not in self._layout.features]
+        column = first_of(new.table, [self.label_column, *usual])
         self.has_labels |= column is not None
         return np.nan if column is None else read_labels(column, outcome, notes)
 

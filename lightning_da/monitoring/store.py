@@ -4,18 +4,22 @@ import dataclasses
 import hashlib
 import io
 import json
+import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 
-from lightning_da.core.atomic import write_atomically
+from lightning_da.core.atomic import PARTIAL_PATTERN, write_atomically
 from lightning_da.core.errors import InputError
 
 FORMAT = 1
 """Of monitor.json and of the periods' files."""
 _NAME_LENGTH = 20
+_SETTINGS = "settings.json"
 
 Entry = dict[str, Any]
 """A period as monitor.json has it."""
@@ -41,7 +45,23 @@ class Period:
 class Store:
     """One file a period, each of which is whole or absent."""
 
-    folder: Path
+    home: Path
+    """The monitor's ``output_dir``."""
+
+    @property
+    def folder(self) -> Path:
+        return self.home / "periods"
+
+    def settings(self) -> dict[str, Any]:
+        """What the periods were made with. Empty if there are none."""
+        path = self.folder / _SETTINGS
+        return read_json(path)["settings"] if path.exists() else {}
+
+    def begin(self, settings: dict[str, Any], anew: bool) -> None:
+        """Record the settings, before any period is kept under them."""
+        for path in self._paths() if anew else ():
+            path.unlink()
+        write_atomically(self.folder / _SETTINGS, json.dumps({"format": FORMAT, "settings": settings}))
 
     def _path(self, name: str) -> Path:
         return self.folder / f"{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:_NAME_LENGTH]}.npz"
@@ -65,9 +85,33 @@ class Store:
         np.savez(content, format=FORMAT, plain=plain, rows=period.rows, outputs=period.outputs, counts=period.counts)
         write_atomically(self._path(period.entry["period"]), content.getbuffer())
 
-    def clear(self) -> None:
-        for path in self._paths():
-            path.unlink()
+
+@contextmanager
+def held(output_dir: str | Path | None) -> Iterator[Store]:
+    """The store in that folder or in a temporary one, in which no other job runs meanwhile."""
+    with ExitStack() as stack:
+        store = Store(Path(output_dir or stack.enter_context(tempfile.TemporaryDirectory())).expanduser())
+        store.home.mkdir(parents=True, exist_ok=True)
+        try:
+            stack.enter_context(FileLock(store.home / ".lock", timeout=0))
+        except Timeout:
+            raise InputError(f"Another job is running in {store.home}. Wait, or choose another output_dir.") from None
+        for partial in store.folder.glob(PARTIAL_PATTERN):
+            partial.unlink()
+        yield store
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """One of the monitor's files, without its format's number."""
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8-sig"))
+        if (found := stored.pop("format")) <= FORMAT and "settings" in stored:
+            return stored
+    except (ValueError, TypeError, KeyError, AttributeError):
+        found = FORMAT
+    if found > FORMAT:
+        raise InputError(f"{path} has format {found}, and this version reads up to {FORMAT}. Upgrade lightning_da.")
+    raise InputError(f"{path} is damaged, or not the monitor's. Delete it, or choose another output_dir.")
 
 
 def _read(path: Path, names: list[str]) -> dict[str, np.ndarray]:

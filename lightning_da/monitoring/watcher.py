@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lightning_da.core.errors import InputError, suggestion
 from lightning_da.core.outcome import UNKNOWN_CLASS, OpenClasses
 from lightning_da.core.values import ValuePredictions
 from lightning_da.inputs.columns import listed, name_key
@@ -16,9 +17,9 @@ from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.model_inputs import ModelInputs
 from lightning_da.methods.base import Method
 from lightning_da.monitoring import estimates
-from lightning_da.monitoring.labels import NO_ID, look_up
+from lightning_da.monitoring.labels import NO_ID, LabelFiles, look_up
 from lightning_da.monitoring.log import Log
-from lightning_da.monitoring.store import Entry, Period
+from lightning_da.monitoring.store import Entry, Period, Store
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 2**21
 _MOST_LISTED = 100
@@ -28,7 +29,14 @@ _MOST_LISTED = 100
 class Watcher:
     model: Method
     log: Log
+    store: Store
     min_rows: int
+    ignored: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        names = list(dict.fromkeys(owner.column for owner in self._effects.owners)) if self._effects else []
+        for name in (name for name in self.ignored if name_key(name) not in map(name_key, names)):
+            raise InputError(f'The model has no column "{name}" to ignore.{suggestion(name, names)}')
 
     @cached_property
     def _effects(self) -> DriftEffects | None:
@@ -39,7 +47,22 @@ class Watcher:
         is_array = self.model.needs_raw_rows and isinstance(rows, Encoded)
         return self.model.predict(rows.rows if is_array else rows)
 
-    def updated(self, name: str, stored: Period | None) -> Period:
+    def update(self, name: str, labels: LabelFiles | None, file: str | None, is_stale: bool) -> Entry | None:
+        """Store the period and give its entry, if its rows or labels have changed or the entry ``is_stale``."""
+        is_logged = name in self.log.periods
+        stored = self.store.read(name) if is_logged or is_stale or labels else None
+        before = None if stored is None else stored.rows.tobytes()
+        if (period := self._with_log(name, stored) if is_logged else stored) is None:
+            return None
+        if labels is not None:
+            period.rows["label"] = labels.joined(period.rows["id"], period.rows["label"])
+        if period.rows.tobytes() == before and not is_stale:
+            return None
+        period.entry = self._entry(name, period) | ({"file": file} if file else {})
+        self.store.write(period)
+        return period.entry
+
+    def _with_log(self, name: str, stored: Period | None) -> Period:
         """``stored`` with the log's rows of that period. No row counts twice, and no label is lost.
 
         A log that has the whole period, grown or corrected, replaces it. One that has a part adds to it.
@@ -51,7 +74,6 @@ class Watcher:
         if is_new.any() and (self.log.time is None or _covers(rows, stored.rows)):
             rows["label"] = _labels(rows, stored.rows, keeps_own=True)
             return self._predicted(name, rows, np.ones(len(rows), bool), None)
-        stored = dataclasses.replace(stored, rows=stored.rows.copy())
         stored.rows["label"] = _labels(stored.rows, rows, keeps_own=False)
         return self._predicted(name, rows, is_new, stored) if is_new.any() else stored
 
@@ -68,7 +90,7 @@ class Watcher:
                 counts = counts + effects.profile.counts(inputs.features)
                 samples += [inputs.part(own)] if len(own) else []
         every = rows if earlier is None else np.concatenate([earlier.rows, rows])
-        period = Period(every, np.concatenate(outputs), counts, [], 0.0, {} if earlier is None else earlier.entry)
+        period = Period(every, np.concatenate(outputs), counts, [], 0.0)
         if effects is not None:
             sample = ModelInputs.joined(samples).part(rows["key"][sampled].argsort())  # whatever the log's order
             period.moved, period.gap = self._drift(effects, period, sample)
@@ -88,11 +110,12 @@ class Watcher:
         realigned = effects.restored(sample, names, keeps_order=True)
         return moved, estimates.reading_gap(self._predict(sample.given), self._predict(realigned.given))
 
-    def entry(self, name: str, period: Period) -> Entry:
+    def _entry(self, name: str, period: Period) -> Entry:
         """What monitor.json says of it."""
         model, labels, is_small = self.model, period.rows["label"], len(period.rows) < self.min_rows
         predictions, known = estimates.as_predictions(model.outcome, period.outputs), ~np.isnan(labels)
-        moved, reasons = [] if is_small else period.moved, []
+        ignored, reasons = set(map(name_key, self.ignored)), []
+        moved = [each for each in period.moved if not is_small and name_key(each["column"]) not in ignored]
         if names := [each["column"] for each in moved if each["matters"]]:
             reasons.append(f"The model relies on {listed(names, 5)}, which moved.")
         entry: Entry = {
@@ -129,10 +152,10 @@ class Watcher:
 def _covers(rows: np.ndarray, stored: np.ndarray) -> bool:
     """Whether ``rows`` seem to be the whole period again, rather than the part of it that is left after a rotation."""
     is_as_long = len(rows) >= len(stored) and rows["time"].min() <= stored["time"].min()
-    has_ids = (stored["id"] != NO_ID).any()
-    if not has_ids and np.ptp(stored["time"]) == 0:  # the times cannot tell either
+    ids = stored["id"][stored["id"] != NO_ID]
+    if not (len(ids) or (rows["id"] != NO_ID).any() or np.ptp(stored["time"])):  # neither ids nor times can tell
         return is_as_long and bool(np.isin(stored["key"], rows["key"]).any())
-    return is_as_long and bool(np.isin(stored["id"], rows["id"]).all())
+    return is_as_long and bool(np.isin(ids, rows["id"]).all())
 
 
 def _labels(rows: np.ndarray, others: np.ndarray, keeps_own: bool) -> np.ndarray:
