@@ -11,6 +11,10 @@ class InputError(ValueError):
     """Something the user supplied is wrong. The message names the cause and the fix."""
 
 
+class NoRowsError(InputError):
+    """A table is empty, as a log is after its rotation."""
+
+
 class DivergenceError(InputError):
     """Training blew up under the given settings."""
 

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 _QUANTILES = np.array([0.01, *np.linspace(0.05, 0.95, 19), 0.99])
 _ROWS, _CELLS, _MOST_FEATURES = 5000, 2**22, 4096
-_FALSE_ALARMS = 0.005
-"""The most that chance may name any column, in each of the two tests."""
+_FALSE_ALARMS, _FALSE_SWAPS = 0.01, 0.002
+"""The most that chance may name any column, by its values and by its correlations."""
 _MOST_RELATED, _FEWEST_VALUES, _MOST_SUSPECTS = 40, 4, 6
 
 Moved = list[dict[str, Any]]
@@ -99,10 +99,11 @@ class Profile(NamedTuple):
         before, now = self.shares.double().numpy(), counts / n_rows
         for index in (index for index, owner in enumerate(owners) if owner.advances):  # only its gaps can tell
             now[:-1, index] = before[:-1, index] * now[-1, index] / max(before[-1, index], 1e-12)
-        sizes, order = np.abs(now - before).max(0), np.flatnonzero(self._differ(now, n_rows, slice(None)))
+        levels = self._levels(owners)
+        sizes, order = np.abs(now - before).max(0), np.flatnonzero(self._differ(now, n_rows, levels, slice(None)))
         order = order[np.argsort(-sizes[order], kind="stable")]
         notes: dict[int, str] = {}
-        for pair in self._exchanged(sample, owners, order):
+        for pair in self._exchanged(sample, owners, levels, order):
             if not notes.keys() & pair:
                 notes |= {own: f'it seems swapped with "{owners[other].column}"' for own, other in (pair, pair[::-1])}
         found: dict[str, dict[str, Any]] = {}
@@ -112,14 +113,20 @@ class Profile(NamedTuple):
                 found[name] = {"column": name, "size": round(float(sizes[index]), 4), "note": note}
         return list(found.values())
 
-    def _differ(self, now: np.ndarray, n_rows: int, features: slice | list[int]) -> np.ndarray:
-        """Whether each feature does, in any cell. Bonferroni's bound counts the features and their distinct cells."""
-        cuts = self.cuts.numpy()
-        levels = _FALSE_ALARMS / cuts.shape[1] / (4 * _distinct_values(cuts[:, features]) + 1)
-        before = _cells(self.shares[:, features].double().numpy())
-        return beyond_chance(before, self.size, _cells(now), n_rows, levels).any(0)
+    def _levels(self, owners: list[Owner]) -> np.ndarray:
+        """By Bonferroni's bound: an equal part for each column, which its features' distinct cells share."""
+        columns = np.unique([owner.column for owner in owners], return_inverse=True)[1]
+        cells = np.bincount(columns, 4 * _distinct_values(self.cuts.numpy()))
+        return _FALSE_ALARMS / len(cells) / cells[columns]
 
-    def _exchanged(self, sample: np.ndarray, owners: list[Owner], moved: np.ndarray) -> Iterator[tuple[int, int]]:
+    def _differ(self, now: np.ndarray, n_rows: int, levels: np.ndarray, features: slice | list[int]) -> np.ndarray:
+        """Whether each of these features does, in any cell."""
+        before = _cells(self.shares[:, features].double().numpy())
+        return beyond_chance(before, self.size, _cells(now), n_rows, levels[features]).any(0)
+
+    def _exchanged(
+        self, sample: np.ndarray, owners: list[Owner], levels: np.ndarray, moved: np.ndarray
+    ) -> Iterator[tuple[int, int]]:
         """Pairs of numbers whose values or correlations differ, and each of whose values would suit the other."""
         cuts = self.cuts.numpy()
         suspects = list(itertools.combinations([i for i in moved if owners[i].number][:_MOST_SUSPECTS], 2))
@@ -127,14 +134,14 @@ class Profile(NamedTuple):
             scores = normal_scores(sample[:, (related := _related(cuts))])
             kept = np.flatnonzero([owners[i].number and own.any() for i, own in zip(related, scores.T, strict=True)])
             found = exchange_statistics(scores[:, kept], self.correlations.numpy()[np.ix_(kept, kept)], self.size)
-            least = math.sqrt(2 * math.log(max(1, len(found)) / _FALSE_ALARMS))
+            least = math.sqrt(2 * math.log(max(1, len(found)) / _FALSE_SWAPS))
             strongest = sorted((pair for pair in found if found[pair] > least), key=found.__getitem__, reverse=True)
             suspects += [(related[kept[i]], related[kept[j]]) for i, j in strongest[:_MOST_SUSPECTS]]
         for first, second in suspects:
             own = [owners[first].as_feature(owners[second].as_given(sample[:, second]))]
             own += [owners[second].as_feature(owners[first].as_given(sample[:, first]))]
             shares = _counts(np.column_stack(own), cuts[:, [first, second]]) / len(sample)
-            if not self._differ(shares, len(sample), [first, second]).any():
+            if not self._differ(shares, len(sample), levels, [first, second]).any():
                 yield int(first), int(second)
 
     def _note(self, index: int, now: np.ndarray, sample: np.ndarray, owner: Owner) -> str:

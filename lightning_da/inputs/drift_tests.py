@@ -1,6 +1,7 @@
 """Two-sample tests that need only a sketch of the first sample. Each counts the sampling error of both."""
 
 import itertools
+import math
 
 import numpy as np
 import torch
@@ -13,19 +14,18 @@ _SHRINKAGE = 0.05
 def beyond_chance(before: np.ndarray, n_before: int, now: np.ndarray, n_now: int, level: np.ndarray) -> np.ndarray:
     """Whether two shares differ by a small effect or more, and significantly at the two-sided ``level``.
 
-    The p-value is Chernoff's bound, 2 exp(-G / 2), on the likelihood ratio G of the 2 x 2 table. Unlike the normal
-    approximation, it stays above that of Fisher's exact test where a share is of a few rows.
+    The test is Fisher's exact one. Its tail is bounded by a geometric series, as each term falls faster than the last.
     """
-    pooled = (n_before * before + n_now * now) / (n_before + n_now)
-    evidence = n_before * _divergence(before, pooled) + n_now * _divergence(now, pooled)
-    effect = 2 * np.abs(np.arcsin(np.sqrt(now)) - np.arcsin(np.sqrt(before)))
-    return (effect >= _SMALL_EFFECT) & (evidence > np.log(2 / level))
+    effect = 2 * (np.arcsin(np.sqrt(now)) - np.arcsin(np.sqrt(before)))
+    old, new = (np.where(effect > 0, share, 1 - share) * size for share, size in ((before, n_before), (now, n_now)))
+    first = _log_choose(n_before, old) + _log_choose(n_now, new) - _log_choose(n_before + n_now, old + new)
+    ratio = (n_now - new) * old / ((new + 1) * (n_before - old + 1))
+    return (np.abs(effect) >= _SMALL_EFFECT) & (2 * np.exp(first) < level * (1 - ratio))
 
 
-def _divergence(share: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Kullback and Leibler's, of two coins."""
-    sides = ((share, other), (1 - share, 1 - other))
-    return sum(own * np.log(own.clip(1e-300) / theirs.clip(1e-300)) for own, theirs in sides)  # type: ignore[return-value]
+def _log_choose(total: int, chosen: np.ndarray) -> np.ndarray:
+    counts = torch.from_numpy(chosen).double()
+    return math.lgamma(total + 1) - (torch.lgamma(counts + 1) + torch.lgamma(total - counts + 1)).numpy()
 
 
 def normal_scores(rows: np.ndarray) -> np.ndarray:

@@ -56,5 +56,3 @@ def file_periods(files: list[File], entries: dict[str, Entry]) -> list[tuple[str
         name = name if taken.setdefault(name, place) == place else place
         found.append((name if name not in dict(found) else str(file), place))
     return found
-
-

@@ -8,8 +8,6 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from lightning_da.core.errors import InputError
-from lightning_da.core.python_wording import in_python
 from lightning_da.inputs.columns import listed
 from lightning_da.monitoring.store import FORMAT, Entry, read_json
 

@@ -110,6 +110,8 @@ def monitor(
         if late is None and label is not None and not log.has_labels:
             notes.append(f'The log has no column "{label}", so it is not scored.')
 
+        if not kept:
+            (store.home / JSON).unlink(missing_ok=True)
         store.begin(kept or settings, anew=not kept)
         places, is_stale = {} if time else dict(origins), bool(kept) and kept != settings
         for name in dict.fromkeys([*entries, *log.periods]):

@@ -1,7 +1,6 @@
 """Reads a log a piece at a time, and sets each period's rows aside in a temporary file."""
 
 import dataclasses
-import glob
 import os
 import pickle
 import re
@@ -20,10 +19,8 @@ from lightning_da.core.schema import TARGET
 from lightning_da.inputs.contents import Layout
 from lightning_da.inputs.encoding.date_cells import shown_order
 from lightning_da.inputs.later_files import LaterFile, NewRows
-from lightning_da.inputs.media.reading import medium_of
 from lightning_da.inputs.model_inputs import ModelInputs
-from lightning_da.inputs.readers.formats import check_exists, read_tables
-from lightning_da.inputs.readers.in_memory import InMemory
+from lightning_da.inputs.readers.formats import read_tables
 from lightning_da.inputs.rows import chunk_indices, is_matrix
 from lightning_da.inputs.tables.memory import as_column
 from lightning_da.inputs.tables.table import LABEL_NAMES, Table, as_strings

@@ -55,5 +55,3 @@ def lacking(model: Method) -> list[str]:
     if not model.can_predict_anew:
         notes.append("Stored predictions cannot show which columns the model uses, so every one that moves counts.")
     return notes
-
-

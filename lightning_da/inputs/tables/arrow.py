@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from lightning_da.core.errors import InputError
+from lightning_da.core.errors import NoRowsError
 from lightning_da.inputs import limits
 from lightning_da.inputs.tables.table import Table, as_strings, plain_column
 
@@ -18,7 +18,7 @@ def from_arrow(
 ) -> Table:
     """A column of equally long lists, such as embeddings, becomes one column for each position."""
     if stored.num_rows == 0:
-        raise InputError(f"{path} has no rows. Give a table with one row for each sample.")
+        raise NoRowsError(f"{path} has no rows. Give a table with one row for each sample.")
     recorded = stored.schema.pandas_metadata or {}
     stored, index = _with_index(stored, recorded.get("index_columns", []) if with_index else [])
     # Parquet gives categories back as such only if they are text.

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lightning_da.core.errors import InputError
+from lightning_da.core.errors import InputError, NoRowsError
 from lightning_da.inputs import limits
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.tables.header import find_start, only_word
@@ -46,13 +46,13 @@ def gather(
     """
     head = list(itertools.islice(_filled(records), HEAD_ROWS))
     if not head:
-        raise InputError(f"{path} is empty. Give a table with one row for each sample.")
+        raise NoRowsError(f"{path} is empty. Give a table with one row for each sample.")
     notes: list[str] = []
     start, has_header = find_start(path, [[value.strip() for value in cells] for _, cells in head], request, notes)
     header = [value.strip() for value in head[start][1]] if has_header else []
     body = head[start + has_header :]
     if not body:
-        raise InputError(f"{path} has a header but no rows. Give a table with one row for each sample.")
+        raise NoRowsError(f"{path} has a header but no rows. Give a table with one row for each sample.")
     widths = [_used_width(cells) for _, cells in body]
     needed = _used_width(header) if has_header else min(len(body[0][1]), max(widths))
     width = max(needed, len(header)) if separator else max(needed, *widths)
