@@ -16,8 +16,10 @@ from lightning_da.experiment.hydra_app.sweeps import SWEEP_FILES
 from lightning_da.experiment.results import RESULTS, read_results
 from lightning_da.experiment.run_files import inputs_of, own_files
 from lightning_da.reporting.jobs import Job, find_jobs
+from lightning_da.reporting.score_table import VALUES
 from lightning_da.reporting.settings import Comparison, compare
-from lightning_da.reporting.tables import FORMATS, VALUES, as_text
+from lightning_da.reporting.sheet import Sheet
+from lightning_da.reporting.tables import FORMATS, TABLES, as_text, scores_csv, sheets_of
 
 _FORMAT_OF_SUFFIX = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".html": "html"}
 
@@ -25,15 +27,16 @@ _FORMAT_OF_SUFFIX = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".html":
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m lightning_da.report",
-        description="Tabulate runs: settings by task, mean and deviation over seeds, beside the baseline.",
+        description="Tabulate runs: scores by setting and task, paired tests, and the settings that validators choose.",
     )
     parser.add_argument("folders", metavar="DIR", nargs="+", type=Path, help="searched at any depth for results.json")
     parser.add_argument(
         "--format",
         choices=[*FORMATS, "html"],
-        help="by default from the output's ending, or text; html is one run's page, by default its report.html",
+        help="by default from the output's ending, or text; html is a page, by default the folder's report.html",
     )
     parser.add_argument("--value", choices=VALUES, default="accuracy", help="what to tabulate or plot")
+    parser.add_argument("--table", choices=TABLES, help="only this table; by default all, or in CSV the scores")
     picture = parser.add_mutually_exclusive_group()
     picture.add_argument("--plot", metavar="KEY", nargs="+", help="draw the mean against one or two config keys")
     picture.add_argument("--features", action="store_true", help="draw each setting's learned features, side by side")
@@ -57,11 +60,34 @@ def _draw(comparisons: Sequence[Comparison], options: argparse.Namespace) -> Non
         save_figure(plot_sweep(comparisons, options.plot, options.value), options.output)
 
 
-def _write_page(jobs: Sequence[Job], output: Path | None) -> None:
-    from lightning_da.reporting.page import page  # it imports matplotlib and torch
+def _sheets(comparisons: Sequence[Comparison], options: argparse.Namespace) -> list[Sheet]:
+    if sheets := sheets_of(comparisons, options.value, [options.table] if options.table else TABLES):
+        return sheets
+    raise InputError(
+        f"--table {options.table} compares scores on the target's labels, and needs two settings that have them for "
+        "every task. Give the folder of a sweep."
+    )
 
-    text, path = page(jobs), output or jobs[0].folder / "report.html"
-    write_atomically(path, text)
+
+def _table(kind: str, comparisons: Sequence[Comparison], problems: Sequence[str], options: argparse.Namespace) -> str:
+    if kind == "csv" and options.table in (None, "scores"):
+        return scores_csv(comparisons, options.value)
+    if kind == "text" and options.output is None:
+        return as_text(_sheets(comparisons, options), problems, printable)
+    return FORMATS[kind](_sheets(comparisons, options), problems)
+
+
+def _write_page(
+    jobs: Sequence[Job], comparisons: Sequence[Comparison], problems: Sequence[str], options: argparse.Namespace
+) -> None:
+    from lightning_da.reporting.page import comparison_page, page  # it imports matplotlib and torch
+
+    if len(jobs) == 1:
+        text, folder = page(jobs[0]), jobs[0].folder
+    else:
+        text = comparison_page(comparisons, _sheets(comparisons, options), problems)
+        folder = options.folders[0] if len(options.folders) == 1 else Path()
+    write_atomically(path := options.output or folder / "report.html", text)
     print(f"Wrote {path}")
 
 
@@ -90,13 +116,11 @@ def _report(options: argparse.Namespace) -> None:
     if options.plot or options.features:
         _draw(comparisons, options)
     elif kind == "html":
-        _write_page(jobs, options.output)
-    elif options.output is None and kind == "text":
-        print(as_text(comparisons, problems, options.value, printable), end="")
+        _write_page(jobs, comparisons, problems, options)
     elif options.output is None:
-        print(FORMATS[kind](comparisons, problems, options.value), end="")
+        print(_table(kind, comparisons, problems, options), end="")
     else:
-        write_atomically(options.output, FORMATS[kind](comparisons, problems, options.value))
+        write_atomically(options.output, _table(kind, comparisons, problems, options))
     if options.output is not None or kind == "csv":
         for line in [*(f"Left out: {line}" for line in problems), *(n for each in comparisons for n in each.notes)]:
             print(line, file=sys.stderr)

@@ -5,7 +5,7 @@ from typing import Any
 from lightning_da.core.errors import InputError, check_choice
 from lightning_da.evaluation.measures import ACCURACY, R2, Measure
 from lightning_da.evaluation.result import Result
-from lightning_da.experiment.spec import OBJECTIVES, ORACLE_OBJECTIVE, VALUE_OBJECTIVES
+from lightning_da.experiment.spec import OBJECTIVES, VALUE_OBJECTIVES, objective_value
 
 _OBJECTIVES = {ACCURACY.score: OBJECTIVES, R2.score: VALUE_OBJECTIVES}
 """Those that suit each measure. The first is its default."""
@@ -25,13 +25,8 @@ def settled_objective(config: dict[str, Any], measure: Measure) -> str:
 
 
 def objective_of(result: Result, name: str) -> float:
-    validators, measure = result.judgement.validators, result.measure
-    after = validators["discrepancy_after"]
-    others = {
-        "discrepancy": None if after is None else -after,
-        "estimate": None if result.estimate is None else measure.sign * result.estimate.value,
-        ORACLE_OBJECTIVE: None if result.scores is None else result.scores[measure.score],
-    }
-    if (value := (validators | others)[name]) is None:
+    measure, estimate = result.measure, None if result.estimate is None else result.estimate.value
+    score = None if result.scores is None else result.scores[measure.score]
+    if (value := objective_value(name, result.judgement.validators, estimate, score, measure.sign)) is None:
         raise InputError(f"objective={name} has too few labelled rows to go by. Choose another objective.")
     return value

@@ -132,6 +132,7 @@ class ResultsFile:
             "columns": [],
             "choices": spec.choices,
             "overrides": spec.overrides,
+            "changed_options": spec.changed_options,
             "in_sweep": spec.in_sweep,
             "sweep_size": self._sweep_size,
             "slurm_job": os.environ.get("SLURM_JOB_ID"),

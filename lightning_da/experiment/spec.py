@@ -1,5 +1,6 @@
 """Everything that defines a job, as plain data that can be handed to a worker."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,19 @@ PRECISIONS = {
 }
 
 
+def objective_value(
+    name: str, validators: Mapping[str, float | None], estimate: float | None, score: float | None, sign: int
+) -> float | None:
+    """One of ``OBJECTIVES``, of which more is better. ``sign`` is -1 if the estimate is of an error."""
+    after = validators.get("discrepancy_after")
+    others = {
+        "discrepancy": None if after is None else -after,
+        "estimate": None if estimate is None else sign * estimate,
+        ORACLE_OBJECTIVE: score,
+    }
+    return {**validators, **others}.get(name)
+
+
 @dataclass(frozen=True)
 class JobSpec:
     config: dict[str, Any]
@@ -38,6 +52,8 @@ class JobSpec:
     in_sweep: bool
     sweep_size: int | None = None
     """The number of the sweep's jobs, if that is known."""
+    changed_options: list[str] | None = None
+    """In a sweep, the overridden keys that do not have their defaults."""
 
     @property
     def adapts_checkpoint(self) -> bool:

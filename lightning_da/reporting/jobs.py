@@ -27,6 +27,16 @@ class Job:
         return str(self.results.get("choices", self.results).get(group))
 
     @property
+    def overridden(self) -> list[str]:
+        """The keys and groups that its command line named."""
+        return [override.partition("=")[0].lstrip("+") for override in self.results.get("overrides", [])]
+
+    @property
+    def changed_options(self) -> list[str]:
+        """Those of them that do not have their defaults. Only a sweep's jobs record that."""
+        return self.overridden if (changed := self.results.get("changed_options")) is None else changed
+
+    @property
     def finished(self) -> bool:
         return self.results["status"] == "finished"
 

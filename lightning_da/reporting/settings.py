@@ -14,15 +14,8 @@ from lightning_da.reporting.jobs import Job
 # The number of devices stays in, so that a sweep over it gets a row for each.
 _NOT_PART_OF_A_SETTING = (
     *(key for key in OPERATIONAL_KEYS if key != "trainer.devices"),
-    *("seed", "baseline", "objective", "data.source", "data.target"),
+    *("seed", "baseline", "objective", "data.source", "data.target", "data.source_domain", "data.target_domain"),
 )
-
-_BASELINE = "no adaptation"
-_SHAPES_A_BASELINE = (
-    *("data.", "trainer.", "model.hidden", "model.activation", "model.dropout", "model.lr", "model.weight_decay"),
-    *("model.schedule", "model.unknown"),
-)
-_MOST_DIFFERENCES = 4
 
 TaskKey = tuple[tuple[str, ...], str]
 
@@ -38,8 +31,17 @@ class Figure(NamedTuple):
     mean: float
     deviation: float | None
 
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Figure":
+        return cls(fmean(values), stdev(values) if len(values) > 1 else None)
 
-@dataclass
+
+def _value(run: dict[str, Any], key: str) -> float | None:
+    found = run.get(key)
+    return found["value"] if isinstance(found, dict) else found  # an estimate has a range too
+
+
+@dataclass(eq=False)
 class Setting:
     jobs: list[Job]
     label: str = ""
@@ -67,6 +69,11 @@ class Setting:
             if not job.finished
         )
 
+    @property
+    def is_its_own_baseline(self) -> bool:
+        """Whether its model sees no target rows."""
+        return all(run.get("baseline_checkpoint", "") == run.get("checkpoint") for run in self.runs.values())
+
     def _done(self, seed: int | None) -> set[str | None]:
         return {run.get("task") for (run_seed, _), run in self.runs.items() if run_seed == seed}
 
@@ -74,11 +81,10 @@ class Setting:
         """``value`` averaged over ``tasks``, across the seeds that have them all."""
         if value == "objective" and len({job.config.get("objective") for job in self.jobs}) > 1:
             raise InputError(f"The jobs of {self.label} have different objectives. Report on their folders apart.")
-        per_seed = [[self.runs[seed, task].get(value) for task in tasks] for seed in self.finished_seeds(tasks)]
+        per_seed = [[_value(self.runs[seed, task], value) for task in tasks] for seed in self.finished_seeds(tasks)]
         if not tasks or not per_seed or any(None in values for values in per_seed):
             return None
-        means = [fmean(values) for values in per_seed]  # type: ignore[arg-type]
-        return Figure(fmean(means), stdev(means) if len(means) > 1 else None)
+        return Figure.of([fmean(values) for values in per_seed])  # type: ignore[arg-type]
 
     def overall(self, value: str, tasks: Sequence[TaskKey]) -> Figure | None:
         """The mean over all ``tasks``, withheld if any seed lacks any of them."""
@@ -97,10 +103,13 @@ class Comparison:
     def tasks(self) -> list[TaskKey]:
         return list(dict.fromkeys(task for setting in self.settings for _, task in setting.runs))
 
+    @property
+    def headline(self) -> str:
+        return headline([run for setting in self.settings for run in setting.runs.values()])
+
     def shown(self, value: str) -> str:
         """For a regression, R2 stands in accuracy's place."""
-        runs = [run for setting in self.settings for run in setting.runs.values()]
-        return headline(runs) if value == "accuracy" else value
+        return self.headline if value == "accuracy" else value
 
 
 def compare(jobs: Sequence[Job]) -> list[Comparison]:
@@ -156,8 +165,13 @@ def _label(settings: list[Setting]) -> None:
         for group, rivals in (("metric", peers), ("backbone", settings)):
             if len({other.jobs[0].choice(group) for other in rivals}) > 1:
                 parts.append(f"{group}={job.choice(group)}")
-        typed = [override.partition("=")[0].lstrip("+") for override in job.results.get("overrides", [])]
-        parts += _differences(setting, settings, typed)
+        terms = {key.split(".")[2] for key in setting.config if key.startswith("model.terms.")}
+        parts += [
+            f"+term={term}"
+            for term in sorted(terms)
+            if not all(any(key.startswith(f"model.terms.{term}.") for key in other.config) for other in peers)
+        ]
+        parts += differences(setting, settings, job.overridden)
         setting.label = ", ".join(parts)
     # Settings from config files, or from another version's defaults, may still share a name.
     for label, count in Counter(setting.label for setting in settings).items():
@@ -165,35 +179,10 @@ def _label(settings: list[Setting]) -> None:
             twins = [setting for setting in settings if setting.label == label]
             keys = [key for twin in twins for key in twin.config if not key.startswith("model.metric.")]
             for twin in twins:
-                twin.label = ", ".join([label, *_differences(twin, twins, keys)])
+                twin.label = ", ".join([label, *differences(twin, twins, keys)])
 
 
-def baseline_names(groups: list[list[Setting]]) -> list[str]:
-    """A name for the baseline that each group of settings shares, which says how it differs from the others.
-
-    That is by the options on which a baseline may depend, if few tell them all apart, and otherwise by whose it is.
-    """
-    if len(groups) == 1:
-        return [_BASELINE]
-    configs = [[setting.config for setting in group] for group in groups]
-    keys = (
-        [
-            key
-            for key in configs[0][0]
-            if key.startswith(_SHAPES_A_BASELINE)
-            and all(key in config and config[key] == group[0][key] for group in configs for config in group)
-        ]
-        if groups
-        else []
-    )
-    firsts = [group[0] for group in groups]
-    parts = [_differences(first, firsts, keys) for first in firsts]
-    if len(set(map(tuple, parts))) < len(groups) or any(len(own) > _MOST_DIFFERENCES for own in parts):
-        return [f"{_BASELINE} (for {'; '.join(setting.label for setting in group)})" for group in groups]
-    return [", ".join([_BASELINE, *own]) for own in parts]
-
-
-def _differences(setting: Setting, others: list[Setting], keys: list[str]) -> list[str]:
+def differences(setting: Setting, others: list[Setting], keys: list[str]) -> list[str]:
     config = setting.config
     return [
         f"{key}={json.dumps(config[key], separators=(',', ':')) if not isinstance(config[key], str) else config[key]}"

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from lightning_da.core.errors import InputError, suggestion
 from lightning_da.evaluation.figure_files import literal
+from lightning_da.reporting.score_table import VALUES
 from lightning_da.reporting.settings import Comparison, Setting
-from lightning_da.reporting.tables import VALUES
 
 
 def plot_sweep(comparisons: Sequence[Comparison], keys: Sequence[str], value: str) -> Figure:

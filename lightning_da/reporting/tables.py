@@ -1,9 +1,9 @@
-"""The table of settings by task, for the terminal and as Markdown, CSV and LaTeX."""
+"""A report's tables, for the terminal and as Markdown, CSV and LaTeX."""
 
 import io
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -11,93 +11,58 @@ from rich.table import Table
 from tabulate import tabulate
 
 from lightning_da.core.csv_files import csv_text
-from lightning_da.reporting.settings import Comparison, Figure, Setting, TaskKey, baseline_names
+from lightning_da.reporting.paired_tests import ranks_sheet
+from lightning_da.reporting.score_table import score_sheet
+from lightning_da.reporting.selection import selection_sheets
+from lightning_da.reporting.settings import Comparison
+from lightning_da.reporting.sheet import Sheet
 
-VALUES = {"accuracy": "accuracy (%)", "r2": "R2", "fit_seconds": "seconds to fit", "objective": "objective"}
+TABLES = ("scores", "tests", "selection")
 _PROBLEMS = "Left out, because they did not finish:"
-_LATEX = str.maketrans({"±": r"$\pm$", "→": r"$\rightarrow$", "|": r"\textbar{}", "[": "{[}", "]": "{]}"})
+_OPEN, _CLOSE = "\ue000", "\ue001"
+"""Private characters that carry a bold cell's braces past tabulate's escaping."""
+_LATEX = str.maketrans(
+    {"±": r"$\pm$", "→": r"$\rightarrow$", "|": r"\textbar{}", "[": "{[}", "]": "{]}", _OPEN: r"\textbf{", _CLOSE: "}"}
+)
 """What tabulate leaves unescaped."""
 
 
-class Sheet(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    notes: list[str]
+def sheets_of(comparisons: Sequence[Comparison], value: str, tables: Collection[str] = TABLES) -> list[Sheet]:
+    """Those of ``tables`` that each comparison has the runs for."""
+    sheets: list[Sheet | None] = []
+    for comparison in comparisons:
+        sheets += [score_sheet(comparison, value)] if "scores" in tables else []
+        sheets += [ranks_sheet(comparison, value)] if "tests" in tables else []
+        sheets += selection_sheets(comparison, value) if "selection" in tables else []
+    return [sheet for sheet in sheets if sheet is not None]
 
 
-def _headings(tasks: Sequence[TaskKey]) -> list[str]:
-    """Initials, as the literature writes them, unless two domains share one."""
-    names = {name for sources, target in tasks for name in (*sources, target)}
-    short = len(tasks) > 2 and len({name[:1].upper() for name in names}) == len(names)
-    shown = {name: name[:1].upper() if short else name for name in names}
-    return [f"{'+'.join(shown[name] for name in sources)}→{shown[target]}" for sources, target in tasks]
-
-
-def _cell(figure: Figure | None, digits: int) -> str:
-    if figure is None:
-        return "-"
-    return f"{figure.mean:.{digits}f}" + ("" if figure.deviation is None else f" ± {figure.deviation:.{digits}f}")
-
-
-def _seeds(setting: Setting, tasks: Sequence[TaskKey]) -> str:
-    own = [task for task in tasks if any((seed, task) in setting.runs for seed in setting.seeds)]
-    finished, tried = len(setting.finished_seeds(own)) if own else 0, len(setting.seeds)
-    return str(tried) if finished == tried else f"{finished} of {tried}"
-
-
-def sheet(comparison: Comparison, value: str = "accuracy") -> Sheet:
-    """One row a setting. Each baseline stands once, above the settings that share it."""
-    value = comparison.shown(value)
-    tasks, digits, is_score = comparison.tasks, {"objective": 4, "r2": 3}.get(value, 1), value in ("accuracy", "r2")
-    groups: dict[tuple[str, ...], list[list[str]]] = {}
-    owners: dict[tuple[str, ...], list[Setting]] = {}
-    for setting in comparison.settings:
-        mean = setting.overall(value, tasks)
-        cells = [_cell(setting.figure(value, [task]), digits) for task in tasks]
-        row = [setting.label, *cells, "incomplete" if setting.has_gaps else _cell(mean, max(2, digits))]
-        baseline_row: tuple[str, ...] = ()
-        if is_score:
-            baseline, figures = (
-                setting.overall(f"baseline_{value}", tasks),
-                [setting.figure(f"baseline_{value}", [t]) for t in tasks],
-            )
-            row.append(f"{mean.mean - baseline.mean:+.{max(2, digits)}f}" if mean and baseline else "-")
-            baseline_row = (*(_cell(each, digits) for each in figures), _cell(baseline, max(2, digits)))
-        groups.setdefault(baseline_row, []).append([*row, _seeds(setting, tasks)])
-        owners.setdefault(baseline_row, []).append(setting)
-    rows, scored = [], [baseline_row for baseline_row in groups if set(baseline_row) - {"-"}]
-    names = dict(zip(scored, baseline_names([owners[baseline_row] for baseline_row in scored]), strict=True))
-    for baseline_row, members in groups.items():
-        if baseline_row in names:
-            rows.append([names[baseline_row], *baseline_row, "", ""])
-        rows += members
-    header = ["Setting", *_headings(tasks), "Mean", *(["Gain"] if is_score else []), "Seeds"]
-    title = f"{comparison.data}: {VALUES[value]}, mean ± sample deviation over seeds"
-    return Sheet(title, header, rows, comparison.notes)
-
-
-def as_text(
-    comparisons: Sequence[Comparison], problems: Sequence[str], value: str, shown: Callable[[str], str] = str
-) -> str:
+def as_text(sheets: Sequence[Sheet], problems: Sequence[str], shown: Callable[[str], str] = str) -> str:
     """``shown`` gives a cell as it will appear."""
     text = io.StringIO()
     console = Console(file=text, width=1000, markup=False, highlight=False, emoji=False, color_system=None)
-    for each in (sheet(comparison, value) for comparison in comparisons):
+    for index, each in enumerate(sheets):
         table = Table(*map(shown, each.header), box=box.SIMPLE_HEAD)
-        for column in table.columns[1:]:
+        for column in table.columns[each.text_columns :]:
             column.justify = "right"
         for row in each.rows:
             table.add_row(*map(shown, row))
-        console.print(each.title, table, *each.notes, sep="\n")
+        console.print(f"\n{each.title}" if index else each.title, table, *each.notes, sep="\n")
     if problems:
         console.print(_PROBLEMS, *(f"  {line}" for line in problems), sep="\n")
     return "".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines())
 
 
-def _tabulated(header: list[str], rows: list[list[str]], form: str) -> str:
-    alignment = ["left", *["right"] * (len(header) - 1)] if rows else None
-    return tabulate(rows, header, form, disable_numparse=True, colalign=alignment)
+def _tabulated(sheet: Sheet, form: str, escaped: Callable[[str], str], bold: str) -> str:
+    """``bold`` has a place for a cell."""
+    rows = [
+        [(bold if (line, column) in sheet.bold else "{}").format(escaped(cell)) for column, cell in enumerate(row)]
+        for line, row in enumerate(sheet.rows)
+    ]
+    alignment = ["left" if column < sheet.text_columns else "right" for column in range(len(sheet.header))]
+    return tabulate(
+        rows, [*map(escaped, sheet.header)], form, disable_numparse=True, colalign=alignment if rows else None
+    )
 
 
 def _markdown(text: str) -> str:
@@ -105,29 +70,34 @@ def _markdown(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|$&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text).replace("\n", " ")
 
 
-def as_markdown(comparisons: Sequence[Comparison], problems: Sequence[str], value: str) -> str:
+def as_markdown(sheets: Sequence[Sheet], problems: Sequence[str]) -> str:
     blocks = []
-    for each in (sheet(comparison, value) for comparison in comparisons):
-        header, *rows = ([*map(_markdown, row)] for row in (each.header, *each.rows))
-        blocks += [_markdown(each.title), _tabulated(header, rows, "pipe")]
-        blocks += map(_markdown, each.notes)
+    for each in sheets:
+        blocks += [_markdown(each.title), _tabulated(each, "pipe", _markdown, "**{}**"), *map(_markdown, each.notes)]
     if problems:
         blocks += [_PROBLEMS, "\n".join(f"- {_markdown(line)}" for line in problems)]
     return "\n\n".join(blocks) + "\n"
 
 
-def as_latex(comparisons: Sequence[Comparison], problems: Sequence[str], value: str) -> str:
+def as_latex(sheets: Sequence[Sheet], problems: Sequence[str]) -> str:
     def comment(text: str) -> str:
         return "% " + " ".join(text.splitlines())
 
     lines = [r"% Needs \usepackage{booktabs}."]
-    for each in (sheet(comparison, value) for comparison in comparisons):
-        table = re.sub(" +", " ", _tabulated(each.header, each.rows, "latex_booktabs")).replace("\n ", "\n")
-        lines += [comment(each.title), table.translate(_LATEX), *map(comment, each.notes)]
-    return "\n".join([*lines, *map(comment, [_PROBLEMS, *problems] if problems else [])]) + "\n"
+    for each in sheets:
+        table = _tabulated(each, "latex_booktabs", str, f"{_OPEN}{{}}{_CLOSE}").translate(_LATEX)
+        table = re.sub(" +", " ", table).replace("\n ", "\n")
+        table = re.sub(r"(?:(?<=& )|(?<=to )|(?<=bf{))-(?=\d)", "$-$", table)
+        lines += [comment(each.title), table, *map(comment, each.notes), ""]  # a blank line sets the next one below
+    return "\n".join([*lines, *map(comment, [_PROBLEMS, *problems] if problems else [])]).rstrip() + "\n"
 
 
-def as_csv(comparisons: Sequence[Comparison], problems: Sequence[str], value: str) -> str:
+def as_csv(sheets: Sequence[Sheet], problems: Sequence[str]) -> str:
+    """Of sheets of one kind, with their cells as they are printed."""
+    return csv_text(["table", *sheets[0].header], [[each.title, *row] for each in sheets for row in each.rows])
+
+
+def scores_csv(comparisons: Sequence[Comparison], value: str) -> str:
     """Unrounded and long: a line for each setting and task, and one for each setting's mean."""
     rows: list[list[Any]] = []
     if {comparison.shown("accuracy") for comparison in comparisons} == {"r2"}:
@@ -145,7 +115,7 @@ def as_csv(comparisons: Sequence[Comparison], problems: Sequence[str], value: st
     return csv_text([*header, "seeds_finished", "seeds_tried"], rows)
 
 
-FORMATS: dict[str, Callable[[Sequence[Comparison], Sequence[str], str], str]] = {
+FORMATS: dict[str, Callable[[Sequence[Sheet], Sequence[str]], str]] = {
     "text": as_text,
     "markdown": as_markdown,
     "csv": as_csv,

@@ -46,7 +46,7 @@ def test_large_values_are_written_in_full(cli):
 
 def test_each_baseline_in_a_table_says_how_it_differs(cli, one_task, capfd):
     def baselines(*folders):
-        assert report(list(folders)) == 0
+        assert report([*folders, "--table", "scores"]) == 0
         lines = capfd.readouterr().out.splitlines()
         return [line.strip().split("  ")[0] for line in lines if "no adaptation" in line]
 
@@ -55,7 +55,8 @@ def test_each_baseline_in_a_table_says_how_it_differs(cli, one_task, capfd):
     cli(*one_task, "model=coral", folder="coral")
     assert baselines("short") == ["no adaptation"]
     assert baselines("short", "fast") == ["no adaptation, model.lr=0.001", "no adaptation, model.lr=0.1"]
-    assert baselines("short", "coral") == ["no adaptation (for dwmd)", "no adaptation (for coral)"]
+    assert baselines("short", "coral") == ["no adaptation: network", "no adaptation: 1-NN"]
+    assert baselines("short", "fast", "coral")[1:] == ["no adaptation: network, model.lr=0.1", "no adaptation: 1-NN"]
 
 
 def test_features_keep_their_columns_names_unless_they_mix_them(cli, job):

@@ -142,14 +142,11 @@ def test_a_validator_is_the_objective(cli, field, objective):
     assert results["runs"][0]["verdict"] == "unclear"
 
 
-def test_a_page_holds_its_pictures_and_shows_one_run(cli, field, capfd):
+def test_a_page_holds_its_pictures(cli, field):
     folder = cli(*FILES, "model=ddc", "trainer.max_steps=3").folder
     assert report([str(folder), "-o", "page.html"]) == 0
     page = Path("page.html").read_text(encoding="utf-8")
     assert page.count("src=") == page.count('src="data:image/png;base64,') == 2
-    shutil.copytree(folder, "second")
-    assert report([".", "-o", "both.html"]) != 0
-    assert "Give one run's folder" in capfd.readouterr().err
 
 
 @pytest.mark.skipif(BROWSER is None, reason="needs chromium on PATH, or LIGHTNING_DA_BROWSER")

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 
 import numpy as np
@@ -53,7 +54,7 @@ def test_the_report_in_every_format(sweep, capfd, tmp_path):
     mean = f"{np.mean(means):.2f} ± {np.std(means, ddof=1):.2f}"
     cell = f"{np.mean(first_task):.1f} ± {np.std(first_task, ddof=1):.1f}"
 
-    lines = printed(capfd, sweep, "--format", "markdown").splitlines()[2:]
+    lines = printed(capfd, sweep, "--format", "markdown", "--table", "scores").replace("**", "").splitlines()[2:]
     header, _, baseline, _, row = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
     assert header == ["Setting", "amazon→dslr", "amazon→webcam", "Mean", "Gain", "Seeds"]
     gain = f"{np.mean(means) - np.mean(baselines):+.2f}"
@@ -62,7 +63,7 @@ def test_the_report_in_every_format(sweep, capfd, tmp_path):
     assert mean in printed(capfd, sweep)
 
     printed(capfd, sweep, "-o", "table.tex")
-    latex = (tmp_path / "table.tex").read_text()
+    latex = re.sub(r"\\textbf{(.*?)}", r"\1", (tmp_path / "table.tex").read_text())
     assert r"dwmd, metric=linear\_mmd & " + cell.replace("±", r"$\pm$") in latex
     last = list(csv.DictReader(printed(capfd, sweep, "--format", "csv").splitlines()))[-1]
     assert (last["task"], float(last["accuracy"])) == ("mean", pytest.approx(np.mean(means)))
@@ -73,7 +74,7 @@ def test_the_report_lists_gaps_instead_of_averaging_over_them(sweep, capfd):
     killed = results_in(sweep / "1")
     killed |= {"status": "running", "runs": killed["runs"][:1]}
     (sweep / "1/results.json").write_text(json.dumps(killed))
-    text = printed(capfd, sweep)
+    text = printed(capfd, sweep, "--table", "scores")
     (row,) = (line for line in text.splitlines() if line.strip().startswith("dwmd, metric=cmd"))
     assert row.split()[-5:] == ["incomplete", "-", "1", "of", "2"]
     assert "still running, or killed after 1 of 2 tasks" in text

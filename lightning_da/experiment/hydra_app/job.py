@@ -17,6 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from lightning_da.core.errors import InputError
 from lightning_da.core.failures import explain
+from lightning_da.experiment.hydra_app.defaults import changed_options
 from lightning_da.experiment.hydra_app.failures import JobFailed, option_names, translated
 from lightning_da.experiment.hydra_app.sweeps import read_plan
 from lightning_da.experiment.launcher import run_workers
@@ -54,7 +55,9 @@ def _describe(cfg: DictConfig, hydra: Any) -> JobSpec:
     named = config["output_dir"] is not None or any(".dir=" in override for override in hydra.overrides.hydra)
     is_numbered = sweeping and folder.name == str(hydra.job.num)
     size = (hydra.sweeper.get("n_trials") or read_plan(folder.parent / "multirun.yaml").size) if is_numbered else 0
-    return JobSpec(config, choices, list(hydra.overrides.task), str(folder), named, sweeping, size or None)
+    overrides = list(hydra.overrides.task)
+    changed = changed_options(cfg, hydra.job.config_name, overrides, choices) if sweeping else None
+    return JobSpec(config, choices, overrides, str(folder), named, sweeping, size or None, changed)
 
 
 def _run(spec: JobSpec, hydra: Any) -> float:
