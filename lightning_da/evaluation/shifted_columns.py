@@ -10,6 +10,7 @@ import pyarrow as pa
 from lightning_da.data.domain import Domain
 from lightning_da.data.subsets import sample_indices
 from lightning_da.evaluation.category_shift import CategoryShift
+from lightning_da.evaluation.channel_shift import compare_channels
 from lightning_da.evaluation.column_effects import Predictor, column_effects
 from lightning_da.evaluation.column_shift import RELEVANT, ColumnShift
 from lightning_da.evaluation.number_shift import DateShift, NumberShift
@@ -18,7 +19,7 @@ from lightning_da.inputs.drift_effects import LEAST_EFFECT
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.tables.typed import Column
 
-HISTOGRAMS = "histograms.json"
+HISTOGRAMS, WINDOWS = "histograms.json", "windows.json"
 """In a task's folder."""
 
 _MOST_ROWS, _FEWEST_ROWS, _CELLS = 20_000, 500, 1_000_000
@@ -38,6 +39,8 @@ class ShiftedColumns:
     """How many columns were ``compared``, and how many of them ``shifted``."""
     histograms: dict[str, dict[str, Any]]
     """Of the first entries, by column."""
+    windows: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """For series, whose columns are their channels: a few of each domain, as :func:`drawn_windows` gives them."""
 
 
 def shifted_columns(
@@ -51,6 +54,10 @@ def shifted_columns(
         predict: A fitted model's ``predict``, to learn which of the columns matter to it.
         pipeline: The one that encoded the domains. It is needed with ``predict``.
     """
+    if target.windows is not None:
+        moved, histograms, windows = compare_channels(sources, target)
+        counts = {"compared": target.windows.shape[1], "shifted": len(moved)}
+        return ShiftedColumns(moved[:_MOST_LISTED], counts, histograms, windows)
     width = min(sum(1 for _ in domain.typed_columns()) for domain in (sources[0], target))
     size = min(_MOST_ROWS, max(_FEWEST_ROWS, _CELLS // max(width, 1)))
     starts = np.cumsum([0, *map(len, sources)])

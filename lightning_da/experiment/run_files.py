@@ -16,7 +16,7 @@ _DATA = (
     "shifted_columns.csv",
 )
 _FIGURES = ("tsne.png", "curves.png", "confusion.png", "column_weights.png", "residuals.png")
-_LISTED_ONLY = (QUESTIONS := "to_label.csv", "residuals.csv", INDEX := "index.parquet")
+_LISTED_ONLY = (QUESTIONS := "to_label.csv", "residuals.csv", "windows.json", INDEX := "index.parquet")
 """Runs whose results.json lists no files wrote none of these."""
 
 INPUT_KEYS = ("source", "target", "source_labels", "target_labels", "answers", "checkpoint", "input")

@@ -16,7 +16,7 @@ from lightning_da.data.answer_rows import POSITION
 from lightning_da.data.answers import Answers, rows_by_name
 from lightning_da.evaluation.column_shift import Histogram
 from lightning_da.evaluation.result import Columns, Questions, as_numbers_if_exact
-from lightning_da.evaluation.shifted_columns import HISTOGRAMS
+from lightning_da.evaluation.shifted_columns import HISTOGRAMS, WINDOWS
 from lightning_da.methods.network.own_encoder import EncoderLike
 from lightning_da.training.modules import load_model
 from lightning_da.training.shell import Shell
@@ -119,6 +119,13 @@ class StoredTask:
         try:
             saved = json.loads((self.folder / self.entry["task"] / HISTOGRAMS).read_text(encoding="utf-8"))
             return {name: vars(Histogram(**fields)) for name, fields in saved.items()}
+        except _CHANGED:
+            return {}
+
+    def windows(self) -> dict[str, Any]:
+        try:
+            saved = json.loads((self.folder / self.entry["task"] / WINDOWS).read_text(encoding="utf-8"))
+            return {name: saved[name] for name in ("channels", "source", "target")}
         except _CHANGED:
             return {}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from lightning_da.core.atomic import write_atomically
 from lightning_da.core.csv_files import csv_text
 from lightning_da.evaluation.result import Columns, Result
-from lightning_da.evaluation.shifted_columns import HISTOGRAMS
+from lightning_da.evaluation.shifted_columns import HISTOGRAMS, WINDOWS
 from lightning_da.experiment.run_files import INDEX, digest_of_bytes, question_names
 from lightning_da.methods.base import Method
 from lightning_da.storage.prediction_files import write_predictions
@@ -24,9 +24,11 @@ def write_model(folder: Path, model: Method, predictions: Columns, is_baseline: 
 
 
 def write_findings(folder: Path, result: Result) -> Written:
-    """The histograms, the rows to label, and the target's index if it has one of its own."""
+    """The histograms, any windows to draw, the rows to label, and the target's index if it has one of its own."""
     if result.shifts.histograms:
         write_atomically(folder / HISTOGRAMS, json.dumps(result.shifts.histograms, ensure_ascii=False))
+    if result.shifts.windows:
+        write_atomically(folder / WINDOWS, json.dumps(result.shifts.windows, ensure_ascii=False))
     return _write_questions(folder, result) | _write_index(folder, result)
 
 
