@@ -26,7 +26,7 @@ from lightning_da.inputs.encoding.words import Counts, Running
 from lightning_da.inputs.label_values import as_values
 from lightning_da.inputs.pipeline import Pipeline
 from lightning_da.inputs.row_roles import as_groups, as_weights, one_a_row
-from lightning_da.inputs.rows import chunk_indices, shape_of_a_row, take
+from lightning_da.inputs.rows import Rows, chunk_indices, shape_of_a_row, take
 from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.selection import picked, select_rows
 from lightning_da.inputs.series.windows import Windows
@@ -188,6 +188,15 @@ class Domain:
         """With its table's features as rows. ``digest`` is that of the encoding, if they needed one."""
         return self._with(rows=encoded.rows, words=encoded.words, columns=columns, _raw=raw, _encoded_by=digest)
 
+    def with_windows(self, windows: Windows) -> "Domain":
+        """With its rows as series."""
+        return self._with(rows=windows, windows=windows, columns=None, labels_in_items=False)
+
+    @property
+    def unscored(self) -> np.ndarray:
+        """The numbers of the rows whose entries in ``labels`` mean nothing."""
+        return np.zeros(0, np.int64) if self.scored is None else np.flatnonzero(~self.scored)
+
     def with_series_features(self, rows: np.ndarray, digest: str) -> "Domain":
         """With these features of its windows as rows. ``digest`` is that of the step that made them."""
         return self._with(rows=rows, _raw=[], _encoded_by=digest)
@@ -251,7 +260,7 @@ class Domain:
         raw = self._raw and [column._replace(values=column.values.take(indices)) for column in self._raw]
         return self._with(rows=rows, _raw=raw, windows=self.windows and self.windows.part(indices), **parts)
 
-    def with_rows(self, rows: np.ndarray) -> "Domain":
+    def with_rows(self, rows: Rows) -> "Domain":
         return self._with(rows=rows)
 
     def labelled_as(self, given: "Domain") -> "Domain":

@@ -36,6 +36,7 @@ from lightning_da.inputs.readers.formats import check_exists, read_file
 from lightning_da.inputs.readers.in_memory import InMemory
 from lightning_da.inputs.rules import LATEST
 from lightning_da.inputs.scaling import FEWEST_TO_ZSCORE
+from lightning_da.inputs.series.arrays import as_one_input
 from lightning_da.inputs.series.hints import steady_time_notes
 from lightning_da.inputs.series.windowing import Windowing
 
@@ -165,6 +166,8 @@ class Files(TaskSet):
             batch_size, balanced, None if preprocess == "auto" else preprocess, num_workers, answers, classes
         )
         self.missing, self.backbone = missing, backbone
+        if takes_series(backbone):
+            source, target = as_one_input(source, "The source"), as_one_input(target, "The target")
         self.sources, self.targets = as_inputs("source", source), as_inputs("target", target)
         if not self.sources and not (self.classes and self.targets):
             raise InputError("Name the labelled file or folder: data.source=lab.csv data.target=field.csv.")

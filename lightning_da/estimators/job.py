@@ -71,6 +71,9 @@ def answered_setup(setup: Setup, notes: list[str]) -> Setup:
 
 def target_index(given: Mapping[str, Any], task_set: Files, task: Task) -> "pd.Index | None":
     """The target rows' index, if ``given``, the arguments of :class:`Files`, has them in a pandas DataFrame."""
+    windows = task_set.domain(task.target).windows
+    if windows is not None and windows.spans:  # a log's rows are steps, and the target's are windows
+        return None
     table: Any = given.get("source") if given.get("target") is None else given["target"]
     table = table[0] if isinstance(table, list | tuple) else table
     return table.index[task_set.target_positions(task)] if hasattr(table, "iloc") else None

@@ -123,10 +123,11 @@ def _judge(predictor: Predictor, data: TrainingData, predicted: Predicted) -> Ju
 
 def _score(data: TaskData, predictions: AnyPredictions | None) -> Scores | None:
     truth, answers = data.target_domain.labels, data.training.answers  # the only place where they are read
-    if truth is None or predictions is None or len(answers.rows) == len(truth):
+    if truth is None or predictions is None:
         return None
-    if answers:
-        rows = answers.others(len(truth))
+    if len(rows := np.setdiff1d(answers.others(len(truth)), data.target_domain.unscored)) == 0:
+        return None
+    if len(rows) < len(truth):
         truth, predictions = truth[rows], rows_of(predictions, rows)
     return score(data.schema.outcome, truth, predictions)
 
@@ -151,7 +152,8 @@ def _adaptation(predictor: Predictor, baseline: Predictor | None, is_outside: bo
 def prediction_columns(predictor: Predictor, predictions: AnyPredictions, data: TaskData) -> Columns:
     """The table of predictions.csv. Answered rows keep their answers."""
     columns, answers = predictor.outcome.columns(predictions), data.training.answers
-    return {"id": data.target_domain.ids} | (with_answers(columns, *answers) if answers else columns)
+    spans = data.target_domain.windows.spans if data.target_domain.windows else {}
+    return {"id": data.target_domain.ids} | spans | (with_answers(columns, *answers) if answers else columns)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

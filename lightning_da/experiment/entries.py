@@ -106,7 +106,7 @@ def _from_entry(entry: Entry, setup: Setup, stored: StoredTask) -> Result:
         scored=scored and dataclasses.replace(scored, confusion=stored.confusion(), pairs=stored.pairs()),
         baseline_scored=_scores(entry, "baseline_"),
         baseline_kind=kind,
-        shifts=ShiftedColumns(entry.get("shifted_columns", []), counts, stored.histograms()),
+        shifts=ShiftedColumns(entry.get("shifted_columns", []), counts, stored.histograms(), stored.windows()),
         adaptation=_adaptation(entry, entry.get("adapted", kind != "itself")),
         n_rows=entry.get("rows"),
         n_answers=entry.get("answers", 0),

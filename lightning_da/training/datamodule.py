@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from lightning_da.backbones.spec import takes_series
 from lightning_da.core.distributed import Group, world_group
 from lightning_da.core.errors import InputError, check_flag, check_integer, check_number
 from lightning_da.core.python_wording import in_python, speaking_python
@@ -24,6 +25,7 @@ from lightning_da.data.domain import Domain, by_domain, for_task
 from lightning_da.data.loaders import Chunks, Loader, PairedBatch
 from lightning_da.data.preparation import prepare
 from lightning_da.data.prepared import PreparedRows
+from lightning_da.data.series_in_memory import as_windows
 from lightning_da.data.subsets import held_out
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.columns import listed
@@ -143,6 +145,16 @@ class PairedData:
         self.steps_per_epoch, self.own_labels = steps_per_epoch, own_labels
         self._supervised = False
 
+        series_notes: list[str] = []
+        if takes_series(backbone) and "windowing" not in (origin or {}):
+            given = [*(source if several else [source]), target]
+            names = [getattr(each, "name", "target" if each is target else "source") for each in given]
+            given = [
+                _as_domain(name, each, None, keys) if isinstance(each, Dataset | DataLoader) else each
+                for name, each in zip(names, given, strict=True)
+            ]
+            (*found, target), read, series_notes = as_windows(names, given, missing, wild)
+            source, origin, missing = found if several else found[0], read | (origin or {}), "refuse"
         if not several:
             source = [_as_domain("source", source, labels, keys)]
         elif labels is not None:
@@ -173,6 +185,7 @@ class PairedData:
             origin=origin or {},
         )
         self._training = prepare(sources, target, options, answers)
+        self._training.notes[:0] = series_notes
         assert self._training.target_domain is not None
         self.target_domain = self._training.target_domain.labelled_as(target)
         self.source_domains = self._training.source_domains
@@ -193,6 +206,8 @@ class PairedData:
         if given.labels is None and not given.labels_in_items:
             raise InputError("The validation rows have no labels. Pass validation=(rows, labels).")
         schema, pipeline = self.schema, self.preprocessor
+        if pipeline.windowing is not None:
+            return given.with_rows(pipeline.encode(given.windows or given.rows, given.name).rows)
         if pipeline.encoding is not None:
             given = given.encoded(given.features_for(pipeline), schema.columns, [], None)
         return given.with_columns(
@@ -357,10 +372,10 @@ class PairedData:
         domain = self.target_domain
         if domain.labels is None and not (domain.labels_in_items and self._gives_own_labels):
             raise InputError("Testing needs the target's labels. Pass target_labels, or use predict.")
+        left_out = np.union1d(self._training.answers.rows, domain.unscored)
         if self._for_ours:
-            make = partial(_raw, domain, self.schema.outcome.encode(domain.labels), ())
-            return self._target_loader(make, self._training.answers.rows)
-        return self._target_loader(self._own(domain, self.target).batch, self._training.answers.rows)
+            return self._target_loader(partial(_raw, domain, self.schema.outcome.encode(domain.labels), ()), left_out)
+        return self._target_loader(self._own(domain, self.target).batch, left_out)
 
     def predict_dataloader(self) -> Loader:
         """Pairs of rows and ``None``; or the rows alone, where Lightning hands the batch straight to ``forward``."""

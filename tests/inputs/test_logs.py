@@ -25,7 +25,8 @@ def test_windows_are_the_rows_between_their_times():
     expected = np.lib.stride_tricks.sliding_window_view(frame[CHANNELS].to_numpy(np.float32), 20, axis=0)[::10]
     assert_array_equal(values(target), expected)
     spans = target.windows.spans
-    assert list(spans) == ["subject", "start", "end"] and target.windows.channels == CHANNELS
+    assert list(spans) == ["subject", "start", "end"]
+    assert target.windows.channels == CHANNELS
     assert_array_equal(spans["start"], frame.seconds[:-19:10])
     assert_array_equal(spans["end"], frame.seconds[19::10])
     labels = [set(frame.label[start : start + 20]) for start in range(0, 481, 10)]
@@ -42,7 +43,8 @@ def test_the_labels_of_a_target_do_not_shape_its_windows():
     _, blind, _ = read(frame, frame.drop(columns=["label", "activity"]), **CUT)
     assert_array_equal(values(labelled), values(blind))
     assert_array_equal(labelled.groups, blind.groups)
-    assert blind.labels is None and '"activity": left out, as it only repeats the label' in notes
+    assert blind.labels is None
+    assert '"activity": left out, as it only repeats the label' in notes
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -71,8 +73,10 @@ def test_no_window_crosses_a_gap_a_restart_or_a_subject(seed):
 def test_gaps_and_short_stretches_are_reported_and_a_longer_gap_can_be_allowed():
     frame = log_of().drop(index=[*range(10, 20), *range(200, 250)])
     target, notes = target_of(frame)
-    assert "gaps in time (2)" in notes and "shorter than a window give none (1, with 10 steps" in notes
-    assert "starts at 0 of subject ann" in notes and target.windows.spans["start"][0] == 0.8
+    assert "gaps in time (2)" in notes
+    assert "shorter than a window give none (1, with 10 steps" in notes
+    assert "starts at 0 of subject ann" in notes
+    assert target.windows.spans["start"][0] == 0.8
     assert target_of(frame, gap=1)[0].windows.spans["start"][0] == 0
 
 
@@ -152,14 +156,17 @@ def test_the_order_of_rows_and_columns_does_not_matter(change):
 def test_only_measurements_are_channels():
     frame = log_of().assign(row=np.arange(500), session=7, millis=np.arange(500) * 40, note=["tired"] + [None] * 499)
     source, _, notes = read(frame, frame, window=20)
-    assert source.windows.channels == CHANNELS and list(source.windows.spans) == ["subject", "session", "start", "end"]
-    assert '"seconds" is taken as the time' in notes and '"row", "millis", "note": left out' in notes
+    assert source.windows.channels == CHANNELS
+    assert list(source.windows.spans) == ["subject", "session", "start", "end"]
+    assert '"seconds" is taken as the time' in notes
+    assert '"row", "millis", "note": left out' in notes
 
 
 def test_without_times_the_rows_are_the_steps():
     frame = log_of().drop(columns="seconds")
     _, target, _ = read(frame.drop(columns="label"), frame, label=frame.label.to_numpy(), window=20)
-    assert target.windows.spans["start"][:3].tolist() == [0, 10, 20] and target.windows.spans["end"][0] == 19
+    assert target.windows.spans["start"][:3].tolist() == [0, 10, 20]
+    assert target.windows.spans["end"][0] == 19
 
 
 WRITERS = {
@@ -207,7 +214,8 @@ def test_a_quantity_is_the_mean_of_the_steps_that_have_one():
 def test_without_a_window_each_recording_is_one():
     parts = [log_of(plan=[label], seconds=2 + i).assign(id=f"r{i}") for i, label in enumerate(["slow", "fast"] * 2)]
     source, _, _ = read(frame := pd.concat(parts), frame, time="seconds", id="id")
-    assert source.ids.tolist() == ["r0", "r1", "r2", "r3"] and source.labels.tolist() == ["slow", "fast"] * 2
+    assert source.ids.tolist() == ["r0", "r1", "r2", "r3"]
+    assert source.labels.tolist() == ["slow", "fast"] * 2
     assert np.isfinite(values(source)[:, 0]).sum(1).tolist() == [50, 75, 100, 125]
 
 
@@ -236,7 +244,8 @@ def test_a_folder_as_one_domain_names_its_files(tmp_path):
     log_of().drop(columns=["label", "subject"]).to_csv("days/tuesday.csv", index=False)
     target, _ = target_of("days")
     assert target.windows.spans["file"].tolist() == ["monday.csv"] * 49 + ["tuesday.csv"] * 49
-    assert target.scored[:49].any() and not target.scored[49:].any()
+    assert target.scored[:49].any()
+    assert not target.scored[49:].any()
 
 
 def _two_at_a_time(frame):

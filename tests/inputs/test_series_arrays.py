@@ -34,7 +34,8 @@ def test_the_option_settles_the_axes():
     np.save("a.npy", X.transpose(0, 2, 1)[:, :8])
     np.save("y.npy", Y)
     source, _, notes = read("a.npy", "a.npy", source_labels="y.npy")
-    assert source.windows.shape == (24, 8, 3) and "set data.channels_last=true" in notes
+    assert source.windows.shape == (24, 8, 3)
+    assert "set data.channels_last=true" in notes
     assert_array_equal(values(read("a.npy", "a.npy", source_labels="y.npy", channels_last=True)[0]), X[:, :, :8])
 
 
@@ -63,7 +64,8 @@ def test_a_subject_array_is_the_domain_or_the_group(suffix):
 def test_an_unlabelled_subject_can_be_the_target():
     path = saved("a.npz", X=X, y=np.where(np.arange(24) < 12, Y, np.nan), subject=np.repeat(["a", "b"], 12))
     source, target, _ = read(path, domain="subject", target_domain="b")
-    assert source.labels.tolist() == Y[:12].tolist() and target.labels is None
+    assert source.labels.tolist() == Y[:12].tolist()
+    assert target.labels is None
     with pytest.raises(InputError, match="b, series 1: the label is missing"):
         read(path, domain="subject")
 
@@ -72,9 +74,11 @@ def test_series_of_any_lengths_are_padded_and_holes_are_filled():
     holed = X.copy()
     holed[0, :, 20:], holed[1, :, :4], holed[2, 1, 5] = np.nan, np.nan, np.nan
     source, target, notes = read(saved("a.npz", X=holed, y=Y), np.concatenate([X, X], 2))
-    assert source.windows.lengths[:3].tolist() == [20, 28, 32] and source.row_shape == target.row_shape == (3, 64)
+    assert source.windows.lengths[:3].tolist() == [20, 28, 32]
+    assert source.row_shape == target.row_shape == (3, 64)
     assert_array_equal(values(source)[1, :, :28], X[1, :, 4:])
-    assert values(source)[2, 1, 5] == pytest.approx(X[2, 1, [4, 6]].mean()) and "missing values (1)" in notes
+    assert values(source)[2, 1, 5] == pytest.approx(X[2, 1, [4, 6]].mean())
+    assert "missing values (1)" in notes
     with pytest.raises(InputError, match="series 3, step 6 of channel 2: the value is missing"):
         read("a.npz", X, missing="refuse")
 
@@ -82,7 +86,8 @@ def test_series_of_any_lengths_are_padded_and_holes_are_filled():
 def test_a_list_of_series_is_one_domain():
     cases = [case[:, : 20 + index] for index, case in enumerate(X[:8])]
     source, target, _ = read(cases, cases[:3], label=Y[:8])
-    assert source.windows.lengths.tolist() == list(range(20, 28)) and len(target) == 3
+    assert source.windows.lengths.tolist() == list(range(20, 28))
+    assert len(target) == 3
 
 
 def test_channels_are_matched_by_name():

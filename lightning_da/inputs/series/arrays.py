@@ -78,10 +78,18 @@ def from_array(
     return series
 
 
+def as_one_input(given: Any, place: str) -> Any:
+    """A list of 2-D arrays is one domain's series, as aeon and sktime have them, rather than several domains."""
+    is_list = isinstance(given, list | tuple) and len(given) > 0
+    return padded(given, place) if is_list and all(isinstance(x, np.ndarray) and x.ndim < 3 for x in given) else given
+
+
 def padded(cases: Any, place: object) -> np.ndarray:
     """A list of series that may differ in length, each of shape (channels, steps) or (steps,), as one array."""
     try:
         each = [np.atleast_2d(np.asarray(case, np.float32)) for case in cases]
+        if len({len(case) for case in each}) > 1:  # then the steps come first
+            each = [case.T for case in each]
         array = np.full((len(each), *np.max([case.shape for case in each], axis=0)), np.nan, np.float32)
         for own, case in zip(array, each, strict=True):
             own[: case.shape[0], : case.shape[1]] = case
