@@ -17,7 +17,6 @@ import pytest
 from tests.processes import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-WITH_OWN_FILES = ["metrics.md", "models.md", "plugging-in.md"]
 NOT_CODE = {"text", "math", "mermaid"}
 FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
 INLINE = re.compile(r"(?<!`)`((?:\w+=\S+ )?(?:python|pip|pytest|torchrun) [^`]+)`")
@@ -90,7 +89,7 @@ def run_line(line, adjust):
             run_module(name, adjust(name, arguments))
         case ["torchrun", *arguments]:  # tests/experiment/test_launch.py starts real ones
             run_module("main", only_composed(arguments[arguments.index("lightning_da") + 1 :]))
-        case ["python", script, *arguments] if script.startswith("benchmarks/"):
+        case ["python", script, *arguments] if script.startswith(("benchmarks/", "scripts/")):
             parse_benchmark_arguments(script, arguments)
         case ["pip", "install", *_, package]:  # tests/test_packaging.py installs
             assert set(re.findall(r"\w+", package.partition("[")[2].partition("]")[0])) <= EXTRAS
@@ -104,11 +103,11 @@ def run_page(page, namespace=None, adjust=quickly):
     """Runs every example of a page, from top to bottom, in the working folder. Returns the Python examples' variables.
 
     ``namespace`` holds what the examples presume. ``adjust(module, arguments)`` may shorten a command, or write the
-    files that a reader would have made by then. A block whose first line is a comment with a file's name is saved.
+    files that a reader would have made by then. A block that opens with a comment of a file's name is saved.
     """
     namespace = {"__name__": "example", **(namespace or {})}
     for language, code in blocks(page):
-        if name := re.match(r"# (\S+\.(?:py|yaml))\n", code):
+        if name := re.match(r"(?:# @package .*\n)?# (\S+\.(?:py|yaml))\n", code):
             Path(name[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(name[1]).write_text(code)
         elif language == "python":

@@ -1,116 +1,238 @@
-"""Every command in the docs runs as it is printed, on small stand-ins for the files that it names."""
+"""Every example of the manual's general pages runs as it is printed, on small stand-ins for the files that it names.
+
+The pages about one kind of input or one command are run beside the other tests of their subject.
+"""
 
 import importlib
+import json
 import re
-import shlex
-import shutil
-from itertools import pairwise
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from lightning_da import AutoModule, Files, HiddenMatchingModule, PairedDataModule, predict_file
+from lightning_da.inputs.readers import formats
+from lightning_da.methods.auto import auto, recipes
+from lightning_da.methods.heads.registry import HEADS
+from tests.backbones.parts import class_folders
 from tests.methods.support import write_published_files
-from tests.pages import PAGES, WITH_OWN_FILES, blocks
+from tests.pages import blocks, only_composed, quickly, run_line, run_module, run_page
 from tests.support import shifted_blobs
 
 NEEDS_MORE = re.compile(r"trainer\.devices|hydra/launcher|backbone=(siglip|e5)")
 """Other processes or a download. These are only composed here, and run by the tests of their own layers."""
-QUICK = ["logger.plots=false", "trainer.accelerator=cpu", "trainer.max_steps=2"]
+SOURCE, LABELS, TARGET, TRUTH = shifted_blobs(width=4)
+LAB, FIELD = (pd.DataFrame(rows).add_prefix("x") for rows in (SOURCE, TARGET))
+FILES = ["data=files", "data.source=lab.csv", "data.target=field.csv", "data.label=species"]
 
 
-def commands(page):
-    """The package's commands, as a module and its arguments. The dashboard's needs an account."""
-    text = "\n".join(code for language, code in blocks(page.name) if language == "bash").replace("\\\n", "")
-    found = re.findall(r" -m lightning_da(?:\.(\w+))?(.*)", text)
-    return [(name or "main", shlex.split(rest, comments=True)) for name, rest in found if name != "dashboard"]
-
-
-def run(name, arguments):
-    return importlib.import_module(f"lightning_da.cli.{name}").main(arguments)
-
-
-def write_tables(label):
-    source, labels, target, truth = shifted_blobs(width=4)
-    lab, field = (pd.DataFrame(rows).add_prefix("x") for rows in (source, target))
-    words = np.array(["a dull and slow read", "a fine and moving story", "it was neither good nor bad"])
-    notes = [f"{words[each]}, said reader {row}" for row, each in enumerate(labels)]
-    both = pd.concat([lab.assign(label=labels, site="Lyon"), field.assign(label=truth, site="Oslo")])
-    tables = {
-        "lab": lab.assign(**{label: labels}),
-        "all": both,
-        "2011": lab.assign(label=(100 * lab["x0"]).round()),
-        "books": pd.DataFrame({"review": notes, "label": labels})[::2],
-        "kitchen": pd.DataFrame({"review": notes})[1::2],
-        **dict.fromkeys(["field", "new", "next_month", "2012"], field),
-    }
-    for name, table in tables.items():
-        table.to_csv(f"{name}.csv", index=False)
-    return truth
-
-
-def write_earlier_run(label, truth):
-    files = ["data=files", "data.source=lab.csv", "data.target=field.csv", f"data.label={label}"]
-    assert run("main", [*files, "output_dir=run", *QUICK]) == 0
-    shutil.copy("run/lab-field/model.ckpt", ".")
-    asked = pd.read_csv("run/lab-field/to_label.csv")
-    asked.assign(label=truth[asked["id"]]).to_csv("to_label.csv", index=False)
-
-
-def shortened(arguments):
+def shortened(module, arguments):
     """With few steps, one task and a few points of a sweep."""
     text = " ".join(arguments)
+    if module != "main" or "--help" in arguments:
+        return arguments
     if NEEDS_MORE.search(text):
-        first = [re.sub(r"^((?:seed|model|trainer\.devices)=\w+),.*", r"\1", each) for each in arguments]
-        return [*(each for each in first if each != "-m"), "--cfg", "job"]
-    more = list(QUICK)
+        return only_composed(arguments)
     if "+experiment" in text and "data.source" not in text:
-        more += ["data.source=amazon", "data.target=webcam"]
+        arguments = [*arguments, "data.source=amazon", "data.target=webcam"]
     if "sensitivity" in text:
-        more += ["model.alpha=1,3", "model.beta=1,3"]
-    return [*arguments, *more, *["hydra.sweeper.n_trials=2"] * ("optuna" in text)]
+        arguments = [*arguments, "model.alpha=1,3", "model.beta=1,3"]
+    return quickly(module, [*arguments, *["hydra.sweeper.n_trials=2"] * ("optuna" in text)])
+
+
+@pytest.fixture(autouse=True)
+def _stand_ins(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("LIGHTNING_DA_DATA", str(tmp_path / "data"))
+    write_published_files(tmp_path / "data", "office31", "resnet50")
+    LAB.assign(species=LABELS).to_csv("lab.csv", index=False)
+    for name in ("field", "new"):
+        FIELD.to_csv(f"{name}.csv", index=False)
+
+
+def results(folder="outputs"):
+    """Those of every job under a folder, oldest first."""
+    return [json.loads(path.read_text()) for path in sorted(Path(folder).rglob("results.json"))]
+
+
+def is_accurate(predicted):
+    return np.mean(np.asarray(predicted) == TRUTH) > 0.9
+
+
+def test_the_tutorial_shows_the_real_output(capfd):
+    """Numbers may move by a few points on another processor."""
+    run_page("tutorial.md", adjust=lambda module, arguments: arguments + ["logger.plots=false"] * (module == "main"))
+    printed, number = " ".join(capfd.readouterr().out.split()), r"\d+(?:\.\d+)?"
+    shown = [" ".join(code.split()) for language, code in blocks("tutorial.md") if language == "text"]
+    assert len(shown) == 7
+    for text in shown:
+        found = re.search(f"({number})".join(map(re.escape, re.split(number, text))), printed)
+        assert found, f"{text}\nis not in\n{printed}"
+        assert list(map(float, found.groups())) == pytest.approx(list(map(float, re.findall(number, text))), abs=4)
+
+
+def test_the_readme():
+    result = run_page("README.md", adjust=shortened)["result"]
+    assert is_accurate(result.predictions["prediction"])
+    assert list(pd.read_csv("predictions.csv")["prediction"]) == list(result.predictions["prediction"])
+
+
+def test_your_data():
+    sites = [LAB.assign(species=LABELS, site="Lyon"), FIELD.assign(species=TRUTH, site="Oslo")]
+    pd.concat(sites).to_csv("all.csv", index=False)
+    run_page("your-data.md")
+    assert [[run["target"] for run in job["runs"]] for job in results()] == [["Oslo"], ["Lyon", "Oslo"]]
+
+
+def test_python():
+    many = pd.concat([FIELD] * 4, ignore_index=True)
+    (many + np.random.default_rng(0).normal(0, 0.1, many.shape)).to_csv("field.csv", index=False)
+    made = run_page("python.md", {"look_up": lambda rows: pd.Series(TRUTH[rows.index % len(TRUTH)], rows.index)})
+    assert (made["result"].n_answers, made["again"].n_answers) == (100, 150)
+    assert is_accurate(made["labels"][: len(TRUTH)])
+    assert is_accurate(made["pipeline"].predict(FIELD))
+
+
+def test_regression():
+    LAB.assign(rentals=(100 * LAB["x0"]).round()).to_csv("2011.csv", index=False)
+    FIELD.to_csv("2012.csv", index=False)
+    run_page("regression.md")
+    assert list(pd.read_csv(next(Path().rglob("predictions.csv")))) == ["id", "prediction", "lower", "upper"]
+
+
+def test_text():
+    words = np.array(["a dull and slow read", "a fine and moving story", "it was neither good nor bad"])
+    table = pd.DataFrame({"review": [f"{words[each]}, said reader {row}" for row, each in enumerate(LABELS)]})
+    for name, rows in (("books", slice(0, None, 2)), ("kitchen", slice(1, None, 2))):
+        table.assign(label=LABELS)[rows].to_csv(f"{name}.csv", index=False)
+    run_page("text.md", adjust=shortened)
+    assert results()[0]["mean_accuracy"] == 100
+
+
+def test_images(tiny, tmp_path):
+    def with_a_tiny_network(module, arguments):
+        if "backbone=siglip_base" in arguments and not any("data.classes" in each for each in arguments):
+            arguments = [*(each for each in arguments if "siglip" not in each), "backbone=timm", "backbone.name=tiny"]
+        return shortened(module, arguments)
+
+    for seed, name in enumerate(["studio", "field", "tomorrow", "sites/lyon", "sites/oslo"]):
+        class_folders(tmp_path / name, per_class=4, seed=10 * seed)
+    run_page("images.md", adjust=with_a_tiny_network)
+    assert pd.read_csv("tomorrow.csv")["prediction"].nunique() == 3
+    assert len(results()[0]["runs"]) == 2
+
+
+def test_labels():
+    def answering(module, arguments):
+        if "output_dir=run2" in arguments:
+            asked = pd.read_csv("run/lab-field/to_label.csv")[:10]
+            asked.assign(label=TRUTH[asked["id"]]).to_csv("run/lab-field/to_label.csv", index=False)
+        return quickly(module, arguments)
+
+    run_page("labels.md", adjust=answering)
+    assert results("run2")[0]["runs"][0]["answers"] == 10
+    assert {"unknown_score", "nearest_class"} <= set(pd.read_csv(next(Path("outputs").rglob("predictions.csv"))))
+
+
+def test_reading_and_using_a_run():
+    run_module("main", quickly("main", [*FILES, "output_dir=run"]))
+    run_page("report.md")
+    assert list(Path("run").rglob("*.html"))
+    made = run_page("deployment.md")
+    assert is_accurate(made["table"]["prediction"])
+    assert is_accurate(made["labels"])
+    assert Path("model.onnx").exists()
+
+
+def test_running():
+    run_page("running.md", adjust=shortened)
+    assert [job["runs"][0]["source"] for job in results()] == [["amazon"], ["amazon"], ["amazon", "dslr"]]
+    assert results("office")[0]["status"] == "finished"
+
+
+def test_sweeps():
+    """W&B's server is the one stand-in."""
+    with mock.patch("wandb.login"), mock.patch("wandb_workspaces.workspaces.Workspace.save") as publish:
+        run_page("sweeps.md", adjust=shortened)
+    assert len(results("multirun")) == 9 + 2
+    publish.assert_called_once()
+
+
+def test_studies():
+    run_page("studies.md", adjust=shortened)
+    assert len(results("surface")) == 4
+
+
+def test_own_loss():
+    def on_a_small_task(module, arguments):
+        return shortened(module, arguments + ["+experiment=office31"] * (module == "main"))
+
+    run_page("own-loss.md", adjust=on_a_small_task)
+    assert "quantile" in Path("table.tex").read_text()
+    assert "discrepancy" in Path("quantile/amazon-webcam/curves.csv").read_text()
+    assert "rebuild" in Path("rebuild/1/amazon-webcam/curves.csv").read_text()
+
+
+def test_plugging_in():
+    assert run_page("plugging-in.md")["trainer"].global_step == 20
+
+
+def test_the_methods():
+    run_page("dsf.md")
+    run_page("dwmd.md")
+    run_page("network.md")
+    assert [job["model"] for job in results()] == ["dsf", "dwmd"]
+    assert "entropy" in Path("terms/clean-worn/curves.csv").read_text()
+    assert run_page("metrics.md")["gap"].compute() > 0
+    assert is_accurate(run_page("auto.md")["result"].predictions["prediction"])
+
+
+def test_the_pages_whose_commands_need_other_machines_or_hours():
+    """The runner fails on an option, an argument or an extra that does not exist."""
+    run_page("distributed.md", adjust=shortened)
+    run_page("index.md")
+    run_page("performance.md")
+    run_page("results.md")
+    run_page("verdict.md")
+    assert not results()
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if commands(page) and page.name not in WITH_OWN_FILES], ids=lambda page: page.name
+    "line",
+    ["python -m lightning_da model=dfs", "pip install '.[visoin]'", "python benchmarks/labels.py out --writ3", "make"],
 )
-def test_the_commands_run(page, tmp_path, monkeypatch, capfd):
-    text = page.read_text()
-    monkeypatch.setenv("LIGHTNING_DA_DATA", str(tmp_path / "data"))
-    write_published_files(tmp_path / "data", "office31", "resnet50")
-    label = "species" if "data.label=species" in text else "label"
-    truth = write_tables(label)
-    if re.search(r"report run|checkpoint=", text) and "output_dir=run\n" not in text:
-        write_earlier_run(label, truth)
-    if "metric.c" in text and "--plot" in text:
-        assert run("main", shortened(["-m", "+experiment=office31", "metric.c=0.1,1"])) == 0
-        assert run("main", shortened(["+experiment=office31", "seed=9"])) == 0
-    for name, printed in commands(page):
-        arguments = shortened(printed) if name == "main" else printed
-        assert run(name, arguments) == 0, (arguments, capfd.readouterr().err)
-        written = [later for flag, later in pairwise(arguments) if flag == "-o"]
-        written += [each.partition("=")[2] for each in arguments if each.startswith(("output=", "output_dir="))]
-        assert all(Path(path).exists() for path in written)
+def test_a_wrong_command_would_fail(line):
+    with pytest.raises((AssertionError, SystemExit, pytest.fail.Exception)):
+        run_line(line, quickly)
 
 
-def test_the_python_examples_of_deployment_run():
-    truth = write_tables("label")
-    write_earlier_run("label", truth)
-    lab, field = pd.read_csv("lab.csv"), pd.read_csv("field.csv")
-    namespace = {"y": lab.pop("label"), "X": lab, "X_target": field, "rows": field}
-    for language, code in blocks("deployment.md"):
-        if language == "python":
-            exec(code, namespace)
-    for found in (namespace["table"]["prediction"], namespace["labels"], namespace["pipeline"].predict(field)):
-        assert np.mean(found == truth) > 0.9
+def test_the_parts_that_a_developer_adds_do_their_work(monkeypatch):
+    monkeypatch.setattr(formats, "TABLES", dict(formats.TABLES))
+    monkeypatch.setattr(recipes, "CLASSES", list(recipes.CLASSES))
+    monkeypatch.setitem(auto.LEARNERS, "nearest_mean", None)
+    monkeypatch.setitem(HEADS, "distance", None)
+    made = run_page("development.md")
+    importlib.import_module("my_reader")
+    LAB.assign(label=LABELS).to_orc("source.orc")
+    FIELD.to_orc("target.orc")
+    data = Files("source.orc", "target.orc").datamodule()
 
+    AutoModule(learner="nearest_mean").fit(data).save("model.ckpt")
+    table = predict_file("model.ckpt", "target.orc")
+    assert is_accurate(table["prediction"])
+    assert (table["distance"] > 0).all()
 
-def test_the_examples_of_the_python_page_run():
-    truth = pd.Series(write_tables("species"))
-    namespace = {"lab": pd.read_csv("lab.csv"), "field": pd.concat([pd.read_csv("field.csv")] * 4, ignore_index=True)}
-    namespace["field"] += np.random.default_rng(0).normal(0, 0.1, namespace["field"].shape)
-    namespace["look_up"] = lambda rows: truth[rows.index % len(truth)].set_axis(rows.index)
-    for _, code in blocks("python.md"):
-        exec(code, namespace)
-    assert (namespace["result"].n_answers, namespace["again"].n_answers) == (100, 150)
+    reversed_rows = (SOURCE + 5) * [1, -1, 1, 1]
+    model = AutoModule().fit(PairedDataModule(SOURCE + 5, LABELS, reversed_rows))
+    assert "polarity" in model.adapters
+    assert list(model.predict(reversed_rows).labels) == list(LABELS)
+
+    assert is_accurate(made["network"].fit(data, 60).predict(TARGET).labels)
+    plain, widened = (
+        HiddenMatchingModule(terms=terms).fit(data, 30).predict(TARGET).confidence.mean()
+        for terms in ([], [made["Margin"](weight=10)])
+    )
+    assert widened > plain

@@ -1,6 +1,6 @@
 """Dimensional weighted orderwise moment discrepancy (Wei et al. 2020), and its unweighted form SMD.
 
-The equations are reconstructed from the paper's prose; docs/metrics.md lists the choices made.
+The equations are reconstructed from the paper's prose; docs/dwmd.md lists the choices made.
 """
 
 from collections.abc import Callable

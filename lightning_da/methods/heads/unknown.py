@@ -1,4 +1,4 @@
-"""Whether a row is of none of the classes. docs/labels.md names the data that shaped the constants."""
+"""Whether a row is of none of the classes. docs/defaults.md names the data that shaped the constants."""
 
 import numpy as np
 import torch

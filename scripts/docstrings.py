@@ -1,0 +1,21 @@
+"""A Griffe extension, which prepares the package's docstrings for the API reference."""
+
+import re
+from typing import Any
+
+import griffe
+
+_ROLE = re.compile(r":(?:attr|class|func|meth):`([^`]+)`")
+
+
+class Docstrings(griffe.Extension):
+    def on_object(self, *, obj: griffe.Object, **_: Any) -> None:
+        """Markdown has no Sphinx roles, so they become plain code."""
+        if obj.docstring:
+            obj.docstring.value = _ROLE.sub(r"`\1`", obj.docstring.value)
+
+    def on_class(self, *, cls: griffe.Class, **_: Any) -> None:
+        """A Lightning class takes its method's docstring when it is imported, which reading the source cannot see."""
+        if cls.module.path == "lightning_da.training.modules":
+            text = _ROLE.sub(r"`\1`", griffe.dynamic_import(cls.path).__doc__)
+            cls.docstring = griffe.Docstring(text, parent=cls, parser="google")
