@@ -1,0 +1,65 @@
+"""The steps by which a fitted model takes the place of the source, so that a fresh run's adapters can follow."""
+
+import torch
+from torch import Tensor
+
+from lightning_da.core.schema import MEASUREMENT
+from lightning_da.methods.auto.candidate import Candidate
+from lightning_da.methods.auto.fitting import classes
+from lightning_da.methods.auto.learners.base import CrossValidation, Learner
+from lightning_da.methods.auto.learners.linear import Linear
+from lightning_da.methods.auto.problem import Problem
+from lightning_da.methods.auto.rows import Rows
+from lightning_da.methods.auto.stages import Stages
+from lightning_da.methods.self_training.labelled_rows import LabelledRows
+from lightning_da.methods.self_training.teacher import FEWEST_ROWS
+
+_LEARNED_VOTE = 0.6
+"""In self-training, the share of what the old model learned on its own target. It outvotes the rest where it is sure."""
+
+
+def check_there_is_more_to_learn(problem: Problem, current: Candidate) -> Candidate | None:
+    """Settle the matter if the new rows, without answers, cannot improve on the old model."""
+    stages, rows = current.stages, current.rows
+    has_learned = bool(stages.corrections) or isinstance(stages.predictor, LabelledRows)
+    if isinstance(stages.predictor, Linear) or len(rows.target) < FEWEST_ROWS:
+        why = "without the source, nothing is learned from unlabelled text, or from so few rows"
+    elif has_learned and not problem.has_moved and problem.shift != MEASUREMENT:
+        why = "the new rows are like those that the model has learned from"
+    elif has_learned and rows.has_classes and _n_classes(stages, rows) > rows.labels.max() + 1:
+        why = "the source lacks a class that earlier answers added"
+    else:
+        return None
+    return current.noting(f"The model is kept, since {why}.").left_alone(why).replace(is_settled=True)
+
+
+def _n_classes(stages: Stages, rows: Rows) -> int:
+    return stages.outputs(stages.embed(rows.source[:1], 0), 1).shape[1]
+
+
+def take_up_the_learner(problem: Problem, current: Candidate) -> Candidate:
+    """The stand-ins serve as held-out rows for the source's learner, which has not seen them.
+
+    Self-training has replaced that learner with labels for another target. It is then fitted again, to the stand-ins,
+    and those labels keep a vote on the rows that lie among theirs.
+    """
+    stages, rows = current.stages, current.rows
+    if isinstance(stages.predictor, LabelledRows):
+        familiar = stages.predictor.is_familiar(stages.predictor.embed(rows.target))
+        fresh = Stages(stages.predictor, stages.scale)
+        again = current.replace(stages=fresh, rows=Rows.read(problem).aligned(fresh))
+        again = classes.fit(problem, classes.cross_validate(problem, again))
+        opinion = _probabilities(problem, stages, rows.target), _LEARNED_VOTE * familiar[:, None].to(rows.target)
+        again = again.replace(evidence=current.evidence, opinions=(opinion,))
+        return again.noting("The old model was self-trained on other rows, so a classifier is fitted to the summary.")
+    learner = current.predictor(Learner)
+    held_out = learner(rows.source) if rows.has_classes else stages.outputs(stages.embed(rows.source, 0), 1, 0)[:, 0]
+    current = current.replace(validation=CrossValidation(held_out, [learner]))
+    if rows.has_classes and stages.corrections:
+        return current.replace(opinions=((_probabilities(problem, stages, rows.target), _LEARNED_VOTE),))
+    return current
+
+
+def _probabilities(problem: Problem, stages: Stages, aligned: Tensor) -> Tensor:
+    features = aligned if stages.corrections else stages.predictor.embed(aligned)
+    return torch.softmax(stages.outputs(features, problem.width), 1)
