@@ -15,7 +15,7 @@ class Docstrings(griffe.Extension):
             obj.docstring.value = _ROLE.sub(r"`\1`", obj.docstring.value)
 
     def on_class(self, *, cls: griffe.Class, **_: Any) -> None:
-        """A Lightning class takes its method's docstring when it is imported, which reading the source cannot see."""
-        if cls.module.path == "lightning_da.training.modules":
+        """Models and estimators take their docstrings from a base on import, which their source does not show."""
+        if cls.module.path == "lightning_da.training.modules" or "__doc__" in cls.members:
             text = _ROLE.sub(r"`\1`", griffe.dynamic_import(cls.path).__doc__)
             cls.docstring = griffe.Docstring(text, parent=cls, parser="google")

@@ -117,6 +117,7 @@ def test_each_main_name_has_an_example():
 
 @pytest.mark.parametrize("docstring", examples())
 def test_the_docstrings_examples_run(docstring):
-    test = doctest.DocTestParser().get_doctest(docstring, {"__name__": "example"}, "example", None, 0)
+    names = {"__name__": "example"} | {name.rpartition(".")[2]: public for name, public in PUBLIC.items()}
+    test = doctest.DocTestParser().get_doctest(docstring, names, "example", None, 0)
     failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(test)
     assert (failed, attempted) == (0, len(test.examples))

@@ -112,6 +112,17 @@ class Files(TaskSet):
             class of the ``majority`` of its steps, or the label of its ``last``.
         channels_last: Whether arrays are (windows, steps, channels), rather than (windows, channels, steps). By
             default it is judged from their shape.
+
+    Examples:
+        >>> import lightning_da
+        >>> from sklearn.datasets import load_iris
+        >>> iris = load_iris(as_frame=True).frame
+        >>> lab, field = iris[::2], iris[1::2].drop(columns="target")
+        >>> lab.to_csv("lab.csv", index=False)
+        >>> field.to_csv("field.csv", index=False)
+        >>> data = lightning_da.Files("lab.csv", "field.csv", label="target").datamodule()
+        >>> data.schema.classes
+        [0, 1, 2]
     """
 
     def __init__(

@@ -18,6 +18,14 @@ from lightning_da.estimators.base import Adapting
 
 class DomainAdaptationClassifier(ClassifierMixin, Adapting):
     __doc__ = f"""{Adapting.__doc__}    classes_: The classes, in the order of ``predict_proba``'s columns.
+
+    Examples:
+        >>> from lightning_da import DomainAdaptationClassifier
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> classifier = DomainAdaptationClassifier("nn").fit(X[::2], y[::2], X_target=X[1::2])
+        >>> classifier.predict(X[[1, 145]]).tolist()
+        [0, 2]
     """
     _task = CLASSIFICATION
 

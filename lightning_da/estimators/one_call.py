@@ -66,10 +66,16 @@ def fit(
         keep_source_rows: ``False`` stores means of several rows in the model, in place of any source rows.
         options: Any other argument of :class:`Files`, which are the command's ``data.`` options.
 
-    Example:
-        >>> result = fit(lab, field, label="species")  # doctest: +SKIP
-        >>> result = result.answer(result.to_label.assign(label=my_labels))  # doctest: +SKIP
-        >>> result.save("run")  # doctest: +SKIP
+    Examples:
+        >>> import lightning_da
+        >>> from sklearn.datasets import load_iris
+        >>> iris = load_iris(as_frame=True).frame
+        >>> lab, field = iris[::2], iris[1::2].drop(columns="target")
+        >>> result = lightning_da.fit(lab, field, label="target")
+        >>> result.adapted, result.predictions.shape
+        (False, (75, 3))
+        >>> result.estimate.low < result.estimate.value <= result.estimate.high
+        True
     """
     with speaking_python():
         check_names(options, fit)

@@ -22,6 +22,15 @@ def adaptation_pipeline(*steps: Any, memory: Any = None, verbose: bool = False) 
     """Like ``make_pipeline``, but in ``fit(X, y, X_target=...)`` the target passes through the earlier steps too.
 
     Those steps are fitted on ``X`` alone. A plain Pipeline would hand ``X_target`` to the classifier untransformed.
+
+    Examples:
+        >>> from lightning_da import DomainAdaptationClassifier, adaptation_pipeline
+        >>> from sklearn.decomposition import PCA
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> pipeline = adaptation_pipeline(PCA(3), DomainAdaptationClassifier("nn"))
+        >>> pipeline.fit(X[::2], y[::2], X_target=X[1::2]).predict(X[[1, 145]]).tolist()
+        [0, 2]
     """
     named = make_pipeline(*steps).steps
     return _AdaptationPipeline(named, transform_input=["X_target"], memory=memory, verbose=verbose)

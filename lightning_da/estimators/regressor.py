@@ -11,7 +11,16 @@ from lightning_da.estimators.base import Adapting
 
 
 class DomainAdaptationRegressor(RegressorMixin, Adapting):
-    __doc__ = Adapting.__doc__
+    __doc__ = f"""{Adapting.__doc__}
+    Examples:
+        >>> from lightning_da import DomainAdaptationRegressor
+        >>> from sklearn.datasets import load_iris
+        >>> iris = load_iris().data
+        >>> X, petal_width = iris[:, :3], iris[:, 3]
+        >>> regressor = DomainAdaptationRegressor().fit(X[::2], petal_width[::2], X_target=X[1::2])
+        >>> regressor.score(X[1::2], petal_width[1::2]) > 0.9
+        True
+    """
     _task = REGRESSION
 
     def _checked_labels(self, y: np.ndarray) -> np.ndarray:

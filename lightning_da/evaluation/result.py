@@ -119,6 +119,16 @@ class Result:
     """A fitted model, its predictions for the target, and how far to trust them.
 
     :func:`fit`, :func:`assess` and :func:`load_result` give one. Print it, or end a notebook's cell with it.
+
+    Examples:
+        >>> import lightning_da
+        >>> from sklearn.datasets import load_iris
+        >>> iris = load_iris(as_frame=True).frame
+        >>> lab, field = iris[::2], iris[1::2].drop(columns="target")
+        >>> result = lightning_da.fit(lab, field, label="target", model="nn", labels_to_ask=10)
+        >>> labels = iris["target"][result.to_label.index]  # which you would look up
+        >>> result.answer(labels).n_answers
+        10
     """
 
     task: Task

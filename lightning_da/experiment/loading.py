@@ -31,6 +31,15 @@ def load_result(
         data: Only for :meth:`Result.answer`, which fits again. By default it reads the files that the run did. If they
             have moved, or the data came from memory, give ``source``, ``target`` and so on as for :func:`fit`.
             For a result of :func:`assess`, ``model`` is your own, without which :attr:`Result.model` cannot predict.
+
+    Examples:
+        >>> import lightning_da
+        >>> from sklearn.datasets import load_iris
+        >>> iris = load_iris(as_frame=True).frame
+        >>> lab, field = iris[::2], iris[1::2].drop(columns="target")
+        >>> folder = lightning_da.fit(lab, field, label="target", model="nn").save("run", plots=False)
+        >>> len(lightning_da.load_result(folder).predictions)
+        75
     """
     with speaking_python():
         folder = Path(folder).expanduser()

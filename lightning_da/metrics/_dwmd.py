@@ -105,6 +105,15 @@ def dwmd(
         c: The gap at which a term reaches half its maximum.
         beta: The gaps' exponent, at most 1.
         reduction: How the columns become one number: ``mean``, ``sum`` or ``l2``.
+
+    Examples:
+        >>> import torch
+        >>> from lightning_da.metrics import dwmd
+        >>> source = torch.tensor([[0.0], [1.0]])
+        >>> dwmd(source, source).item()
+        0.0
+        >>> round(dwmd(source, source + 0.05, order=1).item(), 3)  # exp(-0.1) * 0.05 / (0.05 + 0.05)
+        0.452
     """
     _check_series(order, psi, c, beta, reduction)
     if weights is None:

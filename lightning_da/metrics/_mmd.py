@@ -100,6 +100,12 @@ def mmd(
         scales: One kernel is used for each.
         bandwidth: By default the mean squared distance between two different rows of both domains.
             The gradient passes through it, so shrinking all features gains nothing.
+
+    Examples:
+        >>> import torch
+        >>> from lightning_da.metrics import mmd
+        >>> round(mmd(torch.zeros(2, 1), torch.ones(2, 1), scales=[1], bandwidth=1).item(), 3)  # 2 - 2 * exp(-1)
+        1.264
     """
     _check(scales, bandwidth)
     source, target = gather_rows(source, group), gather_rows(target, group)

@@ -50,6 +50,16 @@ def export_onnx(model: Method | str | Path, path: str | Path, domain: str = "tar
         model: A fitted model, which is left as it is, or its checkpoint.
         path: The file to write.
         domain: Whose statistics to use: ``target``, ``source``, or a source's name.
+
+    Examples:
+        >>> import onnxruntime
+        >>> from lightning_da import NearestNeighbourModule, PairedDataModule, export_onnx
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = NearestNeighbourModule().fit(PairedDataModule(X[::2], y[::2], X[1::2]))
+        >>> session = onnxruntime.InferenceSession(export_onnx(model, "model.onnx"))
+        >>> session.run(["label"], {"rows": X[[1, 145]].astype("float32")})[0].tolist()
+        [0, 2]
     """
     if not all(map(importlib.util.find_spec, ("onnx", "onnxscript"))):
         raise InputError("Export needs the onnx extra. In your clone: pip install '.[onnx]'")

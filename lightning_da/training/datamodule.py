@@ -83,6 +83,15 @@ class PairedData:
         weights: How much each source row counts, given in the same ways.
         guess_types: Also look for ids and codes in a DataFrame that holds numbers only, as :class:`Files` does.
         numeric: This and the remaining arguments are those of :class:`Files`.
+
+    Examples:
+        >>> from lightning_da import PairedDataModule
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> data = PairedDataModule(X[::2], y[::2], target=X[1::2], batch_size=30)
+        >>> batch = next(iter(data.train_dataloader()))
+        >>> batch.source.shape, batch.labels.shape, batch.target.shape
+        (torch.Size([30, 4]), torch.Size([30]), torch.Size([30, 4]))
     """
 
     if TYPE_CHECKING:  # LightningDataModule's

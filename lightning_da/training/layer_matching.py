@@ -38,6 +38,27 @@ class MatchesLayer:
         terms: Terms from ``lightning_da.terms``, or your own: a list, or a dict by name. They see the layer's output as
             the features, and what ``forward`` returns as the logits. Their own parameters, such as a discriminator's,
             are trained by Adam at the module's learning rate, and are saved in the callback's state.
+
+    Examples:
+        >>> import pytorch_lightning as pl, torch
+        >>> from lightning_da import Digits, LayerMatching, metrics
+        >>> class Mine(pl.LightningModule):
+        ...     def __init__(self):
+        ...         super().__init__()
+        ...         self.body, self.head = torch.nn.Linear(64, 16), torch.nn.Linear(16, 10)
+        ...
+        ...     def forward(self, rows):
+        ...         return self.head(self.body(rows).relu())
+        ...
+        ...     def training_step(self, batch):
+        ...         return torch.nn.functional.cross_entropy(self(batch[0]), batch[1])
+        ...
+        ...     def configure_optimizers(self):
+        ...         return torch.optim.Adam(self.parameters())
+        >>> trainer = pl.Trainer(max_steps=5, callbacks=LayerMatching("body", metrics.MMD()), barebones=True)
+        >>> trainer.fit(Mine(), Digits().datamodule())
+        >>> trainer.global_step
+        5
     """
 
     _generate_state_key: Callable[..., str]  # Callback's

@@ -86,5 +86,13 @@ def load_model(path: str | Path, device: str | torch.device = "cpu", *, encoder:
         path: The checkpoint.
         device: Where to put the model.
         encoder: For a model with an encoder of your own: its class, or an instance, which is copied.
+
+    Examples:
+        >>> from lightning_da import NearestNeighbourModule, PairedDataModule, load_model
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> NearestNeighbourModule().fit(PairedDataModule(X[::2], y[::2], X[1::2])).save("model.ckpt")
+        >>> load_model("model.ckpt").predict(X[[1, 145]]).labels.tolist()
+        [0, 2]
     """
     return cast(Shell, load_method(path, device, globals().__getitem__, encoder))

@@ -69,6 +69,15 @@ class Auto(Method):
         dropped_columns: The names of the columns that went dead in the target, and are left out.
         warnings: What the user should settle.
         left_out: With answers, the predictions for their rows without any of them, and without each one's own.
+
+    Examples:
+        >>> from lightning_da import AutoModule, PairedDataModule
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> data = PairedDataModule(X[::2], y[::2], target=X[1::2])
+        >>> model = AutoModule().fit(data)
+        >>> model.predict(X[[1, 145]]).labels.tolist()
+        [0, 2]
     """
 
     # For models that were pickled without these.

@@ -70,6 +70,15 @@ class DSF(Stepped):
         unknown: A row may be predicted as ``unknown``.
 
     For values, the classifier is the regression of the second term.
+
+    Examples:
+        >>> from lightning_da import DSFModule, PairedDataModule
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> data = PairedDataModule(X[::2], y[::2], target=X[1::2], batch_size=None)
+        >>> model = DSFModule(n_components=10).fit(data, steps=2)
+        >>> model.predict(X[[1, 145]]).labels.tolist()
+        [0, 2]
     """
 
     regresses = source_free = True

@@ -119,6 +119,15 @@ class Network(Stepped):
             the network has no term.
         series_augmentation: How strongly series are warped in time and in gain; by default 1 for classes, and 0 for
             values, which may well be a rate or an amplitude.
+
+    Examples:
+        >>> from lightning_da import HiddenMatchingModule, PairedDataModule
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> data = PairedDataModule(X[::2], y[::2], target=X[1::2])
+        >>> model = HiddenMatchingModule(hidden=32, lr=0.03).fit(data, steps=50)
+        >>> model.predict(X[[1, 145]]).labels.tolist()
+        [0, 2]
     """
 
     regresses = source_free = True

@@ -19,6 +19,16 @@ class Term(nn.Module):
 
     Args:
         weight: The term's weight beside the loss on the source.
+
+    Examples:
+        >>> from lightning_da import Digits, HiddenMatchingModule
+        >>> from lightning_da.terms import Term
+        >>> class MeanGap(Term):
+        ...     def forward(self, step):
+        ...         return (step.source.features.mean(0) - step.target.features.mean(0)).abs().mean()
+        >>> model = HiddenMatchingModule(terms=[MeanGap(weight=0.5)]).fit(Digits().datamodule(), steps=5)
+        >>> list(model.adaptation)
+        ['discrepancy', 'mean_gap']
     """
 
     sharded: ClassVar[bool] = False
