@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -13,17 +14,28 @@ from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.training_data import TrainingData, with_new_classes
 from lightning_da.inputs.column_steps import ColumnSteps
 from lightning_da.inputs.pipeline import Pipeline
+from lightning_da.inputs.repairs import Repairs
 
 
 def prepare_next(
-    old: Schema, fitted: Pipeline, rows: Tensor, labels: Tensor, target: Domain, answers: Any, shift: str, seed: int
+    fitted: Pipeline,
+    repairs: Repairs,
+    rows: Tensor,
+    labels: Tensor,
+    target: Domain,
+    answers: Any,
+    shift: str,
+    seed: int,
 ) -> TrainingData:
     """``target`` is encoded for ``fitted`` already. ``rows`` have passed it, and stand in for the sources'."""
+    old = fitted.schema
     answers = as_answers(answers, len(target), old.classes or None, index=target.index)
     steps = ColumnSteps.of(old.origin)
     steps.other.pop(SHIFT_KEY, None)
+    steps.repairs = None if repairs == Repairs() else repairs
     if steps.filling is not None:
-        steps.filling = steps.filling.for_target(old.domain_names, target.name, target.rows)
+        rewritten = partial(repairs.rewritten, earlier=fitted.repairs)
+        steps.filling = steps.filling.for_target(old.domain_names, target.name, rewritten)
     origin = steps.plain() | stated_shift("shift", shift)
     classes = with_new_classes(old.classes, answers) if old.classes else []
     changes: dict[str, Any] = {"target_name": target.name, "target_size": len(target), "seed": seed}

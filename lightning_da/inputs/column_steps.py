@@ -16,6 +16,7 @@ from lightning_da.inputs.encoding.typed_tables import TypedTables
 from lightning_da.inputs.encoding.words import Running
 from lightning_da.inputs.filling import FillValues
 from lightning_da.inputs.options import DataOptions
+from lightning_da.inputs.repairs import Repairs
 from lightning_da.inputs.rows import Rows, are_sparse, is_matrix
 from lightning_da.inputs.rules import TYPED
 from lightning_da.inputs.scaling import scaling_for
@@ -57,6 +58,7 @@ class ColumnSteps:
     channels: ChannelScaling | None = None
     series: SeriesFeatures | None = None
     """Turns windows into rows. Without it they stay windows, for a network."""
+    repairs: Repairs | None = None
 
     @classmethod
     def of(cls, origin: Mapping[str, Any]) -> Self:
@@ -65,6 +67,7 @@ class ColumnSteps:
         backbone, encoding, filling = (other.pop(key, None) for key in ("backbone", "encoding", "imputation"))
         files = other.pop("files") if "layout" in other.get("files", ()) else None  # a user's own origin may list some
         windowing, channels, series = (other.pop(key, None) for key in ("windowing", "channels", "series"))
+        repairs = other.pop("repairs", None)
         channels = channels and ChannelScaling(**channels)
         return cls(
             files and Selection(Layout(**files["layout"]), files["options"]),
@@ -75,6 +78,7 @@ class ColumnSteps:
             windowing and Windowing(**windowing),
             channels,
             series and SeriesFeatures.of(channels, series),
+            repairs and Repairs.of(repairs),
         )
 
     def plain(self) -> dict[str, Any]:
@@ -88,6 +92,7 @@ class ColumnSteps:
             "backbone": self.backbone,
             "encoding": self.encoding and self.encoding.plain(),
             "imputation": self.filling and self.filling.plain(),
+            "repairs": self.repairs and self.repairs.plain(),
         }
         return self.other | {key: step for key, step in steps.items() if step is not None}
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.rows import Rows, count_gaps, extremes, is_matrix, sample_rows, tamed
 from lightning_da.inputs.tables.sparse import SparseRows
-from lightning_da.inputs.wild import Limits, fit_limits, widest
+from lightning_da.inputs.wild import UNLIMITED, Limits
 
 _STRATEGIES: dict[str, Callable[..., np.ndarray]] = {"median": np.nanmedian, "mean": np.nanmean}
 _BLOCK_VALUES = 2**24
@@ -70,17 +70,18 @@ class FillValues:
         """In the order in which the domains were fitted."""
         return None if self.limits is None else [np.array(own) for own in self.limits.values()]
 
-    def for_target(self, names: Sequence[str], name: str, rows: np.ndarray) -> Self:
+    def for_target(self, names: Sequence[str], name: str, rewritten: Callable[[np.ndarray], np.ndarray]) -> Self:
         """With a new target in place of the last of the domains ``names``.
 
-        Its gaps are filled as that one's were. What is wild is judged anew, since a column may have a new scale.
+        Its gaps and wild cells are treated as that one's were, once ``rewritten`` has put the features in its units.
         """
         *sources, old = (each if each in self.values else next(iter(self.values)) for each in names)
-        values = {each: own for each, own in self.values.items() if each in sources} | {name: self.values[old]}
+        values = {each: own for each, own in self.values.items() if each in sources}
+        values[name] = rewritten(np.array(self.values[old])).tolist()
         if self.limits is None:
             return replace(self, values=values)
         limits = {each: own for each, own in self.limits.items() if each in sources}
-        limits[name] = widest([np.array(self.limits[old]), *fit_limits([rows], 1, None)]).tolist()
+        limits[name] = rewritten(np.array(self.limits[old])).clip(-UNLIMITED, UNLIMITED).tolist()
         return replace(self, values=values, limits=limits)
 
     def hold_constants(self, sources: Sequence[Any]) -> None:

@@ -18,6 +18,7 @@ from lightning_da.inputs.encoding.words import Running
 from lightning_da.inputs.filling import Filling
 from lightning_da.inputs.later_files import LaterFile, NewRows
 from lightning_da.inputs.readers.in_memory import InMemory
+from lightning_da.inputs.repairs import Repairing, Repairs
 from lightning_da.inputs.rows import Rows, chunk_indices, is_matrix, take
 from lightning_da.inputs.scaling import FEWEST_TO_ZSCORE, ColumnScaling, new_step
 from lightning_da.inputs.selection import select_rows
@@ -45,6 +46,7 @@ class Pipeline(nn.Module):
         series: From windows to features, with ``backbone=series``.
         channels: Scales the windows that a network takes as they are.
         filling: What stands in for gaps and wild cells.
+        repairs: The target's columns that adapting without the source has converted or left out.
         steps: The scaling.
     """
 
@@ -57,6 +59,8 @@ class Pipeline(nn.Module):
         self.encoding, self.windowing, self.series = fitted.encoding, fitted.windowing, fitted.series
         self.channels = fitted.channels if fitted.series is None else None
         self.filling = None if fitted.filling is None else Filling(fitted.filling, schema.domain_names)
+        self.repairs = fitted.repairs or Repairs()
+        self.repairing = fitted.repairs and Repairing(fitted.repairs, schema.n_features)
         self.steps = nn.ModuleList(
             new_step(name, schema.n_sources + 1, schema.n_features) for name in schema.preprocess
         )
@@ -66,8 +70,10 @@ class Pipeline(nn.Module):
         if "selection" not in state:
             fitted = ColumnSteps.of(state["schema"].origin)
             state = state | {"selection": fitted.selection, "backbone": fitted.backbone, "encoding": fitted.encoding}
-        absent = {name: None for name in ("windowing", "series", "channels") if name not in state["_modules"]}
-        super().__setstate__(absent | state)
+        absent = {
+            name: None for name in ("windowing", "series", "channels", "repairing") if name not in state["_modules"]
+        }
+        super().__setstate__(absent | {"repairs": Repairs()} | state)
 
     def fit_scaling(self, domains: Sequence[Rows]) -> Self:
         """From each domain's features."""
@@ -160,11 +166,14 @@ class Pipeline(nn.Module):
     def forward(self, rows: Tensor, domain: int, until: int | None = None) -> Tensor:
         if self.channels is not None:
             rows = repeated(self.channels(rows))
+        given, repairing = rows, self.repairing if domain == TARGET else None
         if self.filling is not None:
             rows = self.filling(rows, domain)
+        if repairing is not None:
+            rows = repairing.converted(rows, given)
         for step in list(self.steps)[:until]:
             rows = step(rows, domain)
-        return rows
+        return rows if repairing is None or until is not None else repairing.imputed(rows)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Follow the model to another device, but stay in float64: rounding a large mean would swamp its column."""

@@ -2,13 +2,14 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from lightning_da.core.linalg import leading_axes
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.drift import Profile
-from lightning_da.inputs.rows import is_matrix
+from lightning_da.inputs.rows import is_matrix, tamed
 from lightning_da.methods.pooling import FEWEST_POOLED, pools
 from lightning_da.methods.pseudo_labels import class_sums
 from lightning_da.methods.self_training.clusters import NARROW, clustering_of
@@ -17,11 +18,15 @@ from lightning_da.methods.source_summary import MOST_CELLS, SourceSummary
 _ROWS = 5000
 _MOST_AXES, _AXIS_CELLS = 256, 2**20
 _MOST_POOLS, _POOL_CELLS, _POOL_AXES = 400, 2**19, 32
+_FEWEST_PROFILED, _WIDEST_PROFILED = 100, 512
+"""The quantiles of fewer rows would be most of their cells."""
 
 
 class Records(NamedTuple):
     source: SourceSummary
     target: Profile
+    source_columns: Profile | None = None
+    """Not of few or of wide rows, nor in checkpoints of format 2."""
 
     @classmethod
     def of(cls, data: TrainingData) -> "Records | None":
@@ -29,15 +34,26 @@ class Records(NamedTuple):
         if not data.sources or data.schema.from_names or not is_matrix(data.target.rows):
             return None
         if "records" not in data.shared:
-            data.shared["records"] = cls(_summarise(data), Profile.of(data.target.rows))
+            data.shared["records"] = cls(_summarise(data), Profile.of(data.target.rows), _source_columns(data))
         return data.shared["records"]
 
     def plain(self) -> dict[str, Any]:
-        return {"source": self.source._asdict(), "target": self.target._asdict()}
+        return {name: part._asdict() for name, part in self._asdict().items() if part is not None}
 
     @classmethod
     def stored(cls, plain: dict[str, Any] | None) -> "Records | None":
-        return None if plain is None else cls(SourceSummary(**plain["source"]), Profile(**plain["target"]))
+        if plain is None:
+            return None
+        profiles = {name: Profile(**part) for name, part in plain.items() if name != "source"}
+        return cls(SourceSummary(**plain["source"]), **profiles)
+
+
+def _source_columns(data: TrainingData) -> Profile | None:
+    size = sum(map(len, data.sources))
+    if size < _FEWEST_PROFILED or data.schema.n_features > _WIDEST_PROFILED or not is_matrix(data.sources[0].rows):
+        return None
+    parts = [(each.rows[:: 1 + size // _ROWS], data.pipeline.limits(each.domain)) for each in data.sources]
+    return Profile.of(np.concatenate([tamed(np.asarray(rows), limits) for rows, limits in parts]))
 
 
 def _summarise(data: TrainingData) -> SourceSummary:

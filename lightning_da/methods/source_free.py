@@ -10,7 +10,9 @@ from lightning_da.data.domain import Domain
 from lightning_da.data.next_target import prepare_next
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.drift import Profile
+from lightning_da.inputs.feature_owners import feature_owners
 from lightning_da.methods.base import M, Method, name_of, rows_in_all
+from lightning_da.methods.column_repairs import find_repairs
 from lightning_da.methods.records import Records
 
 
@@ -43,8 +45,10 @@ def records_of(model: Method) -> Records:
 
 def next_data(model: Method, target: Domain, answers: Any, shift: str, seed: int) -> TrainingData:
     """``target`` is encoded for ``model`` already. The source rows are synthetic, drawn from the model's summary."""
-    rows, labels = records_of(model).source.stand_in(seed)
-    return prepare_next(model.schema, model.pipeline, rows.to(model.dtype), labels, target, answers, shift, seed)
+    records = records_of(model)
+    rows, labels = records.source.stand_in(seed)
+    repairs = find_repairs(model, records, target.rows, rows, shift)
+    return prepare_next(model.pipeline, repairs, rows.to(model.dtype), labels, target, answers, shift, seed)
 
 
 def adapt(model: M, data: TrainingData) -> Adapted[M]:
@@ -54,12 +58,17 @@ def adapt(model: M, data: TrainingData) -> Adapted[M]:
     with torch.enable_grad():
         reasons = new.adapt_source_free(new.known_part(data))
     new.records = records._replace(target=Profile.of(data.target.rows))
-    return Adapted(new.eval(), reasons)
+    repairs, owners = data.pipeline.repairs, feature_owners(data.pipeline)
+    repaired = repairs.converted_columns(owners) | repairs.left_out_columns(owners)
+    return Adapted(new.eval(), list(dict.fromkeys([*repaired.values(), *reasons])))
 
 
 def retarget(model: Method, data: TrainingData) -> None:
     """Give ``model`` the description and the pipeline of another target, and ready its heads for that."""
-    old_target, model.expected = records_of(model).target, None
+    records, model.expected = records_of(model), None
+    cuts = data.pipeline.repairs.rewritten(records.target.cuts.numpy(), model.pipeline.repairs)
+    old_target = records.target._replace(cuts=torch.from_numpy(cuts))  # a converted column has not moved
+    model.records = records._replace(target=old_target)
     model._schema, model.pipeline = data.schema, copy.deepcopy(data.pipeline).to(model.device)
     model._known_rows = rows_in_all([head.retarget(data, old_target) for head in model.heads.each()])
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from lightning_da.core.schema import POPULATION
 from lightning_da.inputs.columns import listed
+from lightning_da.inputs.feature_owners import feature_owners
 from lightning_da.methods.auto.adapters.alignment import ALIGNMENT
 from lightning_da.methods.auto.candidate import Candidate
 from lightning_da.methods.auto.instrument import MOST_CODES
@@ -51,19 +52,17 @@ def drop_dead_columns(problem: Problem, current: Candidate) -> Candidate | None:
 def convert_units(problem: Problem, current: Candidate) -> Candidate | None:
     """Where few columns have moved, convert those that kept their shape in another unit or from another zero."""
     rows = current.rows
-    if not _has_own_columns(problem, rows) or problem.shift == POPULATION or len(rows.columns) < 1 / FEW_COLUMNS:
+    if not _has_own_columns(problem, rows) or problem.shift == POPULATION:
         return None
     distances = [distance(rows, column) for column in rows.columns]
-    if sum(each > STAYED for each in distances) > max(1, FEW_COLUMNS * len(distances)):
+    if not few_have_moved(distances):
         return None
     noise = 2 * (1 / len(rows.source) + 1 / len(rows.target)) ** 0.5
     for column, moved in zip(rows.columns, distances, strict=True):
         if column.levels is not None or moved <= MOVED:
             continue
         found = Conversion.of(rows.source[:, column.span.start], rows.target[:, column.span.start])
-        if found is None or found.misfit > max(noise, 0.05):
-            continue
-        if max(found.gain, 1 / found.gain) > OTHER_UNIT or found.gap > OTHER_ZERO:
+        if found is not None and found.keeps_shape(noise) and found.is_other_unit:
             gain, offset = torch.ones_like(rows.gaps), torch.zeros_like(rows.gaps)
             gain[column.span], offset[column.span] = found.gain, found.offset
             current = current.moved(gain, offset).because(f'"{column.name}" is in another unit')
@@ -75,6 +74,22 @@ def convert_units(problem: Problem, current: Candidate) -> Candidate | None:
     return current
 
 
+def note_repairs(problem: Problem, current: Candidate) -> Candidate:
+    """Without the source, the pipeline has done the work of the two adapters above."""
+    repairs, owners = problem.data.pipeline.repairs, feature_owners(problem.data.pipeline)
+    for name, sentence in repairs.left_out_columns(owners).items():
+        current = current.noting("{sentence}", DROPPED_COLUMNS, sentence=sentence).because(f'"{name}" went dead')
+    for name, sentence in repairs.converted_columns(owners).items():
+        current = current.noting("{sentence}", ALIGNMENT, sentence=sentence).because(f'"{name}" is in another unit')
+    return current
+
+
+def few_have_moved(distances: list[float]) -> bool:
+    """From each column's :func:`distance`."""
+    are_enough = len(distances) >= 1 / FEW_COLUMNS
+    return are_enough and sum(each > STAYED for each in distances) <= max(1, FEW_COLUMNS * len(distances))
+
+
 def _has_own_columns(problem: Problem, rows: Rows) -> bool:
     return rows.is_table or (problem.data.schema.columns is not None and rows.has_classes)
 
@@ -83,12 +98,12 @@ def distance(rows: Rows, column: Column) -> float:
     """From 0 to 1: total variation for a category, and Kolmogorov's distance for a number."""
     source, target = rows.source, rows.target
     if column.levels is None:
-        return _kolmogorov(source[:, column.span.start], target[:, column.span.start])
+        return kolmogorov(source[:, column.span.start], target[:, column.span.start])
     gaps = (source[:, column.span].mean(0) - target[:, column.span].mean(0))[: column.levels]
     return (gaps.abs().sum() + gaps.sum().abs()).item() / 2
 
 
-def _kolmogorov(first: Tensor, second: Tensor) -> float:
+def kolmogorov(first: Tensor, second: Tensor) -> float:
     points = torch.cat([first, second])
     below = [torch.searchsorted(part.sort().values, points, right=True) / len(part) for part in (first, second)]
     return (below[0] - below[1]).abs().max().item()
@@ -98,7 +113,11 @@ def lost_share(source: Tensor, target: Tensor, column: Column) -> float:
     """The share of the target that holds a category which the source lacks, or is stuck at an unusual number."""
     if column.levels is not None:
         return (target[:, column.span][:, : column.levels].frac() != 0).any(1).float().mean().item()
-    own, values = source[:, column.span.start], target[:, column.span.start]
+    return stuck_share(source[:, column.span.start], target[:, column.span.start])
+
+
+def stuck_share(own: Tensor, values: Tensor) -> float:
+    """The share of the target's ``values`` at one number, if that is rare among the source's ``own``."""
     stuck = values.median()
     is_unusual = len(own.unique()) > MOST_CODES and (own == stuck).float().mean() < _RARE
     return (values == stuck).float().mean().item() if is_unusual else 0.0
@@ -127,4 +146,12 @@ class Conversion(NamedTuple):
             part + 0.1 * source.std() * torch.randn(len(part), generator=noise).to(part)
             for part in (source, target * gain + offset)
         )
-        return cls(gain, offset.item(), gap.item(), _kolmogorov(*blurred))
+        return cls(gain, offset.item(), gap.item(), kolmogorov(*blurred))
+
+    def keeps_shape(self, noise: float) -> bool:
+        """``noise`` is the distance that chance may leave."""
+        return self.misfit <= max(noise, 0.05)
+
+    @property
+    def is_other_unit(self) -> bool:
+        return max(self.gain, 1 / self.gain) > OTHER_UNIT or self.gap > OTHER_ZERO
