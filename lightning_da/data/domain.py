@@ -87,6 +87,8 @@ class Domain:
     """Of the images or sounds that the rows were read from."""
     windows: Windows | None = field(default=None, init=False, repr=False)
     """Of series: the windows that the rows are, or that they were made of."""
+    all_windows: Windows | None = field(default=None, init=False, repr=False)
+    """Of a log that is a source: also those that have no label, as a target has them."""
     scored: np.ndarray | None = field(default=None, init=False, repr=False)
     """Which of a target's rows have a label, if only some may. The other entries of ``labels`` mean nothing."""
     outside: Outside | None = field(default=None, init=False, repr=False)

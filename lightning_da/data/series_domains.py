@@ -152,12 +152,16 @@ class SeriesDomains:
         return series
 
     def _add(self, name: str, side: Side, series: Series) -> None:
-        has_label = series.has_label
+        every = series.windows
         if side == "source":
+            if series.stretches is not None and series.labels is not None:
+                series = series.part(np.flatnonzero(series.has_label))
             self._check_source(name, series)
+        has_label = series.has_label
         domain = Domain(name, series.windows, series.labels if has_label.any() else None, series.ids)
         if has_label.any() and not has_label.all():
             domain.scored = has_label
+        domain.all_windows = every if len(every) > len(series.windows) else None
         domain.groups, domain.group_column = series.groups, self.request.groups
         domain.weights = series.weights if side == "source" else None
         (self.sources if side == "source" else self.targets)[name] = domain

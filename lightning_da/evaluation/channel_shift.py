@@ -25,7 +25,8 @@ def compare_channels(
     sources: Sequence[Domain], target: Domain
 ) -> tuple[list[dict[str, Any]], dict[str, dict[str, Any]], dict[str, Any]]:
     """The ``entries``, ``histograms`` and ``windows`` of :class:`ShiftedColumns`. The sources are pooled."""
-    before, now = channel_statistics(list(map(_windows, sources))), channel_statistics([_windows(target)])
+    every = [source.all_windows or _windows(source) for source in sources]
+    before, now = channel_statistics(every), channel_statistics([_windows(target)])
     moved = moved_channels(before, now, _windows(target).channel_names, "in the source")
     histograms = {each.entry["column"]: _histogram(before, now, each) for each in moved[:_DRAWN_CHANNELS]}
     return [each.entry for each in moved], histograms, drawn_windows(sources, target, moved)

@@ -15,9 +15,9 @@ _TAKEN_NAMES = ("id", "label", "prediction", "confidence", "lower", "upper", "st
 
 
 def cut(stretches: Stretches, side: Side) -> Series:
-    """A target's windows depend on its times alone. A source keeps only those with a label, perhaps none.
+    """A target's windows depend on its times alone. 
 
-    Where a window must have one class throughout, a source's windows start anew with each run of one class.
+    Where a window must have one class throughout, a source's windows start anew wherever its label changes.
     """
     log, notes = stretches.log, list[str]()
     window, starts, lengths = log.windowing.window, stretches.starts, stretches.lengths
@@ -56,7 +56,7 @@ def cut(stretches: Stretches, side: Side) -> Series:
         series.notes.append(f"{short_name(log.place)}: no window has the class {listed(lost)}. {_REMEDY}")
     if window is None and not are_values(log.labels) and not series.scored.any():
         raise InputError(f"The label changes within each recording of {log.place}. Cut them with data.window=STEPS.")
-    return series.part(np.flatnonzero(series.scored))
+    return series
 
 
 _REMEDY = "Use a shorter data.window, or set data.window_label=majority."
