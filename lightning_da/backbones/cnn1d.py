@@ -10,6 +10,12 @@ _WIDTHS, _KERNEL = (32, 48, 64), 5
 _POSITIONS = 64
 """About how many the first convolution leaves of a long window, so that the later ones cost the same for any length."""
 _WARP, _GAIN = 0.2, 0.2
+_FEWEST_STEPS, _EPOCHS, _MOST_STEPS = 300, 6, 3000
+LEARNING_RATE = 3e-3
+
+
+def training_steps(n_source: int, batch_size: int | None) -> int:
+    return min(max(_FEWEST_STEPS, _EPOCHS * n_source // (batch_size or n_source)), _MOST_STEPS)
 
 
 class CNN1D(nn.Module):

@@ -212,8 +212,14 @@ def _load_torchvision(part: Part) -> tuple[nn.Module, Blueprint]:
     return _alexnet("IMAGENET1K_V1"), Blueprint("torchvision", {}, part.image_size or 224, *_normalisation(*_IMAGENET))
 
 
+def _load_pixels(part: Part) -> tuple[nn.Module, Blueprint]:
+    """No network, for an encoder of the user's own to take the place of."""
+    return nn.Flatten(), Blueprint("pixels", {}, part.image_size or 64, [1.0] * 3, [0.0] * 3, [0, 1, 2])
+
+
 LIBRARIES = {
     "timm": Library(_load_timm, _rebuild_timm),
     "hf": Library(_load_hf, _rebuild_hf),
     "torchvision": Library(_load_torchvision, lambda architecture: _alexnet(None)),
+    "pixels": Library(_load_pixels, lambda architecture: nn.Flatten()),
 }

@@ -76,7 +76,8 @@ class Network(nn.Module):
 
     def freeze_unused(self) -> None:
         """Stop training the parameters that the features do not depend on, which DDP would wait for."""
-        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        if not (trained := [parameter for parameter in self.parameters() if parameter.requires_grad]):
+            return
         with torch.enable_grad():
             gradients = torch.autograd.grad(self(self._test_image()).sum(), trained, allow_unused=True)
         for parameter, gradient in zip(trained, gradients, strict=True):

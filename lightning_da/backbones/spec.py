@@ -47,6 +47,7 @@ PRESETS = {
     "dinov2-small": Part("hf", "facebook/dinov2-small", 224),
     "dinov2-base": Part("hf", "facebook/dinov2-base", 224),
     "siglip-base": Part("hf", "google/siglip-base-patch16-224", 224, bicubic=True),
+    "pixels": Part("pixels", "pixels", 64),
 }
 
 
@@ -207,7 +208,7 @@ def _part(options: dict[str, Any]) -> Part | None:
 
 
 def _named_part(library: str, name: Any) -> Part:
-    check_choice("The backbone's library", library, ("timm", "hf", "torchvision"))
+    check_choice("The backbone's library", library, ("timm", "hf", "torchvision", "pixels"))
     if not name:
         example = "resnet18.a1_in1k" if library == "timm" else "facebook/dinov2-base"
         raise InputError(f"backbone={library} needs a model's name or folder, such as backbone.name={example}.")

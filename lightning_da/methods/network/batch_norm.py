@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,10 +13,12 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from lightning_da.core.distributed import Group, global_sum
 from lightning_da.data.prepared import PreparedRows
+from lightning_da.data.training_data import TrainingData
+from lightning_da.methods.chunks import evaluating
 from lightning_da.methods.network.replacing import Replacing
 
 BATCH_NORMS = ("auto", BY_DOMAIN := "by_domain", SHARED := "shared", FROZEN := "frozen")
-_MEASURED_ROWS, _BATCHES_AT_ONCE = 2048, 4
+FEWEST_MEASURED, _MOST_MEASURED, _BATCHES_AT_ONCE = 10, 2048, 4
 
 _Normalise: TypeAlias = Callable[[Tensor, slice, Tensor | None, Tensor | None, float], Tensor]
 """From a layer's input, the place of its channels among all layers', and its weight, bias and epsilon."""
@@ -77,9 +79,20 @@ class DomainStatistics(nn.Module):
 
         return self._normalising(normalise)
 
-    @torch.no_grad()
-    def measure(self, encoder: nn.Module, domains: list[int], batches: Iterable[Tensor]) -> None:
-        """Give ``domains`` the mean statistics of these batches. The layers' own buffers then get the target's."""
+    def measure_all(self, encoder: nn.Module, data: TrainingData, by_domain: bool, with_target: bool) -> None:
+        """Each domain by itself, unless it is too small for that; or all that were trained on, together."""
+        if not by_domain:
+            pooled = [*data.sources, data.target] if with_target else data.sources
+            self.measure(encoder, list(range(len(self.means))), pooled, data)
+            return
+        for rows in (*data.sources, data.target):
+            self.measure(encoder, [rows.domain], [rows, *(data.sources if len(rows) < FEWEST_MEASURED else [])], data)
+
+    def measure(self, encoder: nn.Module, domains: list[int], parts: list[PreparedRows], data: TrainingData) -> None:
+        """Give ``domains`` the statistics of the rows of ``parts``. The layers' own buffers then get the target's.
+
+        Every rank measures all the rows, so none waits for another.
+        """
         means, variances, calls = self.means[domains[0]].clone(), self.variances[domains[0]].clone(), Counter[int]()
 
         def normalise(rows: Tensor, own: slice, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
@@ -87,9 +100,10 @@ class DomainStatistics(nn.Module):
             has_spread = rows.numel() > rows.shape[1]
             return batch_norm(rows, means[own], variances[own], weight, bias, has_spread, 1 / calls[own.start], eps)
 
-        for rows in batches:
-            with self._normalising(normalise):
-                encoder(rows)
+        with evaluating(encoder), torch.autocast(means.device.type, enabled=False):
+            for rows in _shuffled_batches(parts, data.batch_size, data.schema.seed):
+                with self._normalising(normalise):
+                    encoder(rows.to(means))
         self.means[domains], self.variances[domains] = means, variances
         for layer, own in self._places:
             layer.running_mean.copy_(self.means[-1, own])
@@ -106,11 +120,11 @@ class DomainStatistics(nn.Module):
         return Replacing(batch_norm, replacement)
 
 
-def shuffled_batches(parts: Sequence[PreparedRows], batch_size: int | None, seed: int) -> Iterator[Tensor]:
+def _shuffled_batches(parts: Sequence[PreparedRows], batch_size: int | None, seed: int) -> Iterator[Tensor]:
     """A sample of the rows of all ``parts``, in batches that take no more memory than a training step does."""
     sizes = np.array([len(part) for part in parts])
     total, starts = int(sizes.sum()), sizes.cumsum() - sizes
-    chosen = np.random.default_rng(seed).choice(total, min(total, _MEASURED_ROWS), replace=False)
+    chosen = np.random.default_rng(seed).choice(total, min(total, _MOST_MEASURED), replace=False)
     for batch in np.array_split(chosen, -(-len(chosen) // (_BATCHES_AT_ONCE * (batch_size or total)))):
         own = [
             batch[(start <= batch) & (batch < start + size)] - start for start, size in zip(starts, sizes, strict=True)

@@ -9,11 +9,24 @@ import torch
 from torch import Tensor, nn
 
 from lightning_da.backbones.blocks import keep_last_blocks
+from lightning_da.backbones.cnn1d import CNN1D
 from lightning_da.backbones.network import Network, load_network, rebuild_network
 from lightning_da.backbones.spec import parse_backbone
 from lightning_da.core.errors import InputError
 from lightning_da.core.schema import Schema
-from lightning_da.methods.network.own_encoder import OwnEncoder
+from lightning_da.inputs.series_features.summaries import spectrograms, standardised, summaries
+from lightning_da.methods.network.own_encoder import Described, EncoderLike, OwnEncoder, fresh_module, shape_as_given
+
+IMAGES, SERIES = "images", "series"
+
+
+def kind_of_rows(backbone: str | Mapping[str, Any] | None, schema: Schema) -> str | None:
+    """Images or series, if the model's ``backbone`` or the data's says so. Their shape alone says nothing."""
+    if backbone is not None:
+        return SERIES if backbone == "cnn1d" else IMAGES
+    if len(schema.row_shape) == 1:
+        return None
+    return SERIES if "windowing" in schema.origin else IMAGES if schema.origin.get("backbone") else None
 
 
 class Encoder(nn.ModuleList):
@@ -31,6 +44,28 @@ class Encoder(nn.ModuleList):
         if not parts:
             raise InputError('Fine-tuning needs a network, as in FineTuningModule("timm:resnet18.a1_in1k").')
         return cls(copy.deepcopy(load_network(part)) for part in parts)
+
+    @classmethod
+    def new(
+        cls, given: EncoderLike | Described | None, is_series: bool, schema: Schema, dtype: torch.dtype, frozen: bool
+    ) -> Self:
+        """A fresh copy of the user's module; or else the 1-D network for series, and nothing for vectors."""
+        shape = tuple(schema.row_shape)
+        if is_series and len(shape) != 2:
+            raise InputError(
+                f"backbone=cnn1d needs windows of shape (channels, steps), but these rows have {shape}. "
+                "Give an array of shape (windows, channels, steps), or a log with data.window."
+            )
+        if given is not None:
+            return cls([OwnEncoder(fresh_module(given), shape_as_given(schema), dtype, frozen)])
+        if is_series:
+            return cls([OwnEncoder(CNN1D(*shape), shape, dtype, frozen)])
+        if len(shape) != 1:
+            raise InputError(
+                f"Rows of shape {shape} need an encoder. Give a module of your own as model.encoder, "
+                "or a backbone: cnn1d for (channels, steps), or one such as resnet50 for RGB images."
+            )
+        return cls()
 
     @classmethod
     def rebuilt(cls, blueprints: list[dict[str, Any]]) -> Self:
@@ -71,19 +106,18 @@ class Encoder(nn.ModuleList):
             return torch.cat([network(rows) for network in self], dim=1)
 
 
+class SeriesSummaries(nn.Module):
+    """Features of windows that no training has shaped, by which a network on them is judged."""
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return torch.cat([summaries(windows), spectrograms(standardised(windows))], dim=1)
+
+
 def has_bfloat16(device: torch.device) -> bool:
     """Natively, since emulating it is slower than full precision. Unlike float16, it needs no loss scaling."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-def check_series(schema: Schema) -> None:
-    if len(schema.row_shape) != 2:
-        raise InputError(
-            f"backbone=cnn1d needs windows of shape (channels, steps), but these rows have {tuple(schema.row_shape)}. "
-            "Give an array of shape (windows, channels, steps), or a log with data.window."
-        )
 
 
 def check_images(schema: Schema) -> None:

@@ -8,13 +8,12 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, cast
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 
+from lightning_da.backbones import cnn1d
 from lightning_da.backbones.augmentation import augment
-from lightning_da.backbones.cnn1d import CNN1D, augment_series
 from lightning_da.backbones.network import Network as Pretrained
 from lightning_da.backbones.spec import parse_backbone
 from lightning_da.core.distributed import mean_over
@@ -24,30 +23,25 @@ from lightning_da.core.plain import settings_of
 from lightning_da.core.schema import TARGET, Schema
 from lightning_da.core.values import Values
 from lightning_da.data.loaders import Batch
-from lightning_da.data.prepared import PreparedRows
 from lightning_da.data.training_data import TrainingData
 from lightning_da.methods.base import REGRESSORS
-from lightning_da.methods.chunks import evaluating
 from lightning_da.methods.network.batch_norm import (
     BATCH_NORMS,
     BY_DOMAIN,
+    FEWEST_MEASURED,
     FROZEN,
     SHARED,
     DomainStatistics,
     batch_norm_layers,
-    shuffled_batches,
 )
 from lightning_da.methods.network.dropout import global_dropout
-from lightning_da.methods.network.encoder import Encoder, check_images, check_series
+from lightning_da.methods.network.encoder import IMAGES, SERIES, Encoder, SeriesSummaries, check_images, kind_of_rows
 from lightning_da.methods.network.head import Head
 from lightning_da.methods.network.own_encoder import (
     Described,
     EncoderLike,
-    OwnEncoder,
     check_encoder,
     describe_encoder,
-    fresh_module,
-    shape_as_given,
 )
 from lightning_da.methods.network.passes import encode_in_passes
 from lightning_da.methods.network.source_free import fine_tune
@@ -71,9 +65,6 @@ _TARGET_TERMS = {
 _SHARE_INERTIA = 5.0
 _ANSWERS_WEIGHT = 0.25
 _STEPS, _TUNING_STEPS = 400, 1000
-_SERIES_STEPS, _SERIES_EPOCHS, _SERIES_LR = (300, 3000), 6, 3e-3
-_FEWEST_FOR_STATISTICS = 10
-_IMAGES, _SERIES = "images", "series"
 
 
 class Network(Stepped):
@@ -247,15 +238,7 @@ class Network(Stepped):
 
     def tunes_backbone(self, schema: Schema) -> bool:
         """Whether it trains a pretrained network for images."""
-        return not self._given_encoder and self._kind_of_rows(schema) == _IMAGES
-
-    def _kind_of_rows(self, schema: Schema) -> str | None:
-        """Images or series, if the model's backbone or the data's says so. Their shape alone says nothing."""
-        if self.backbone is not None:
-            return _SERIES if self.backbone == "cnn1d" else _IMAGES
-        if len(schema.row_shape) == 1:
-            return None
-        return _SERIES if "windowing" in schema.origin else _IMAGES if schema.origin.get("backbone") else None
+        return not self._given_encoder and kind_of_rows(self.backbone, schema) == IMAGES
 
     @property
     def own_encoder(self) -> nn.Module | None:
@@ -311,26 +294,14 @@ class Network(Stepped):
         encoder = next(map(describe_encoder, self._given_encoder), None)
         return settings_of(self, metric=self.matching.describe(), terms=added or None, encoder=encoder)
 
-    def _new_encoder(self) -> Encoder:
-        schema, own = self.schema, partial(OwnEncoder, dtype=self.dtype, frozen=self.batch_norm == FROZEN)
-        if self._given_encoder:
-            return Encoder([own(fresh_module(*self._given_encoder), shape_as_given(schema))])
-        if self.tunes_backbone(schema):
-            check_images(schema)
-            saved = self._saved_encoder
-            return Encoder.rebuilt(saved) if saved else Encoder.pretrained(self.backbone, schema)
-        if self._kind_of_rows(schema) == _SERIES:
-            check_series(schema)
-            return Encoder([own(CNN1D(*schema.row_shape), schema.row_shape)])
-        if len(schema.row_shape) != 1:
-            raise InputError(
-                f"Rows of shape {tuple(schema.row_shape)} need an encoder. Give a module of your own as model.encoder, "
-                "or a backbone: cnn1d for (channels, steps), or one such as resnet50 for RGB images."
-            )
-        return Encoder()
-
     def build(self) -> None:
-        self.encoder = self._new_encoder()
+        if self.tunes_backbone(self.schema):
+            check_images(self.schema)
+            saved = self._saved_encoder
+            self.encoder = Encoder.rebuilt(saved) if saved else Encoder.pretrained(self.backbone, self.schema)
+        else:
+            given, is_series = next(iter(self._given_encoder), None), kind_of_rows(self.backbone, self.schema) == SERIES
+            self.encoder = Encoder.new(given, is_series, self.schema, self.dtype, self.batch_norm == FROZEN)
         self.encoder.prepare(self.tuned_blocks, self.mixed_precision)
         is_frozen = self.batch_norm == FROZEN or (self.batch_norm == "auto" and self.networks)
         if batch_norm_layers(self.encoder) and not is_frozen:
@@ -369,8 +340,8 @@ class Network(Stepped):
                 f'A network cannot take a new class, "{self.classes[-1]}", without its source. auto and dsf can.'
             )
         reasons = []
-        if self._statistics is not None and self.batch_norm != SHARED and len(data.target) >= _FEWEST_FOR_STATISTICS:
-            self._measure([TARGET], [data.target], data.batch_size)
+        if self._statistics is not None and self.batch_norm != SHARED and len(data.target) >= FEWEST_MEASURED:
+            self._statistics.measure(self.encoder, [TARGET], [data.target], data)
             reasons.append("The encoder's batch normalisation takes the statistics of the new rows.")
         optimizer = torch.optim.Adam([*self.layers.parameters(), *self.head.parameters()], self.lr)
         return reasons + fine_tune(self, partial(self.encode, domain=TARGET), self._outputs, optimizer, data)
@@ -383,23 +354,9 @@ class Network(Stepped):
 
     def settle(self, data: TrainingData) -> None:
         """Measure the batch-norm statistics for prediction, on rows that are not augmented."""
-        if not self.is_unsettled:
-            return
-        if not self._by_domain:
-            pooled = [*data.sources, data.target] if self.adapts else data.sources
-            self._measure(list(range(self.schema.n_sources + 1)), pooled, data.batch_size)
-        else:
-            for rows in (*data.sources, data.target):
-                borrowed = data.sources if len(rows) < _FEWEST_FOR_STATISTICS else []
-                self._measure([rows.domain], [rows, *borrowed], data.batch_size)
+        if self.is_unsettled and self._statistics is not None:
+            self._statistics.measure_all(self.encoder, data, self._by_domain, with_target=self.adapts)
         self.is_unsettled = False
-
-    def _measure(self, domains: list[int], parts: Sequence[PreparedRows], batch_size: int | None) -> None:
-        """Every rank measures all the rows, so none waits for another."""
-        assert self._statistics is not None
-        batches = (rows.to(self.device, self.dtype) for rows in shuffled_batches(parts, batch_size, self.schema.seed))
-        with evaluating(self), torch.autocast(self.device.type, enabled=False):
-            self._statistics.measure(self.encoder, domains, batches)
 
     def attach(self, data: TrainingData) -> None:
         super().attach(data)
@@ -445,13 +402,13 @@ class Network(Stepped):
         if not self.training or not len(self.encoder):
             return rows
         # One entry longer than dropout's keys, so that the two never share a stream.
-        key, kind = (self.schema.seed, self.global_step, 0, side, 1), self._kind_of_rows(self.schema)
-        if kind == _SERIES:
+        key, kind = (self.schema.seed, self.global_step, 0, side, 1), kind_of_rows(self.backbone, self.schema)
+        if kind == SERIES:
             given = self.series_augmentation
-            return augment_series(
+            return cnn1d.augment_series(
                 rows, float(not self.schema.is_regression) if given is None else given, key, self.group
             )
-        return augment(rows, self.min_crop, self.flip, key, self.group) if kind == _IMAGES else rows
+        return augment(rows, self.min_crop, self.flip, key, self.group) if kind == IMAGES else rows
 
     @property
     def _encodes_jointly(self) -> bool:
@@ -530,7 +487,7 @@ class Network(Stepped):
     def _encoder_rate(self) -> float:
         if self.networks:
             return self.backbone_lr
-        return (self.lr if self._given_encoder else _SERIES_LR) if self.encoder_lr is None else self.encoder_lr
+        return (self.lr if self._given_encoder else cnn1d.LEARNING_RATE) if self.encoder_lr is None else self.encoder_lr
 
     def _lr_factor(self, step: int) -> float:
         return 1.0 if self.schedule == "constant" else (1 + math.cos(math.pi * min(1, step / self._total_steps))) / 2
@@ -548,9 +505,8 @@ class Network(Stepped):
         return optimizer, LambdaLR(optimizer, factors)
 
     def default_steps(self, data: TrainingData) -> int:
-        if self._kind_of_rows(data.schema) == _SERIES:
-            rows = sum(data.schema.source_sizes)
-            return int(np.clip(_SERIES_EPOCHS * rows // (data.batch_size or rows), *_SERIES_STEPS))
+        if kind_of_rows(self.backbone, data.schema) == SERIES:
+            return cnn1d.training_steps(sum(data.schema.source_sizes), data.batch_size)
         if not self.tunes_backbone(data.schema):
             return _STEPS
         check_images(data.schema)
@@ -570,7 +526,9 @@ class Network(Stepped):
             settings["encoder"] = self._given_encoder[0]
         return kind(**settings)
 
-    def untuned_encoder(self) -> Encoder | None:
+    def untuned_encoder(self) -> nn.Module | None:
+        if kind_of_rows(self.backbone, self.schema) == SERIES:
+            return SeriesSummaries()
         return Encoder.pretrained(self.backbone, self.schema).to(self.device) if self.networks else None
 
     def get_extra_state(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from torch import nn
 
 from lightning_da.core.errors import check_integer, check_number
 from lightning_da.core.schema import Schema
+from lightning_da.methods.network.encoder import SERIES, kind_of_rows
 from lightning_da.methods.network.network import Network
 from lightning_da.methods.terms.adversarial import Adversarial
 from lightning_da.methods.terms.base import Term
@@ -122,4 +123,4 @@ class FineTuning(Network):
         super().__init__(backbone=backbone, **options)
 
     def tunes_backbone(self, schema: Schema) -> bool:
-        return not self._given_encoder and self._kind_of_rows(schema) != "series"
+        return not self._given_encoder and kind_of_rows(self.backbone, schema) != SERIES
