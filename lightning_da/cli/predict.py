@@ -13,6 +13,7 @@
   domain=NAME         whose statistics to use: target, a source's name, or source if there is just one;
                       by default each row's own if the input has the run's data.domain column, or else the target's
   device=NAME         cpu (the default) or cuda
+  encoder=NAME        for a model with an encoder of your own: my_module.MyEncoder, or a YAML file with its _target_
 
 The input is read as the training files were. To change that, set id, variable, header, sheet,
 encoding, decimal, date_order, image_root or samples_in, as for data=files.
@@ -29,7 +30,7 @@ from lightning_da.core.errors import InputError
 
 _FLAGS = ("probabilities", "header")
 _OPTIONS = (
-    *("checkpoint", "input", "output", "features", "onnx", "domain", "device", "level", *_FLAGS),
+    *("checkpoint", "input", "output", "features", "onnx", "domain", "device", "level", "encoder", *_FLAGS),
     *("id", "variable", "sheet", "encoding", "decimal", "date_order", "image_root", "samples_in"),
 )
 
@@ -51,6 +52,10 @@ def _run(arguments: Sequence[str]) -> None:
 
     from lightning_da.storage.predicting import PredictionJob, destination, find_checkpoint  # the first import of torch
 
+    if "encoder" in options:
+        from lightning_da.experiment.hydra_app.building import named_encoder
+
+        options["encoder"] = named_encoder(options["encoder"])
     onnx = destination("onnx", options.pop("onnx", None), (".onnx",), [])
     if "input" in options:
         output = options.setdefault("output", "predictions.csv")
@@ -62,7 +67,7 @@ def _run(arguments: Sequence[str]) -> None:
         from lightning_da.storage.loading import load_method
         from lightning_da.storage.onnx import export_onnx
 
-        model = load_method(find_checkpoint(options["checkpoint"]))
+        model = load_method(find_checkpoint(options["checkpoint"]), encoder=options.get("encoder"))
         export_onnx(
             model.at_level(options["level"]) if "level" in options else model,
             onnx,

@@ -107,7 +107,7 @@ def rows_of(predictions: P, rows: np.ndarray) -> P:
 
 
 def _on_its_device(encoder: nn.Module | None) -> Encoder | None:
-    return None if encoder is None else lambda rows: encoder(rows.to(next(encoder.parameters()).device))
+    return None if encoder is None else lambda rows: encoder(rows.to(next(encoder.parameters(), rows).device))
 
 
 def _judge_classes(

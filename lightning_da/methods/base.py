@@ -46,6 +46,8 @@ class Method(Storable):
     """Whether it can be fitted on the classes' names in place of a source."""
     takes_weights = False
     """Whether it uses ``data.source_weights``. Otherwise it refuses data that has them."""
+    trains_encoder: ClassVar[bool] = False
+    """Whether it can train the layers that turn raw windows into features."""
     source_free: ClassVar[bool] = False
     """Whether it supplies ``adapt_source_free``."""
     needs_raw_rows: ClassVar[bool] = False
@@ -101,6 +103,11 @@ class Method(Storable):
         if not self.regresses:
             schema.outcome.require_classes(
                 f"{name_of(self)} cannot predict values, only classes. For a regression, choose the model {REGRESSORS}."
+            )
+        if "windowing" in schema.origin and len(schema.row_shape) != 1 and not self.trains_encoder:
+            raise InputError(
+                f"backbone=cnn1d is a network to train, and {name_of(self)} trains none. Add model=dwmd or another "
+                "preset of the network, or use backbone=series, whose features suit every model."
             )
         if schema.from_names and (self.unknown or not self.takes_names):
             raise InputError(

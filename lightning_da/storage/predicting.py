@@ -28,6 +28,7 @@ from lightning_da.inputs.model_inputs import ModelInputs
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.inputs.readers.in_memory import InMemory
 from lightning_da.methods.base import Method
+from lightning_da.methods.network.own_encoder import EncoderLike
 from lightning_da.storage.feature_files import FEATURE_FORMATS, write_features
 from lightning_da.storage.loading import load_method
 from lightning_da.storage.prediction_files import prediction_rows
@@ -58,6 +59,7 @@ def predict_file(
     domain: str = _TARGET,
     device: str | torch.device = "cpu",
     level: float | None = None,
+    encoder: EncoderLike | None = None,
     id: str | None = None,
     variable: str | None = None,
     header: bool | None = None,
@@ -80,6 +82,7 @@ def predict_file(
             the target's, unless the input has the column that told the domains apart in training.
         device: Where to run the model and its backbone.
         level: For values, the share of them that the intervals are to hold; by default as in training.
+        encoder: For a checkpoint with an encoder of your own: its class, or an instance.
         id: This and the remaining options are those of :class:`Files`. By default they are as in training.
 
     Returns:
@@ -91,7 +94,7 @@ def predict_file(
 
     reading: dict[str, Any] = {"id": id, "variable": variable, "header": header, "sheet": sheet, "encoding": encoding}
     reading |= {"decimal": decimal, "samples_in": samples_in, "date_order": date_order, "image_root": image_root}
-    job = PredictionJob(checkpoint, input, output, probabilities, features, domain, device, level, **reading)
+    job = PredictionJob(checkpoint, input, output, probabilities, features, domain, device, level, encoder, **reading)
     frame = pd.DataFrame(_joined(job.run(keep=True)))
     frame.attrs["notes"] = job.notes
     return frame
@@ -110,6 +113,7 @@ class PredictionJob:
         domain: str = _TARGET,
         device: str | torch.device = "cpu",
         level: float | None = None,
+        encoder: EncoderLike | None = None,
         **reading: Any,
     ) -> None:
         self.reading = {name: value for name, value in reading.items() if value is not None}
@@ -124,7 +128,7 @@ class PredictionJob:
             self.model = checkpoint
         else:
             taken.append(find_checkpoint(checkpoint))
-            self.model = load_method(taken[-1], checked_device(device))
+            self.model = load_method(taken[-1], checked_device(device), encoder=encoder)
         self.output = destination("output", output, (".csv",), taken)
         self.features = destination("features", features, FEATURE_FORMATS, [*taken, *filter(None, [self.output])])
         self.count, self._spoke = 0, time.monotonic()

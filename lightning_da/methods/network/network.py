@@ -121,7 +121,7 @@ class Network(Stepped):
         [0, 2]
     """
 
-    regresses = source_free = True
+    regresses = source_free = trains_encoder = True
     takes_weights = True
     residual_speed: float | None = None
     # For models that were pickled without these.
