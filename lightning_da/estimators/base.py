@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_X_y, column_or_1d, validate_data
 
+from lightning_da.backbones.spec import takes_series
 from lightning_da.core.errors import InputError
 from lightning_da.core.python_wording import in_python, speaking_python
 from lightning_da.core.schema import TARGET
@@ -20,13 +21,16 @@ from lightning_da.data.answers import Answers
 from lightning_da.data.domain import Domain
 from lightning_da.estimators.configs import IN_MEMORY, job_config
 from lightning_da.estimators.job import Job
+from lightning_da.estimators.presets import job_defaults
 from lightning_da.estimators.recipe import Recipe, chosen_model
 from lightning_da.evaluation.result import Fitting, Result, Setup
+from lightning_da.inputs.datasets import rows_at
 from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.options import Names
 from lightning_da.inputs.rows import chunk_indices, take
 from lightning_da.inputs.rules import LATEST, NUMBERS_ONLY, TYPED
 from lightning_da.inputs.tables.memory import as_frame, as_table
+from lightning_da.methods.network.network import Network
 from lightning_da.methods.terms.matching import MetricLike
 from lightning_da.training.modules import PairedDataModule
 from lightning_da.training.shell import Shell
@@ -153,12 +157,14 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
             seed = check_random_state(seed).randint(2**31 - 1)
         node, chosen = chosen_model(self.model, self.metric, self.model_params)
         recipe = Recipe(node, int(seed), self.max_steps, self.accelerator)
+        is_windows = self.backbone == "cnn1d"
+        batch_size = job_defaults(chosen, self.backbone)[1]["data"]["batch_size"] if is_windows else chosen.batch_size
         options: dict[str, Any] = {name: getattr(self, name) for name in _DATA_OPTIONS} | {
-            "batch_size": chosen.batch_size if self.batch_size == "auto" else self.batch_size,
+            "batch_size": batch_size if self.batch_size == "auto" else self.batch_size,
             "balanced": chosen.balanced if self.balanced is None else self.balanced,
             "task": self._task,
         }
-        target = Domain("target", as_table(rows, "X_target"))
+        target = Domain("target", _as_rows(rows, "X_target"))
         target.index = _index_of(X if X_target is None else X_target)
         sources, by_source = _sources(X, y, domains, roles)
         data = PairedDataModule(
@@ -204,7 +210,14 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def _array_rules(self) -> dict[str, Any]:
         finite = "allow-nan" if self._fills_gaps else not hasattr(self, "feature_names_in_")
-        return {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": finite}
+        rules = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": finite}
+        return rules | {"allow_nd": self._takes_any_shape}
+
+    @property
+    def _takes_any_shape(self) -> bool:
+        """Whether rows may be other than vectors, as they may for a series backbone or a network with an encoder."""
+        settings = self.model.settings() if isinstance(self.model, Network) else self.model_params or {}
+        return takes_series(self.backbone) or any(settings.get(name) is not None for name in ("encoder", "backbone"))
 
     def _checked(self, X: Any, name: str) -> Any:
         """A DataFrame is left to the pipeline, which finds its columns by name. Arrays get scikit-learn's checks."""
@@ -255,7 +268,7 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         names = np.full(len(rows), "source") if domains is None else np.asarray(domains).astype(str)
         features = np.empty((len(names), self._n_features_out), np.float32)
         for name in self.model_.schema.source_names:
-            features[names == name] = self.model_.transform(Encoded(rows[names == name]), name)
+            features[names == name] = self.model_.transform(Encoded(rows_at(rows, np.flatnonzero(names == name))), name)
         return features
 
     def __sklearn_tags__(self) -> Tags:
@@ -269,6 +282,10 @@ def _is_frame(X: Any) -> bool:
     return hasattr(X, "iloc") and hasattr(X, "columns")
 
 
+def _as_rows(X: Any, name: str) -> Any:
+    return X if getattr(X, "ndim", 2) > 2 else as_table(X, name)
+
+
 def _index_of(X: Any) -> Any:
     return X.index if _is_frame(X) else None
 
@@ -276,7 +293,7 @@ def _index_of(X: Any) -> Any:
 def _sources(X: Any, y: np.ndarray, domains: Any, roles: dict[str, Any]) -> tuple[list[Domain], dict[str, Any]]:
     """The sources, and the groups and weights with a part for each."""
     if domains is None:
-        return [Domain("source", as_table(X, "X"), y)], roles
+        return [Domain("source", _as_rows(X, "X"), y)], roles
     names = np.asarray(domains).astype(str)
     if names.shape != y.shape or "target" in names:
         raise InputError(f'domains must name a source, other than "target", for each of the {len(y)} rows of X.')

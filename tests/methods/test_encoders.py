@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch import nn
 
 import lightning_da as da
@@ -129,3 +130,41 @@ def test_a_resumed_fit_is_the_unbroken_one():
 def test_misuse_is_named(options, message):
     with pytest.raises(InputError, match=message):
         HiddenMatchingModule(**copy.deepcopy(options)).fit(volumes(), 1)
+
+
+def test_the_estimator_and_fit_give_the_encoder_rows_of_their_own_shape():
+    options = {"model": "dann", "model_params": {"encoder": Volumes(), "lr": 0.01}, "max_steps": 30}
+    estimator = da.DomainAdaptationClassifier(**options)
+    assert estimator.fit_transform(SOURCE, LABELS, TARGET).shape == (60, 256)
+    assert estimator.score(TARGET, TRUTH) == 1
+    result = da.fit(SOURCE, TARGET, LABELS, **options)
+    assert (result.predictions["prediction"] == TRUTH).all()
+    result.save("run")
+    with pytest.raises(InputError, match="encoder of your own"):
+        _ = da.load_result("run").model
+    again = da.load_result("run", encoder=Volumes, source=SOURCE, target=TARGET, label=LABELS)
+    assert again.answer({0: TRUTH[0]}).n_answers == 1
+
+
+def test_a_name_in_a_checkpoint_is_never_imported(tmp_path, monkeypatch):
+    (tmp_path / "planted.py").write_text("open('imported', 'w').close()")
+    monkeypatch.syspath_prepend(tmp_path)
+    HiddenMatchingModule(encoder=Volumes).fit(volumes(), 1).save("model.ckpt")
+    checkpoint = torch.load("model.ckpt", weights_only=True)
+    for planted in ({"not_saved": "planted.Encoder"}, {"_target_": "planted.Encoder"}, "planted.Encoder"):
+        checkpoint["hyper_parameters"]["encoder"] = planted
+        torch.save(checkpoint, "model.ckpt")
+        with pytest.raises(InputError, match=r"planted\.Encoder"):
+            load_model("model.ckpt")
+    assert not (tmp_path / "imported").exists()
+
+
+def test_images_reach_an_encoder_as_pixels(tmp_path):
+    for domain in ("lab", "field"):
+        for number in range(12):
+            (folder := tmp_path / domain / ("red", "blue")[number % 2]).mkdir(parents=True, exist_ok=True)
+            Image.new("RGB", (9, 9), ((200, number, 0), (0, number, 200))[number % 2]).save(folder / f"{number}.png")
+    encoder = nn.Sequential(nn.Conv2d(3, 4, 64), nn.BatchNorm2d(4))
+    options = {"model": "dwmd", "model_params": {"encoder": encoder, "lr": 0.01}, "max_steps": 20, "baseline": False}
+    da.fit("lab", "field", backbone="pixels", **options).save("run")
+    assert da.predict_file("run", "field/blue", encoder=encoder)["prediction"].tolist() == ["blue"] * 6
