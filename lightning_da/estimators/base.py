@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_X_y, column_or_1d, validate_data
 
 from lightning_da.backbones.spec import takes_series
@@ -164,6 +164,10 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
             "balanced": chosen.balanced if self.balanced is None else self.balanced,
             "task": self._task,
         }
+        if X.ndim > 2 and not takes_series(self.backbone):  # such rows have no columns to fill
+            options["missing"] = "refuse"
+            assert_all_finite(X, input_name="X")
+            assert_all_finite(rows, input_name="X_target")
         target = Domain("target", _as_rows(rows, "X_target"))
         target.index = _index_of(X if X_target is None else X_target)
         sources, by_source = _sources(X, y, domains, roles)
