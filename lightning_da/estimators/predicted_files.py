@@ -142,8 +142,9 @@ class PredictedFiles(Files):
                 if is_needed or not calling.is_ours(self.model):
                     found[name] = calling.call(self.model, rows[name], name)
 
-        if len(known) > 2 and self._options.task == "auto" and any(each.has_fractions for each in found.values()):
-            self._options = dataclasses.replace(self._options, task=REGRESSION)  # the labels are counts
+        may_be_counts = len(known) > 2 and self._options.task == "auto" and all(isinstance(name, int) for name in known)
+        if may_be_counts and any(each.has_fractions for each in found.values()):
+            self._options = dataclasses.replace(self._options, task=REGRESSION)
             self._request = dataclasses.replace(self._request, task=REGRESSION)
             return self._load()
         if known:

@@ -71,8 +71,7 @@ class Meaning:
         given = [(each.predicted, own) for each, own in zip(found, labels, strict=True) if each.predicted is not None]
         in_order = _spelled(list(named) or known, known)
         if given and _are_positions(given, in_order, first.classes):
-            predicted = "positions"
-            classes = in_order if first.classes is None else [in_order[int(name)] for name in first.classes]
+            predicted, classes = "positions", in_order
         elif given:
             classes = _with_predicted(classes, np.unique(np.concatenate([each for each, _ in given])).tolist())
         if not set(map(class_key, classes)) & set(map(class_key, known)):
@@ -85,9 +84,9 @@ class Meaning:
     def __call__(self, returned: Returned, place: object) -> Outputs:
         if not self.classes:
             return Outputs(_values(returned, place))
-        predicted, scores, _, confidence = _as_scores(returned) if self.predicted == "scores" else returned
+        predicted, scores, names, confidence = _as_scores(returned) if self.predicted == "scores" else returned
         if scores is not None:
-            probabilities = self._probabilities(scores)
+            probabilities = self._probabilities(scores, None if self.predicted == "positions" else names)
             if predicted is None:
                 return Outputs(np.asarray(self.classes)[probabilities.argmax(1)], probabilities)
             return Outputs(self._labels(predicted), probabilities)
@@ -112,7 +111,8 @@ class Meaning:
         names, inverse = np.unique(predicted, return_inverse=True)
         return np.asarray(_as_classes(names.tolist(), self.classes))[inverse]
 
-    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+    def _probabilities(self, scores: np.ndarray, names: list[Any] | None) -> np.ndarray:
+        """Two files of one model may have their named columns in different orders."""
         if scores.shape[1] == 1:
             whole = {"logits": None, "percent": 100, "probabilities": 1}[self.scores]
             scores = np.hstack([np.zeros_like(scores) if whole is None else whole - scores, scores])
@@ -120,7 +120,12 @@ class Meaning:
             scores = softmax(scores, axis=1)
         elif np.abs((sums := scores.sum(1, keepdims=True)) - 1).max() > _SUM_TOLERANCE:
             scores = (scores + 1e-12) / (sums + 1e-12 * scores.shape[1])
-        return np.pad(scores, [(0, 0), (0, len(self.classes) - scores.shape[1])])
+        own = self.classes[: scores.shape[1]] if names is None else _as_classes(names, self.classes)
+        if len(own) != scores.shape[1] or not set(own) <= set(self.classes):
+            raise InputError(f"The model's scores must be for the same classes throughout: {listed(self.classes)}.")
+        ordered = np.zeros((len(scores), len(self.classes)))
+        ordered[:, list(map(self.classes.index, own))] = scores
+        return ordered
 
 
 def _as_scores(returned: Returned) -> Returned:
@@ -182,6 +187,8 @@ def _are_positions(
     keys = set(map(_key, own or np.unique(np.concatenate([predicted for predicted, _ in given])).tolist()))
     if keys <= set(map(_key, classes)) or not keys <= set(map(_key, range(len(classes)))):
         return False
+    if own is not None:
+        return len(own) == len(classes)
     by_position, by_name = (Meaning(classes, predicted=way) for way in ("positions", "classes"))
 
     def right(meaning: Meaning) -> int:
