@@ -71,15 +71,16 @@ def test_what_cannot_be_adapted_is_told_why(cli, adapt):
     assert Path("may/lab-may/model.ckpt").exists()
 
 
-def test_a_mixed_table_keeps_its_model_until_answers_or_the_user_say_otherwise():
+def test_a_mixed_table_follows_what_the_user_says_has_moved_and_the_answers():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"a": random.normal(size=900), "kind": random.choice(["x", "y"], 900)})
     labels, new = (table["a"] > 0).to_numpy(int), table[600:].assign(a=table["a"][600:] + 1)
     model = AutoModule().fit(PairedDataModule(table[:300], labels[:300], table[300:600]))
-    np.testing.assert_allclose(model.adapted(new).predict(new).probabilities, model.predict(new).probabilities)
+    kept = model.adapted(new, shift="population")
+    np.testing.assert_allclose(kept.predict(new).probabilities, model.predict(new).probabilities)
     assert score(model, new, labels[600:]) < 75
     assert score(model.adapted(new, shift="measurement"), new, labels[600:]) > 92
-    twice = model.adapted(new, dict(enumerate(labels[600:620]))).adapted(new, {20: 2, 21: labels[621]})
+    twice = model.adapted(new, dict(enumerate(labels[600:620])), "population").adapted(new, {20: 2, 21: labels[621]})
     twice.save("model.ckpt")
     assert score(loaded := load_model("model.ckpt"), new, labels[600:]) > 85
     assert loaded.predict(new).probabilities.shape == (300, 3)

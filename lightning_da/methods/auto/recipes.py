@@ -46,11 +46,20 @@ ANSWERS: Recipe = [Always(alignment.warn_of_the_other_reading), Always(answers.u
 """Follows ``CLASSES`` and ``VALUES``, which read no answer. So a new round of answers repeats only this."""
 TEXT: Recipe = [Always(text.fit), self_train_on_words, Always(text.note_answers)]
 NAMES: Recipe = [Always(names.fit), names.refine_on_the_target, Always(answers.use_answers)]
-_CARRY_OVER: Recipe = [
+NEXT_CLASSES: Recipe = [
+    columns.note_repairs,
+    carrying_over.check_there_is_more_to_learn,
+    carrying_over.give_the_old_model_a_vote,
+    carrying_over.take_up_the_learner,
+    alignment.match_moments,
+    self_training.self_train,
+    *ANSWERS,
+]
+"""For a fitted model without its source. The pipeline has already repaired single columns."""
+NEXT_VALUES: Recipe = [
     columns.note_repairs,
     carrying_over.check_there_is_more_to_learn,
     carrying_over.take_up_the_learner,
+    alignment.centre,
+    *ANSWERS,
 ]
-NEXT_CLASSES: Recipe = [*_CARRY_OVER, alignment.match_moments, self_training.self_train, *ANSWERS]
-NEXT_VALUES: Recipe = [*_CARRY_OVER, alignment.centre, *ANSWERS]
-"""For a fitted model without its source. The pipeline has already repaired single columns."""

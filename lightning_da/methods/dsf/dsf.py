@@ -312,7 +312,11 @@ class DSF(Stepped):
             self._measure_columns(TARGET, data.target)
             reasons.append("The features' columns are normalised for the new rows, as data.shift=measurement.")
         features = self.embed(rows, TARGET)
-        trained, why = self_training(self.records.source, data, rows, (_SHARPNESS * self.bank(features)).softmax(1))
+
+        def probabilities(own: Tensor, domain: int = 0) -> Tensor:
+            return (_SHARPNESS * self.bank(self.embed(own, domain))).softmax(1)
+
+        trained, why = self_training(self.records.source, data, rows, probabilities(rows, TARGET), probabilities)
         if trained is not None:
             self.bank.add(features, trained.vote_with(answered).argmax(1))
         elif answered is not None:

@@ -29,10 +29,16 @@ def fine_tune(
         return []
     _, rows, answered = target_sample(data, _ROWS, model.device)
     rows, outcome = rows.to(model.device, model.dtype), model.schema.outcome
+
+    def on_source(own: Tensor) -> Tensor:
+        return outcome.activate(model.infer(own, 0).outputs)
+
     with torch.no_grad():
         encoded = torch.cat([encode(part) for part in rows.view(-1, *model.schema.row_shape).split(_BATCH)])
         wanted = outcome.activate(outputs(encoded))
-        trained, reasons = self_training(model.records.source, data, rows, wanted) if are_vectors else (None, [])
+        trained, reasons = (
+            self_training(model.records.source, data, rows, wanted, on_source) if are_vectors else (None, [])
+        )
         wanted = wanted if trained is None else trained.vote_with(answered)
     if trained is None and answered is None:
         return reasons

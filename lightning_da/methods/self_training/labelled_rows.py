@@ -1,6 +1,6 @@
 """Self-training on one problem, and the classifier that carries its labels over to new rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import torch
@@ -149,6 +149,14 @@ class SelfTraining:
             votes = votes.lerp(pad(opinion, (0, votes.shape[1] - opinion.shape[1])), share)
         votes = self.last_word(votes) if self.last_word else votes
         return votes if answered is None else answered.clamp(votes)
+
+    def held_out_votes(self, source: Tensor, labels: Tensor, folds: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
+        """The source's probabilities when each fold, a mask of known and one of held-out rows, plays the target."""
+        rows = self.sphere(source)
+        held_out = rows.new_empty(len(rows), int(labels.max()) + 1)
+        for known, held in folds:
+            held_out[held] = vote(rows[known], labels[known], rows[held], self.keeps_shares, COMMITTEE[:2])
+        return held_out
 
     def keep(self, result: LabelledRows, answered: Answered | None) -> None:
         result.sphere = self.sphere

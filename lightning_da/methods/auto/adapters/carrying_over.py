@@ -1,7 +1,6 @@
 """The steps by which a fitted model takes the place of the source, so that a fresh run's adapters can follow."""
 
 import torch
-from torch import Tensor
 
 from lightning_da.core.schema import MEASUREMENT
 from lightning_da.methods.auto.candidate import Candidate
@@ -12,10 +11,10 @@ from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.auto.rows import Rows
 from lightning_da.methods.auto.stages import Stages
 from lightning_da.methods.self_training.labelled_rows import LabelledRows
-from lightning_da.methods.self_training.teacher import FEWEST_ROWS
+from lightning_da.methods.self_training.teacher import FEWEST_ROWS, OLD_VOTE, SURE_CLUSTERS
 
-_LEARNED_VOTE = 0.6
-"""In self-training, the share of what the old model learned on its own target. It outvotes the rest where it is sure."""
+_OLD_MODEL_ROWS = 300
+"""Where clusters are not clear, the old model weighs as much as self-training on this many rows."""
 
 
 def check_there_is_more_to_learn(problem: Problem, current: Candidate) -> Candidate | None:
@@ -37,29 +36,29 @@ def _n_classes(stages: Stages, rows: Rows) -> int:
     return stages.outputs(stages.embed(rows.source[:1], 0), 1).shape[1]
 
 
+def give_the_old_model_a_vote(problem: Problem, current: Candidate) -> Candidate:
+    """In any self-training. It is larger for a small batch, and where the model has learned from a target of its own."""
+    stages, rows = current.stages, current.rows
+    features = rows.target if stages.corrections else stages.predictor.embed(rows.target)
+    least = _OLD_MODEL_ROWS / (_OLD_MODEL_ROWS + len(features)) if rows.clustering < SURE_CLUSTERS else 0.0
+    has_learned = torch.full_like(features[:, 0], bool(stages.corrections), dtype=torch.bool)
+    if isinstance(stages.predictor, LabelledRows):
+        has_learned = stages.predictor.is_familiar(stages.predictor.embed(rows.target))
+    shares = (OLD_VOTE * has_learned.to(features)).clamp(min=least)[:, None]
+    return current.replace(opinions=((stages.outputs(features, problem.width).softmax(1), shares),))
+
+
 def take_up_the_learner(problem: Problem, current: Candidate) -> Candidate:
     """The stand-ins serve as held-out rows for the source's learner, which has not seen them.
 
-    Self-training has replaced that learner with labels for another target. It is then fitted again, to the stand-ins,
-    and those labels keep a vote on the rows that lie among theirs.
+    If self-training has replaced that learner with labels for another target, it is fitted again, to the stand-ins.
     """
     stages, rows = current.stages, current.rows
     if isinstance(stages.predictor, LabelledRows):
-        familiar = stages.predictor.is_familiar(stages.predictor.embed(rows.target))
-        fresh = Stages(stages.predictor, stages.scale)
-        again = current.replace(stages=fresh, rows=Rows.read(problem).aligned(fresh))
-        again = classes.fit(problem, classes.cross_validate(problem, again))
-        opinion = _probabilities(problem, stages, rows.target), _LEARNED_VOTE * familiar[:, None].to(rows.target)
-        again = again.replace(evidence=current.evidence, opinions=(opinion,))
+        unmoved = Stages(stages.predictor, stages.scale)
+        again = current.replace(stages=unmoved, rows=Rows.read(problem).aligned(unmoved))
+        again = classes.fit(problem, classes.cross_validate(problem, again)).replace(evidence=current.evidence)
         return again.noting("The old model was self-trained on other rows, so a classifier is fitted to the summary.")
     learner = current.predictor(Learner)
     held_out = learner(rows.source) if rows.has_classes else stages.outputs(stages.embed(rows.source, 0), 1, 0)[:, 0]
-    current = current.replace(validation=CrossValidation(held_out, [learner]))
-    if rows.has_classes and stages.corrections:
-        return current.replace(opinions=((_probabilities(problem, stages, rows.target), _LEARNED_VOTE),))
-    return current
-
-
-def _probabilities(problem: Problem, stages: Stages, aligned: Tensor) -> Tensor:
-    features = aligned if stages.corrections else stages.predictor.embed(aligned)
-    return torch.softmax(stages.outputs(features, problem.width), 1)
+    return current.replace(validation=CrossValidation(held_out, [learner]))

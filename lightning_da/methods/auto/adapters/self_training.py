@@ -3,25 +3,21 @@
 import copy
 
 import torch
-from torch import Tensor
 
 from lightning_da.methods.auto import instrument
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.candidate import Candidate
 from lightning_da.methods.auto.criteria import row_errors
-from lightning_da.methods.auto.labelled import Labelled
 from lightning_da.methods.auto.learners.base import Learner
 from lightning_da.methods.auto.problem import Problem
-from lightning_da.methods.self_training.committee import COMMITTEE, vote
 from lightning_da.methods.self_training.labelled_rows import LabelledRows, SelfTraining
+from lightning_da.methods.self_training.teacher import UNDERSTATEMENT
 
 SELF_TRAINING = "self_training"
 _WHY = "the classes are clusters, which can be found again in the target"
 CLASSIFIER_VOTE, HEDGED_VOTE = 0.1, 0.5
 """The classifier's share of the vote. One with trees gets the larger if self-training errs on the source and the class
 shares seem to have changed, since nothing else then holds the pseudo-labels in place."""
-UNDERSTATEMENT = 2.0
-"""Under a shift, a classifier loses about this many times as much accuracy as confidence."""
 LEAST_DROP = 0.05
 """A drop in confidence that shows a shift by itself."""
 _NEGLIGIBLE = 0.005
@@ -42,7 +38,7 @@ def self_train(problem: Problem, current: Candidate) -> Candidate | None:
         return current.noting("Self-training is not used, as the classes are not clear enough clusters for this shift.")
     source = rows.labelled.resampled()
     trained = SelfTraining(source.rows, source.labels, rows.target, problem.seed)
-    votes = _cross_validated(rows.labelled, trained)
+    votes = trained.held_out_votes(rows.source, rows.labels, rows.labelled.folds(2, problem.seed))
     held_out = votes.lerp(validation.held_out, CLASSIFIER_VOTE)
     errors = (row_errors(each, rows.labels, problem.criterion) for each in (held_out, validation.held_out))
     cost = rows.labelled.mean(torch.sub(*errors)).item()
@@ -62,15 +58,6 @@ def self_train(problem: Problem, current: Candidate) -> Candidate | None:
         "{shares} The source's classifier keeps {share:.0%} of the vote.", shares=trained.describe_shares(), share=share
     )
     return current.replace(self_training=trained).because(_WHY)
-
-
-def _cross_validated(source: Labelled, trained: SelfTraining) -> Tensor:
-    """The source's probabilities when each half of it plays the target for the other."""
-    rows, labels = trained.sphere(source.rows), source.labels
-    held_out = rows.new_empty(len(rows), int(labels.max()) + 1)
-    for known, held in source.folds(2, trained.seed):
-        held_out[held] = vote(rows[known], labels[known], rows[held], trained.keeps_shares, COMMITTEE[:2])
-    return held_out
 
 
 def keep(problem: Problem, current: Candidate) -> Candidate | None:
