@@ -39,7 +39,7 @@ class SeriesFeatures(nn.Module):
     def __init__(self, channels: ChannelScaling, kernels: Kernels, shapes: Kernels) -> None:
         super().__init__()
         self.channels, self.kernels, self.shapes = channels, kernels, shapes
-        widths = {name: each.shape[1] for name, each in self._views(torch.zeros(1, len(channels.mean), 1)).items()}
+        widths = {name: each.shape[1] for name, each in self._views(channels.mean[None, :, None]).items()}
         edges = itertools.pairwise(itertools.accumulate(widths.values(), initial=0))
         self.views = {name: slice(*span) for name, span in zip(widths, edges, strict=True)}
         """Where each view is in a row."""

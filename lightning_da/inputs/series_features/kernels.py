@@ -1,53 +1,61 @@
-"""Random convolution kernels, after MiniRocket (Dempster, Schmidt and Webb 2021)."""
+"""Random convolution kernels, after MiniRocket (Dempster, Schmidt and Webb 2021).
 
-import itertools
+A kernel has nine taps, with the weight 2 at three of them and -1 at the others. So its output is three times the sum
+of three taps less the sum of all nine, and needs no multiplication. The work is done in 16-bit integers: twice as many
+fit a vector register, and no rounding can move an output across its bias in another batch or on another device.
+"""
+
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, cycle, pairwise
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from lightning_da.inputs.series_features.channels import lengths_of
+from lightning_da.inputs.series_features.channels import lengths_of, repeated
 
-_TAPS = 9
-_TRIPLES = list(itertools.combinations(range(_TAPS), 3))
-N_KERNELS = len(_TRIPLES)
-"""Each has the weight 2 at three of its nine taps, and -1 at the others."""
-_MOST_DILATIONS, _GROUPS, _MOST_MIXED = 8, 12, 9
-_GRID = 2.0**12
-"""Windows are rounded to whole multiples of its inverse. The convolution then adds whole numbers, which is exact in
-any order, so no output falls on the other side of its bias in another batch or on another device."""
-_CACHED_STEPS = 1024
-"""The outputs for so many steps stay in the processor's cache while they are compared with each bias."""
+_TAPS, _REACH = 9, 4
+_MIDDLES = range(1, _TAPS - 1)
+"""The kernels form groups by the middle one of their three taps of weight 2."""
+_SIZES = [middle * (_TAPS - 1 - middle) for middle in _MIDDLES]
+_GROUPS = [slice(*span) for span in pairwise(accumulate(_SIZES, initial=0))]
+N_KERNELS = sum(_SIZES)
+_MOST_LAYERS, _MOST_MIXED = 8, 9
+_LARGEST = torch.iinfo(torch.int16).max
+_LIMIT = _LARGEST // 12
+"""The largest input whose output fits 16 bits, as the sizes of a kernel's weights sum to 12."""
+_RANGE = 8
+"""Inputs are clipped at so many of the sources' deviations within a window."""
+_BIAS_STEPS = 2**16
+_CACHED_STEPS, _DEVICE_STEPS = 2**16, 2**19
+"""The steps of all the windows that are worked on together, on a CPU and elsewhere."""
+_FEWEST_POSITIONS = 100
+"""A wide kernel is placed at every second, fourth, ... step only while a typical window keeps so many."""
+_LANES = 128
+"""The sums that run side by side, and so the most windows that are worked on together."""
 
 
 class Kernels(nn.Module):
     """Each feature is the share of a window's steps at which one dilated kernel's output exceeds one bias.
 
-    For each dilation the 84 kernels are dealt into groups, and each group reads the sum of a few channels.
-
     Args:
         dilations: The steps between a kernel's taps, for each of a few layers that run side by side.
-        mixes: 1 where a group reads a channel, of shape (layers, groups, channels).
-        orders: The order in which the kernels are dealt, of shape (layers, 84).
-        biases: In units of the grid, of shape (layers, biases, 84).
+        strides: The steps from one position of a kernel to the next. Each divides its layer's dilation.
+        mixes: The weights with which each group of kernels sums the channels, of shape (layers, 7, channels). With
+            one channel all groups read the same, and the shape is (layers, 1, 1).
+        biases: Of shape (layers, biases, 84).
     """
 
     mixes: Tensor
-    orders: Tensor
     biases: Tensor
-    weights: Tensor
 
-    def __init__(self, dilations: Sequence[int], mixes: Any, orders: Any, biases: Any) -> None:
+    def __init__(self, dilations: Sequence[int], strides: Sequence[int], mixes: Any, biases: Any) -> None:
         super().__init__()
-        self.dilations = list(dilations)
-        self.register_buffer("mixes", torch.as_tensor(mixes, dtype=torch.float32), persistent=False)
-        self.register_buffer("orders", torch.as_tensor(orders), persistent=False)
-        self.register_buffer("biases", torch.as_tensor(biases, dtype=torch.float32), persistent=False)
-        weights = torch.full((N_KERNELS, _TAPS), -1.0, dtype=torch.float32).scatter(1, torch.tensor(_TRIPLES), 2.0)
-        self.register_buffer("weights", weights[self.orders].unflatten(1, (self.mixes.shape[1], -1)), persistent=False)
+        self.dilations, self.strides = list(dilations), list(strides)
+        self.register_buffer("mixes", torch.as_tensor(mixes, dtype=torch.float64), persistent=False)
+        self.register_buffer("biases", torch.as_tensor(biases, dtype=torch.int16), persistent=False)
 
     @classmethod
     def fit(cls, windows: Tensor, n_features: int, random: torch.Generator) -> Self:
@@ -56,54 +64,94 @@ class Kernels(nn.Module):
         The dilations grow exponentially until a kernel spans a typical window. Each bias is the kernel's output at a
         random step of a random window, so the biases follow the outputs' distribution.
         """
-        lengths, n_channels = lengths_of(windows), windows.shape[1]
-        widest = max(1.0, (lengths.median().item() - 1) / (_TAPS - 1))
-        n_layers = max(1, min(_MOST_DILATIONS, n_features // N_KERNELS))
+        typical = int(lengths_of(windows).median())
+        widest = max(1.0, (typical - 1) / (_TAPS - 1))
+        n_layers = min(_MOST_LAYERS, n_features // N_KERNELS)
         dilations = [int(widest ** (layer / max(1, n_layers - 1)) + 1e-6) for layer in range(n_layers)]
-        n_groups, n_biases = _GROUPS if n_channels > 1 else 1, max(1, round(n_features / (n_layers * N_KERNELS)))
-        sizes = 2 ** (torch.rand(n_layers, n_groups, 1, generator=random) * math.log2(min(n_channels, _MOST_MIXED) + 1))
-        mixes = torch.rand(n_layers, n_groups, n_channels, generator=random).argsort(2) < sizes.floor()
-        orders = torch.rand(n_layers, N_KERNELS, generator=random).argsort(1)
-        kernels = cls(dilations, mixes, orders, torch.zeros(n_layers, n_biases, N_KERNELS))
+        strides = [1 << (min(each // 2, typical // _FEWEST_POSITIONS) // 2).bit_length() for each in dilations]
+        dilations = [each - each % stride for each, stride in zip(dilations, strides, strict=True)]
+        deviations = (windows - windows.nanmean(2, keepdim=True)).square().nanmean((0, 2)).sqrt()
+        gains = torch.where(deviations > 1e-6, 1 / deviations, 1) * _LIMIT / _RANGE
+        shape = n_layers, round(n_features / (n_layers * N_KERNELS)), N_KERNELS
+        kernels = cls(dilations, strides, _random_mixes(n_layers, len(gains), random) * gains, torch.zeros(shape))
 
-        whole = pad(_on_grid(windows.nan_to_num()), (0, 1))  # taps outside a window read this last step
-        for layer, dilation in enumerate(dilations):
-            rows = torch.randint(len(windows), (n_biases, N_KERNELS, 1), generator=random)
-            centres = (torch.rand(rows.shape, generator=random) * lengths[rows]).long()
-            steps = centres + dilation * (torch.arange(_TAPS) - _TAPS // 2)
-            taps = whole[rows, :, steps.where((steps >= 0) & (steps < lengths[rows]), -1)]
-            own_mixes = kernels.mixes[layer].repeat_interleave(N_KERNELS // n_groups, 0)
-            outputs = torch.einsum("bktc,kc,kt->bk", taps, own_mixes, kernels.weights[layer].flatten(0, 1))
-            kernels.biases[layer] = outputs
+        chosen = torch.randperm(len(windows), generator=random)[: max(2, _BIAS_STEPS // typical)]
+        layers = kernels._layers(repeated(windows[chosen])[:, :, :typical])
+        for layer, biases in zip(layers, kernels.biases, strict=True):
+            for group, outputs in _convolve(*layer):
+                places = torch.randint(outputs[0].numel(), (len(outputs), len(biases)), generator=random)
+                biases[:, group] = outputs.flatten(1).gather(1, places).T
         return kernels
 
     def plain(self) -> dict[str, Any]:
         """The constructor's arguments."""
-        parts = {"mixes": self.mixes.int(), "orders": self.orders, "biases": self.biases}
-        return {"dilations": self.dilations} | {name: part.tolist() for name, part in parts.items()}
+        tensors = {"mixes": self.mixes.tolist(), "biases": self.biases.tolist()}
+        return {"dilations": self.dilations, "strides": self.strides} | tensors
 
     def forward(self, windows: Tensor) -> Tensor:
         """From scaled windows of one length, of shape (n, channels, steps), to features of shape (n, features)."""
-        steps = windows.shape[2]
-        size = max(1, _CACHED_STEPS // steps) if windows.is_cpu else len(windows)
-        return torch.cat([self._counts(part) for part in _on_grid(windows).split(size)]) / steps
+        most = (_CACHED_STEPS if windows.is_cpu else _DEVICE_STEPS) // windows.shape[2]
+        features = windows.new_empty(len(windows), self.biases.numel(), dtype=torch.float32)
+        size = min(_LANES, 1 << (most // 2).bit_length())
+        for part, own in zip(windows.split(size), features.split(size), strict=True):
+            spare = (1 << (len(part) - 1).bit_length()) - len(part)  # a power of two fills every vector register
+            layers = zip(self._layers(pad(part, (0, 0, 0, 0, 0, spare))), self.biases, strict=True)
+            own.copy_(torch.cat([_shares_above(*layer, biases) for layer, biases in layers]).T[: len(part)])
+        return features
 
-    def _counts(self, windows: Tensor) -> Tensor:
-        (n, _, steps), (n_layers, n_biases, _) = windows.shape, self.biases.shape
-        margin = _TAPS // 2 * max(self.dilations)
-        mixed = pad((self.mixes @ windows.transpose(0, 1).flatten(1)).unflatten(2, (n, steps)), (margin, margin))
-        counts = windows.new_empty(n_layers, n_biases, N_KERNELS, n)
-        outputs, exceeds = windows.new_empty(2, N_KERNELS, n, steps)
-        for signals, dilation, weights, biases, own in zip(
-            mixed, self.dilations, self.weights, self.biases[..., None, None], counts, strict=True
-        ):
-            taps = signals[..., margin - _TAPS // 2 * dilation :].unfold(2, steps, dilation)[:, :, :_TAPS]
-            torch.bmm(weights, taps.transpose(1, 2).flatten(2), out=outputs.view(len(weights), -1, n * steps))
-            for bias, count in zip(biases, own, strict=True):
-                # Into floats, as torch neither vectorises a comparison into booleans nor sums those without a copy.
-                torch.sum(torch.gt(outputs, bias, out=exceeds), 2, out=count)
-        return counts.flatten(0, 2).T
+    def _layers(self, windows: Tensor) -> Iterator[tuple[Tensor, int]]:
+        """For each layer, the steps that it reads as integers of shape (groups, padded steps, n), and its dilation.
+
+        Each window is centred with its padding. That keeps it within the range, and changes no output, since a
+        kernel's weights sum to 0.
+        """
+        means = windows.mean(2, keepdim=True)
+        centred = torch.cat([windows - means, -means], 2).permute(1, 2, 0).contiguous()
+        for mixes, dilation, stride in zip(self.mixes, self.dilations, self.strides, strict=True):
+            mixed = torch.tensordot(mixes, centred, 1).round_().clamp_(-_LIMIT, _LIMIT).to(torch.int16)
+            padding = mixed[:, -1:].expand(-1, _REACH * dilation // stride, -1)
+            yield torch.cat([padding, mixed[:, :-1:stride], padding], 1), dilation // stride
 
 
-def _on_grid(windows: Tensor) -> Tensor:
-    return (windows * _GRID).round().float()
+def _convolve(signals: Tensor, dilation: int) -> Iterator[tuple[slice, Tensor]]:
+    """Each group of kernels with its outputs, of shape (kernels, steps, n). The next group overwrites them."""
+    steps, n = signals.shape[1] - 2 * _REACH * dilation, signals.shape[2]
+    first, second, third = signals.unfold(1, steps + 6 * dilation, dilation).transpose(2, 3).unbind(1)
+    first, second, third = (first + second + third).unfold(1, steps, 3 * dilation).transpose(2, 3).unbind(1)
+    totals, tripled = first + second + third, (3 * signals).unfold(1, steps, dilation).transpose(2, 3)
+    outputs = signals.new_empty(max(_SIZES), steps, n)
+    for group, middle, taps, total in zip(_GROUPS, _MIDDLES, cycle(tripled), cycle(totals), strict=False):
+        own, pairs = outputs[: group.stop - group.start], taps[:middle] + (taps[middle] - total)
+        torch.add(pairs[:, None], taps[middle + 1 :], out=own.view(middle, -1, steps, n))
+        yield group, own
+
+
+def _shares_above(signals: Tensor, dilation: int, biases: Tensor) -> Tensor:
+    """The share of the steps at which each kernel's output exceeds each of its biases, of shape (biases * 84, n).
+
+    torch is fastest where a comparison's result has its inputs' type, and where a sum runs down wide columns. So the
+    steps are folded into columns, of which none can overflow, and those are summed last.
+    """
+    steps, n = signals.shape[1] - 2 * _REACH * dilation, signals.shape[2]
+    folds = max(_LANES // n, math.ceil(steps / _LARGEST))
+    exceeds = signals.new_zeros(max(_SIZES), math.ceil(steps / folds), folds * n)
+    counts = signals.new_empty(*biases.shape, folds * n)
+    for group, outputs in _convolve(signals, dilation):
+        folded = exceeds[: len(outputs)]
+        unfolded = folded.view(len(outputs), -1, n)[:, :steps]
+        for bias, count in zip(biases[:, group, None, None], counts[:, group], strict=True):
+            torch.gt(outputs, bias, out=unfolded)
+            torch.sum(folded, 1, dtype=torch.int16, out=count)
+    return counts.view(-1, folds, n).sum(1, dtype=torch.float32) / steps
+
+
+def _random_mixes(n_layers: int, n_channels: int, random: torch.Generator) -> Tensor:
+    """Weights of unit length on a few channels. The channels are dealt out, so that none is overlooked."""
+    n_groups = len(_MIDDLES) if n_channels > 1 else 1
+    mixes, deck = torch.zeros(n_layers * n_groups, n_channels, dtype=torch.float64), list[int]()
+    sizes = (min(n_channels, _MOST_MIXED) + 1) ** torch.rand(len(mixes), generator=random)
+    for mix, size in zip(mixes, sizes.long().tolist(), strict=True):
+        if len(deck) < size:
+            deck = torch.randperm(n_channels, generator=random).tolist()
+        mix[deck[:size]], deck = size**-0.5, deck[size:]
+    return mixes.view(n_layers, n_groups, n_channels)

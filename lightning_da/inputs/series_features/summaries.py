@@ -25,7 +25,7 @@ def summaries(windows: Tensor) -> Tensor:
 def standardised(windows: Tensor) -> Tensor:
     """Each channel of each window with a mean of 0 and a deviation of 1, which leaves only its shape."""
     centred = windows - windows.mean(2, keepdim=True)
-    return centred / (_deviation(centred) + _FLOOR)
+    return centred / (_deviation(centred) + _FLOOR**2)
 
 
 def spectrograms(windows: Tensor) -> Tensor:
