@@ -9,8 +9,6 @@ from datetime import datetime, time
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-
 from lightning_da.core.atomic import atomic_path
 from lightning_da.core.errors import InputError
 
@@ -20,16 +18,13 @@ _QUESTIONS_HEADER = re.compile(rb'(\xef\xbb\xbf)?"?id"?[,;\t]"?label"?[,;\t\r\n]
 
 
 def _as_text(value: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from running text such as ``=A1`` as a formula."""
+    """A leading apostrophe keeps a spreadsheet from running text such as ``=A1`` as a formula.
+
+    Every time gets its fraction of a second, so that a reader finds one format in the column.
+    """
+    if isinstance(value, datetime | time):
+        return value.isoformat(timespec="microseconds").replace("T", " ")
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
-
-
-def as_cells(values: np.ndarray) -> list[Any]:
-    """Times all get their fractions of a second, so that a reader finds one format in the column."""
-    cells = values.tolist()
-    if cells and isinstance(cells[0], datetime | time):
-        return [cell.isoformat(timespec="microseconds").replace("T", " ") for cell in cells]
-    return cells
 
 
 def as_given(cell: str) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from torch.utils.data import Dataset
 
-from lightning_da.core.csv_files import as_cells, write_csv
+from lightning_da.core.csv_files import write_csv
 from lightning_da.core.errors import InputError
 from lightning_da.core.outcome import UNKNOWN_CLASS
 from lightning_da.data.answer_rows import LONGEST_CELL, POSITION, RowFinder
@@ -46,7 +46,7 @@ def question_columns(target: Domain, asked: np.ndarray, answers: Answers) -> dic
     if target.paths is not None:
         columns[SOUND if SOUNDS.includes(str(target.paths[0])) else IMAGE] = target.paths[rows].tolist()
     if target.windows is not None:
-        columns |= {name: as_cells(values[rows]) for name, values in target.windows.spans.items()}
+        columns |= {name: values[rows].tolist() for name, values in target.windows.spans.items()}
     columns |= {column.name: _cells(column, rows) for column in _shown_columns(target)}
     if _needs_checksum(target):
         columns[_CHECKSUM] = _checksums(target, rows)

@@ -47,4 +47,4 @@ def prepare_next(
     for index, source in enumerate(sources):
         source.domain = index
     parts = [labels[index :: old.n_sources] for index in range(old.n_sources)]
-    return TrainingData(schema, pipeline, sources, parts, prepared, answers=answers)
+    return TrainingData(schema, pipeline, sources, parts, prepared, answers=answers, target_domain=target)

@@ -19,6 +19,7 @@ from lightning_da.core.python_wording import in_python, speaking_python
 from lightning_da.core.schema import TARGET
 from lightning_da.data.answers import Answers
 from lightning_da.data.domain import Domain
+from lightning_da.data.series_in_memory import as_windows
 from lightning_da.estimators.configs import IN_MEMORY, job_config
 from lightning_da.estimators.job import Job
 from lightning_da.estimators.presets import job_defaults
@@ -29,6 +30,8 @@ from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.options import Names
 from lightning_da.inputs.rows import chunk_indices, take
 from lightning_da.inputs.rules import LATEST, NUMBERS_ONLY, TYPED
+from lightning_da.inputs.series.arrays import as_one_input
+from lightning_da.inputs.series.windows import Windows
 from lightning_da.inputs.tables.memory import as_frame, as_table
 from lightning_da.methods.network.network import Network
 from lightning_da.methods.terms.matching import MetricLike
@@ -145,7 +148,7 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         return self
 
     def _job(self, X: Any, y: Any, X_target: Any, domains: Any, y_target: Any, roles: dict[str, Any]) -> Job:
-        X, y = self._checked_source(X, y)
+        X, y = self._checked_source(as_one_input(X, "X") if takes_series(self.backbone) else X, y)
         if X_target is None and y_target is not None:
             raise InputError("y_target labels rows of X_target. Pass those too.")
         if X_target is None:
@@ -164,16 +167,19 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
             "balanced": chosen.balanced if self.balanced is None else self.balanced,
             "task": self._task,
         }
-        if X.ndim > 2 and not takes_series(self.backbone):  # such rows have no columns to fill
+        origin, notes = None, list[str]()
+        if takes_series(self.backbone):
+            (X, rows), origin, notes = as_windows(("X", "X_target"), (X, rows), self.missing, self.wild)
+        elif X.ndim > 2:  # such rows have no columns to fill
             options["missing"] = "refuse"
             assert_all_finite(X, input_name="X")
             assert_all_finite(rows, input_name="X_target")
         target = Domain("target", _as_rows(rows, "X_target"))
         target.index = _index_of(X if X_target is None else X_target)
         sources, by_source = _sources(X, y, domains, roles)
-        data = PairedDataModule(
-            sources, target=target, seed=recipe.seed, answers=y_target, guess_types=True, **options | by_source
-        )
+        own = options | by_source | ({} if origin is None else {"origin": origin, "missing": "refuse"})
+        data = PairedDataModule(sources, target=target, seed=recipe.seed, answers=y_target, guess_types=True, **own)
+        data.training.notes[:0] = notes
         given = options | roles | dict.fromkeys(("source", "target", "label"), IN_MEMORY)
         found, columns = data.training, [{"column": name} | each for name, each in data.training.columns.items()]
         setup = Setup(*job_config(recipe, chosen, given), notes=found.notes, warnings=found.warnings, columns=columns)
@@ -226,6 +232,8 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     def _checked(self, X: Any, name: str) -> Any:
         """A DataFrame is left to the pipeline, which finds its columns by name. Arrays get scikit-learn's checks."""
         model, X = getattr(self, "model_", None), as_frame(X)
+        if takes_series(self.backbone):  # series may differ in length, and the pipeline checks their channels
+            return as_one_input(X, name)
         if model is not None and (model.pipeline.encoding is not None or (model.schema.columns and _is_frame(X))):
             return X
         try:
@@ -287,7 +295,7 @@ def _is_frame(X: Any) -> bool:
 
 
 def _as_rows(X: Any, name: str) -> Any:
-    return X if getattr(X, "ndim", 2) > 2 else as_table(X, name)
+    return X if isinstance(X, Windows) or getattr(X, "ndim", 2) > 2 else as_table(X, name)
 
 
 def _index_of(X: Any) -> Any:
@@ -305,7 +313,8 @@ def _sources(X: Any, y: np.ndarray, domains: Any, roles: dict[str, Any]) -> tupl
     by_row = {role: np.asarray(values) for role, values in roles.items() if np.ndim(values)}
     check_consistent_length(y, *by_row.values())
     parts = {role: [values[mask] for mask in masks.values()] for role, values in by_row.items()}
-    return [Domain(name, X[mask], y[mask]) for name, mask in masks.items()], roles | parts
+    take_rows = X.part if isinstance(X, Windows) else X.__getitem__
+    return [Domain(name, take_rows(mask), y[mask]) for name, mask in masks.items()], roles | parts
 
 
 def _keys(rows: Any) -> Iterator[bytes]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from lightning_da.core.csv_files import as_cells
 from lightning_da.data.domain import Domain
 from lightning_da.evaluation.number_shift import NumberShift
 from lightning_da.inputs.series.moved_channels import (
@@ -52,7 +51,7 @@ def drawn_windows(sources: Sequence[Domain], target: Domain, moved: Sequence[Mov
     channels = sorted(list(dict.fromkeys([*(each.position for each in moved), *range(len(names))]))[:_DRAWN_CHANNELS])
     return {
         "channels": [names[position] for position in channels],
-        "source": _examples(sources, channels),
+        "source": _examples(sources, channels) if sources else [],
         "target": _examples([target], channels),
     }
 
@@ -75,7 +74,7 @@ def _title(domain: Domain, row: int) -> str:
     if domain.labels is not None:
         return f"{label:.4g}" if isinstance(label := domain.labels[row], float) else str(label)
     start = _windows(domain).spans.get("start")
-    return f"window {row}" if start is None else f"from {as_cells(start[[row]])[0]}"
+    return f"window {row}" if start is None else f"from {start[[row]].tolist()[0]}"
 
 
 def _thinned(window: np.ndarray) -> list[list[float]]:

@@ -21,6 +21,7 @@ from lightning_da.estimators.fitted import Fitted
 from lightning_da.estimators.given_answers import read_answers, usual_values
 from lightning_da.estimators.job import answered_setup
 from lightning_da.evaluation.assessment import TaskData
+from lightning_da.evaluation.channel_shift import drawn_windows
 from lightning_da.evaluation.result import Fitting, Result
 from lightning_da.evaluation.shifted_columns import ShiftedColumns
 from lightning_da.experiment.hydra_app.building import named_encoder
@@ -32,6 +33,7 @@ from lightning_da.inputs.contents import Request
 from lightning_da.inputs.labels import merged_spellings
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.inputs.rows import count_gaps
+from lightning_da.inputs.series.moved_channels import channel_statistics
 from lightning_da.methods.base import Method
 from lightning_da.methods.network.own_encoder import EncoderLike
 from lightning_da.methods.source_free import adapt, next_data, records_of
@@ -190,6 +192,11 @@ class AdaptRunner(TaskRunner[TaskData]):
     def shifts(self, data: TaskData) -> ShiftedColumns:
         """Against the rows that the old model was adapted to."""
         old, target = self.new_model(), data.target_domain
+        if target.windows is not None and (profile := records_of(old).channels) is not None:
+            channels = profile.moved(channel_statistics([target.windows]), target.windows.channel_names)
+            entries, drawn = [each.entry for each in channels], drawn_windows([], target.unlabelled(), channels)
+            counts = {"compared": target.windows.shape[1], "shifted": len(entries)}
+            return ShiftedColumns(entries[:_MOST_LISTED], counts, {}, drawn)
         moved = records_of(old).target.moved(target.rows, old.pipeline)
         return ShiftedColumns(
             moved[:_MOST_LISTED], {"compared": sum(1 for _ in target.typed_columns()), "shifted": len(moved)}, {}

@@ -10,6 +10,7 @@ from lightning_da.core.linalg import leading_axes
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.drift import Profile
 from lightning_da.inputs.rows import is_matrix, tamed
+from lightning_da.inputs.series.moved_channels import ChannelProfile
 from lightning_da.methods.pooling import FEWEST_POOLED, pools
 from lightning_da.methods.pseudo_labels import class_sums
 from lightning_da.methods.self_training.clusters import NARROW, clustering_of
@@ -27,6 +28,8 @@ class Records(NamedTuple):
     target: Profile
     source_columns: Profile | None = None
     """Not of few or of wide rows, nor in checkpoints of format 2."""
+    channels: ChannelProfile | None = None
+    """Of a target of series."""
 
     @classmethod
     def of(cls, data: TrainingData) -> "Records | None":
@@ -34,7 +37,8 @@ class Records(NamedTuple):
         if not data.sources or data.schema.from_names or not is_matrix(data.target.rows):
             return None
         if "records" not in data.shared:
-            data.shared["records"] = cls(_summarise(data), Profile.of(data.target.rows), _source_columns(data))
+            profiles = Profile.of(data.target.rows), _source_columns(data), channel_profile(data)
+            data.shared["records"] = cls(_summarise(data), *profiles)
         return data.shared["records"]
 
     def plain(self) -> dict[str, Any]:
@@ -44,8 +48,13 @@ class Records(NamedTuple):
     def stored(cls, plain: dict[str, Any] | None) -> "Records | None":
         if plain is None:
             return None
-        profiles = {name: Profile(**part) for name, part in plain.items() if name != "source"}
-        return cls(SourceSummary(**plain["source"]), **profiles)
+        kinds = {"source": SourceSummary, "target": Profile, "source_columns": Profile, "channels": ChannelProfile}
+        return cls(**{name: kinds[name](**part) for name, part in plain.items()})
+
+
+def channel_profile(data: TrainingData) -> ChannelProfile | None:
+    windows = data.target_domain.windows if data.target_domain else None
+    return None if windows is None else ChannelProfile.of(windows)
 
 
 def _source_columns(data: TrainingData) -> Profile | None:

@@ -13,7 +13,7 @@ from lightning_da.inputs.drift import Profile
 from lightning_da.inputs.feature_owners import feature_owners
 from lightning_da.methods.base import M, Method, name_of, rows_in_all
 from lightning_da.methods.column_repairs import find_repairs
-from lightning_da.methods.records import Records
+from lightning_da.methods.records import Records, channel_profile
 
 
 class Adapted(NamedTuple, Generic[M]):
@@ -57,7 +57,7 @@ def adapt(model: M, data: TrainingData) -> Adapted[M]:
     retarget(new, data)
     with torch.enable_grad():
         reasons = new.adapt_source_free(new.known_part(data))
-    new.records = records._replace(target=Profile.of(data.target.rows))
+    new.records = records._replace(target=Profile.of(data.target.rows), channels=channel_profile(data))
     repairs, owners = data.pipeline.repairs, feature_owners(data.pipeline)
     repaired = repairs.converted_columns(owners) | repairs.left_out_columns(owners)
     return Adapted(new.eval(), list(dict.fromkeys([*repaired.values(), *reasons])))

@@ -27,6 +27,8 @@ from lightning_da.inputs.later_files import LaterFile, NewRows
 from lightning_da.inputs.model_inputs import ModelInputs
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.inputs.readers.in_memory import InMemory
+from lightning_da.inputs.series.moved_channels import channel_statistics
+from lightning_da.inputs.series.windows import Windows
 from lightning_da.methods.base import Method
 from lightning_da.methods.network.own_encoder import EncoderLike
 from lightning_da.storage.feature_files import FEATURE_FORMATS, write_features
@@ -40,6 +42,8 @@ logger = logging.getLogger("lightning_da.prediction")
 
 _QUIET_SECONDS = 5
 _KIND_LENGTH = 40
+_LARGE_MOVE = 0.5
+"""A channel's size of shift from which it gets a warning. Another mix of classes often gives smaller ones."""
 
 
 class _Default(str):
@@ -138,6 +142,7 @@ class PredictionJob:
                 self.model = self.model.at_level(level)
             self._notes |= {str(each.message): str(each.message) for each in caught}
         self._has_drifted = False
+        self._channel_statistics: list[np.ndarray] = []
         self._parts: list[dict[str, np.ndarray]] = []
 
     @property
@@ -212,11 +217,11 @@ class PredictionJob:
         """Of a file in pieces, each kind of note is kept once, from the first piece that has it."""
         notes, model = list(new.notes), self.model
         if new.windows is not None:  # these are about the whole file
-            self._notes |= {note: note for note in notes}
+            self._notes |= {note: note for note in (*notes, *self._channel_drift(new, new.windows))}
             notes = []
         parts = self._by_domain(new)
         for name, positions, rows in parts:
-            if model.records is not None and model.schema.domain_index(name) == TARGET:
+            if model.records is not None and new.windows is None and model.schema.domain_index(name) == TARGET:
                 notes += self._drift(self._inputs(new, positions, rows), model.records.target)
         if self.domain is _TARGET and any(name != "target" for name, _, _ in parts):
             notes.append(
@@ -227,6 +232,17 @@ class PredictionJob:
         for note in notes:
             kind = note if is_whole else re.sub(r"[\d,.]+", "", note)[: len(str(self.path)) + _KIND_LENGTH]
             self._notes.setdefault(kind, note if is_whole else note + span)
+
+    def _channel_drift(self, new: NewRows, windows: Windows) -> list[str]:
+        """Judged once, on the whole file, since an hour of one class always differs from a day of all."""
+        records, is_target = self.model.records, self.model.schema.domain_index(self.domain) == TARGET
+        if records is None or records.channels is None or not is_target:
+            return []
+        self._channel_statistics.append(channel_statistics([windows]))
+        if not new.is_last:
+            return []
+        moved = records.channels.moved(np.concatenate(self._channel_statistics), windows.channel_names)
+        return drift_warning([each.entry for each in moved if each.entry["size"] >= _LARGE_MOVE], self.path.name)
 
     def _drift(self, rows: ModelInputs, profile: Profile) -> list[str]:
         """A warning on the first rows in which columns that the model uses have moved."""

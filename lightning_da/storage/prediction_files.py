@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lightning_da.core.csv_files import as_cells, write_csv
+from lightning_da.core.csv_files import write_csv
 from lightning_da.core.outcome import UNKNOWN_CLASS
 
 _CHUNK_ROWS = 10_000
@@ -29,7 +29,7 @@ def prediction_rows(ids: np.ndarray, columns: Mapping[str, np.ndarray]) -> Itera
 
 
 def _cells(name: str, values: np.ndarray) -> list[Any]:
-    return [round(value, 6) for value in values.tolist()] if name.startswith(_PROBABILITIES) else as_cells(values)
+    return [round(value, 6) for value in values.tolist()] if name.startswith(_PROBABILITIES) else values.tolist()
 
 
 def is_whole(path: Path, n_rows: int) -> bool:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from lightning_da.inputs.rows import chunk_indices
 from lightning_da.inputs.series.windows import Windows
@@ -28,6 +30,20 @@ class MovedChannel(NamedTuple):
     """The one that moved most."""
     entry: dict[str, Any]
     """Its ``column``, ``size`` and ``note``."""
+
+
+class ChannelProfile(NamedTuple):
+    """What a model keeps of the windows that it was adapted to, so that it notices when a channel moves."""
+
+    statistics: Tensor
+
+    @classmethod
+    def of(cls, windows: Windows) -> "ChannelProfile":
+        return cls(torch.from_numpy(channel_statistics([windows])))
+
+    def moved(self, now: np.ndarray, names: Sequence[str]) -> list[MovedChannel]:
+        """``now`` is what :func:`channel_statistics` gives."""
+        return moved_channels(self.statistics.numpy(), now[:: math.ceil(len(now) / _MOST_WINDOWS)], names, "before")
 
 
 def channel_statistics(parts: Sequence[Windows]) -> np.ndarray:
