@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lightning_da.core.outcome import Classes
+
 
 class Outputs(NamedTuple):
     """A model's own predictions for some rows."""
@@ -46,7 +48,8 @@ class Outside:
 
 
 def one_hot(labels: np.ndarray, classes: list[Any]) -> np.ndarray:
-    return (labels.astype(str)[:, None] == np.array(list(map(str, classes)))).astype(float)
+    """Of shape (rows, classes). A label that is none of them has only zeros."""
+    return Classes(classes).as_vectors(Classes(classes).encode(labels)).double().numpy()
 
 
 def rows_of(rows: Any, indices: np.ndarray) -> Any:

@@ -107,57 +107,67 @@ class PredictedFiles(Files):
         return found
 
     def _load(self) -> _Loaded:
-        first = self._table(0, self._request)
-        if first is not None:
+        if (first := self._table(0, self._request)) is not None:
             self._request = dataclasses.replace(self._request, exclude=(*self._request.exclude, *self._unused(first)))
         loaded = super()._load()
         domains = [*loaded.first.domains, *loaded.as_read.values(), *loaded.as_targets.values()]
         by_name = {domain.name: domain for domain in domains}
-        sources = list(dict.fromkeys(name for task in loaded.tasks for name in task.sources))
-        targets = [task.target for task in loaded.tasks]
-        labels = {name: by_name[name].labels for name in sources}
-        known = [] if are_values(labels[sources[0]]) else np.unique(np.concatenate(list(labels.values()))).tolist()
-        selection = loaded.first.steps.selection
-        layout = Layout(0) if selection is None else selection.layout
-        outside = OutsideModel(
-            Meaning([]), self._features(layout), self._others(layout), self.columns_given, self.model
-        )
+        labels = {name: by_name[name].labels for task in loaded.tasks for name in task.sources}
+        every = np.concatenate(list(labels.values()))
+        known = [] if are_values(every) else np.unique(every).tolist()
+        model, found, rows = self._predict(loaded, by_name, first, known)
 
-        found, rows, tables = dict[str, Returned](), dict[str, Any](), {0: first}
-        for number, name in enumerate(dict.fromkeys([*sources, *targets])):
-            place = 0 if self._split_by is not None else min(number, len(self._as_given) - 1)
-            if place not in tables:
-                tables[place] = self._table(place, dataclasses.replace(self._request, like=layout, side="target"))
-            table, is_needed = tables[place], name in targets
-            if table is not None and name in self._positions:
-                table = table.take(self._positions[name])
-            if self.model is None:
-                file = self._files[-1] or self._files[0] if self._split_by is not None else self._files[number]
-                if (stored := self._stored(by_name[name], table, file, layout, is_needed)) is not None:
-                    found[name] = read_stored(stored, self.classes or known if known else [], self._request)
-                    outside = dataclasses.replace(outside, columns=stored.names)
-            else:
-                is_file = table is not None and not table.is_from_program
-                rows[name] = outside.inputs(table if is_file else self._rows(by_name[name], place))
-                if is_needed or not calling.is_ours(self.model):
-                    found[name] = calling.call(self.model, rows[name], name)
-
-        may_be_counts = len(known) > 2 and self._options.task == "auto" and all(isinstance(name, int) for name in known)
+        may_be_counts = len(known) > 2 and self._options.task == "auto" and every.dtype.kind == "i"
         if may_be_counts and any(each.has_fractions for each in found.values()):
             self._options = dataclasses.replace(self._options, task=REGRESSION)
             self._request = dataclasses.replace(self._request, task=REGRESSION)
             return self._load()
         if known:
-            meaning = Meaning.of(list(found.values()), [labels.get(name) for name in found], known, self.classes)
-            outside = dataclasses.replace(outside, meaning=meaning)
-        outputs = {name: outside.meaning(returned, name) for name, returned in found.items()}
+            meaning = Meaning.of(list(found.values()), list(map(labels.get, found)), known, self.classes)
+            model = dataclasses.replace(model, meaning=meaning)
+        outputs = {name: model.meaning(returned, name) for name, returned in found.items()}
         for domain in domains:
-            domain.labels = outside.meaning.as_its_own(domain.labels)
-            own = outputs.get(domain.name), outside.meaning.classes, outside, rows.get(domain.name)
-            domain.outside = Outside(*own, self.trained_on_source)
-        if known and outputs[targets[0]].probabilities is None:
+            if (own := outputs.get(domain.name)) is not None and len(own.predicted) != len(domain):
+                raise InputError(
+                    f"There are {len(own.predicted):,} predictions for the {len(domain):,} windows of {domain.name}. "
+                    "Cut the windows as your model takes them, and give them as an array."
+                )
+            domain.labels = model.meaning.as_its_own(domain.labels)
+            domain.outside = Outside(own, model.meaning.classes, model, rows.get(domain.name), self.trained_on_source)
+        if known and outputs[loaded.tasks[0].target].probabilities is None:
             loaded.notes.append("The model gives no probabilities, so each confidence is 1, and the AUC says little.")
         return loaded
+
+    def _predict(
+        self, loaded: _Loaded, domains: dict[str, Domain], first: Table | None, classes: list[Any]
+    ) -> tuple[OutsideModel, dict[str, Returned], dict[str, Any]]:
+        """The model, as yet without a meaning; what it gives for each domain; and the rows that it was given."""
+        selection, targets = loaded.first.steps.selection, [task.target for task in loaded.tasks]
+        layout = Layout(0) if selection is None else selection.layout
+        roles = (layout.label, self._request.id and layout.id, *layout.unused)  # it may need a column called id
+        features, others = calling.model_features(self.model, layout), list(filter(None, roles))
+        model = OutsideModel(Meaning([]), features, others, self.columns_given, self.model)
+        found, rows, tables = dict[str, Returned](), dict[str, Any](), {0: first}
+        is_split = self._split_by is not None
+        for number, name in enumerate(
+            dict.fromkeys([*(each for task in loaded.tasks for each in task.sources), *targets])
+        ):
+            place, is_target = 0 if is_split else min(number, len(self._as_given) - 1), name in targets
+            if place not in tables:
+                tables[place] = self._table(place, dataclasses.replace(self._request, like=layout, side="target"))
+            if (table := tables[place]) is not None and is_split:
+                table = table.take(self._positions[name])
+            if self.model is None:
+                file = self._files[int(is_target) if is_split else number]
+                if (stored := self._stored(domains[name], table, file, layout, is_target)) is not None:
+                    found[name] = read_stored(stored, classes and (self.classes or classes), self._request)
+                    model = dataclasses.replace(model, columns=stored.names)
+            else:
+                is_file = table is not None and not table.is_from_program
+                rows[name] = model.inputs(table if is_file else self._rows(domains[name], place))
+                if is_target or not calling.is_ours(self.model):
+                    found[name] = calling.call(self.model, rows[name], name)
+        return model, found, rows
 
     def _table(self, place: int, request: Request) -> Table | None:
         """An input with all its columns, if it is a table that the model cannot be given as it came."""
@@ -175,15 +185,6 @@ class PredictedFiles(Files):
         if not taken & set(source.names):
             return [name for name in self.columns_given if index.matches(name)]
         return [name for name in source.names if name not in taken and name_key(name) not in _CONVENTIONAL]
-
-    def _features(self, layout: Layout) -> list[str]:
-        others = set(map(name_key, self._others(layout)))
-        return [name for name in layout.order or () if name_key(name) not in others]
-
-    def _others(self, layout: Layout) -> list[str]:
-        """A column that is only taken for an id may be one that the model needs."""
-        roles = (layout.label, self._request.id and layout.id, layout.groups, layout.weights, self._split_by)
-        return [name for name in (*roles, *self._request.exclude) if name]
 
     def _rows(self, domain: Domain, place: int) -> Any:
         given = self._as_given[place]

@@ -23,7 +23,7 @@ def outputs_with_each_replaced(
     ``None`` if the model is not at hand, or takes rows whose columns cannot be replaced.
     """
     source = max(sources, key=len)
-    if (outside := target.outside) is None or source.outside is None or outside.rows is None:
+    if (outside := target.outside) is None or source.outside is None or outside.rows is None or target.windows:
         return None
     own = rows_of(outside.rows, chosen := sample_indices(len(target), size, seed=0))
     donors = rows_of(source.outside.rows, np.random.default_rng(0).choice(len(source), len(chosen)))

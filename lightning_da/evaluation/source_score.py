@@ -44,8 +44,8 @@ def source_score(data: TrainingData, signs: SourceSigns | None) -> tuple[SourceS
         remedy = "" if signs.was_trained_on else " If it has never seen them, set data.trained_on_source=false."
         warnings.append(
             f"The source's rows {known} the model's own training rows, so its {measure.estimated} there, {own}, "
-            f"flatters it. The estimate rests on a reference model, which gets {other} on rows that it has not "
-            f"seen.{remedy}"
+            f"flatters it. A reference model gets {other} on rows that it has not seen, and the estimate "
+            f"starts from that.{remedy}"
         )
     return SourceScore(float(f"{value:.4g}"), signs.flatters), warnings
 

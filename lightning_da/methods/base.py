@@ -236,6 +236,7 @@ class Method(Storable):
         check_level(level, self.schema.outcome)
         other = copy.copy(self)
         other._modules = self._modules | {"heads": copy.deepcopy(self.heads)}
+        other.expected = None  # which goes by the intervals' widths
         cast(Interval, other.heads["interval"]).set_level(level)
         return other
 

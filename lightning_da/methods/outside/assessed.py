@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self, cast
@@ -38,7 +39,7 @@ from lightning_da.methods.outside.calling import as_table, check_model
 from lightning_da.methods.outside.model import OutsideModel
 from lightning_da.methods.target_sample import target_sample
 
-_CHUNK_ROWS = 1000
+_CHUNK_ROWS, _FEWEST_ROWS, _CELLS = 1000, 200, 2**23
 _LEAST_PROBABILITY = 1e-4
 _SHARPNESSES = torch.logspace(-1.5, 1, 26)
 _LEAD = 1.001
@@ -107,7 +108,8 @@ class Assessed(Auto):
         if "second opinion" not in data.shared:
             data.shared["second opinion"] = solve(self._problem(data.with_answers(Answers()))).stages
         self.stages = data.shared["second opinion"]
-        chosen, rows, answered = target_sample(data, self.max_rows, self.device)
+        size = min(self.max_rows, max(_FEWEST_ROWS, _CELLS // math.prod(self.schema.row_shape)))
+        chosen, rows, answered = target_sample(data, size, self.device)
         assert answered is not None
         rows, words = rows.to(self.device, self.dtype), data.target.words
         second = self._second_opinion(rows, None if words is None else words[chosen])
@@ -124,9 +126,6 @@ class Assessed(Auto):
         before, after = (self._activated(each) for each in (readings[0, taken], fit.left_out))
         self.left_out = LeftOut(data.answers.rows[fit.taken.cpu().numpy()], before, after)
         self.adapters, self.reasons = [ANSWERS], [_weights(fit.shares.tolist(), len(second))]
-
-    def _problem(self, data: TrainingData) -> Any:
-        return dataclasses.replace(super()._problem(data), adapt=True)
 
     def _activated(self, outputs: Tensor) -> np.ndarray:
         """Probabilities, or values in the labels' unit."""
@@ -237,7 +236,7 @@ class Assessed(Auto):
         return ValuePredictions(values, np.minimum(decoded.lower, values), np.maximum(decoded.upper, values))
 
     def _encoded(self, given: Any, domain: str) -> Encoded:
-        is_deep = isinstance(given, np.ndarray | Tensor) and given.ndim > 2
+        is_deep = isinstance(given, np.ndarray | Tensor) and given.ndim > 2 and self.pipeline.windowing is None
         return super()._encoded(given.reshape(len(given), -1) if is_deep else as_table(given), domain)
 
     # Keeping

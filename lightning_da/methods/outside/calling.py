@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from lightning_da.core.errors import InputError
-from lightning_da.inputs.columns import name_key
+from lightning_da.inputs.columns import ColumnIndex
+from lightning_da.inputs.contents import Layout
 from lightning_da.inputs.tables.matrix import Matrix
 from lightning_da.inputs.tables.memory import Frame, as_frame, as_numpy
 from lightning_da.inputs.tables.numbers import shown_decimal
@@ -68,6 +69,7 @@ def as_given(rows: Any) -> Any:
         decimal = "," if (rows.decimal or shown_decimal(rows)) == "comma" else "."
         cells = io.StringIO(frame[texts].to_csv(index=False, header=False))
         frame[texts] = pd.read_csv(cells, names=texts, decimal=decimal, skip_blank_lines=False, low_memory=False)
+    frame = frame.astype({at: "category" for at, name in enumerate(rows.names) if name in rows.declared})
     return frame.set_axis(rows.names, axis=1)
 
 
@@ -81,23 +83,25 @@ def as_table(rows: Any) -> Any:
     return pd.DataFrame({_TEXT: rows if hasattr(rows, "iloc") else np.asarray(rows)})
 
 
-def model_columns(model: Any, rows: Any, features: Sequence[str], others: Sequence[str]) -> Any:
-    """The columns of a DataFrame that ``model`` gets. Their names, types and gaps stay as they are.
+def model_features(model: Any, layout: Layout) -> list[str]:
+    """The columns that a model needs, in its order. Empty for one that finds its own, as a function does."""
+    if is_ours(model) or not (isinstance(model, nn.Module) or hasattr(model, "fit")):
+        return []
+    if named := named_columns(model):
+        return [name for name in named if name.strip() != layout.label]
+    with_id = [name for name in layout.order or () if name != layout.label and name not in layout.unused]
+    return with_id if getattr(model, "n_features_in_", None) == len(with_id) else layout.features
 
-    Args:
-        features: The source's columns less the ``others``, in order.
-        others: The label, and any columns that the user gave another role.
-    """
-    if not hasattr(rows, "columns") or is_ours(model):
+
+def model_columns(rows: Any, features: Sequence[str], others: Sequence[str]) -> Any:
+    """Of a DataFrame, the ``features``; or without any, all but the ``others``. Names, types and gaps stay."""
+    if not hasattr(rows, "columns"):
         return rows
-    by_name = {str(name): name for name in rows.columns}
-    # A function finds its own columns. An estimator or a module may take them by position, so it needs their order.
-    is_function = not isinstance(model, nn.Module) and not hasattr(model, "fit")
-    wanted = [name for name in named_columns(model) if name in by_name] or ([] if is_function else features)
-    if wanted and by_name.keys() >= set(wanted):
-        return rows[[by_name[name] for name in wanted]]
-    dropped = set(map(name_key, others))
-    return rows[[name for name in rows.columns if name_key(str(name)) not in dropped]]
+    names = list(rows.columns)
+    index = ColumnIndex([str(name).strip() for name in names], "The input", rounds=False)
+    if not (kept := [at for name in features for at in index.matches(name.strip())[:1]]):
+        kept = sorted(set(range(len(names))) - {at for name in others for at in index.matches(name)})
+    return rows.iloc[:, kept] if hasattr(rows, "iloc") else rows[[names[at] for at in kept]]
 
 
 def call(model: Any, rows: Any, place: object) -> Returned:

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from lightning_da.core.errors import InputError
 from lightning_da.data.answers import class_key
-from lightning_da.data.outside import Outputs
+from lightning_da.data.outside import Outputs, one_hot
 from lightning_da.inputs.columns import listed
 
 _SUM_TOLERANCE = 1e-4
@@ -95,8 +95,7 @@ class Meaning:
         if confidence is None:
             return Outputs(labels)
         own = confidence[:, None] / (100 if confidence.max() > 1 + _SUM_TOLERANCE else 1)
-        is_predicted = labels.astype(str)[:, None] == np.asarray(self.classes).astype(str)
-        return Outputs(labels, np.where(is_predicted, own, (1 - own) / (len(self.classes) - 1)))
+        return Outputs(labels, np.where(one_hot(labels, self.classes), own, (1 - own) / (len(self.classes) - 1)))
 
     def as_its_own(self, labels: np.ndarray | None) -> np.ndarray | None:
         """Labels with any spaces round them that the model's classes have, and that the reader has trimmed."""

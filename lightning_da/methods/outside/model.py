@@ -48,7 +48,7 @@ class OutsideModel:
 
     def inputs(self, rows: Any) -> Any:
         """What the model gets of such rows."""
-        return model_columns(self.model, as_given(rows), self.features, self.others)
+        return model_columns(as_given(rows), self.features, self.others)
 
     def plain(self) -> dict[str, Any]:
         return plain(vars(self) | {"meaning": vars(self.meaning), "model": None})
