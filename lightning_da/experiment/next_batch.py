@@ -36,7 +36,7 @@ from lightning_da.inputs.rows import count_gaps
 from lightning_da.inputs.series.moved_channels import channel_statistics
 from lightning_da.methods.base import Method
 from lightning_da.methods.network.own_encoder import EncoderLike
-from lightning_da.methods.source_free import adapt, next_data, records_of
+from lightning_da.methods.source_free import adapt, next_data, summary_of
 from lightning_da.storage.loading import load_method
 from lightning_da.storage.predicting import find_checkpoint
 
@@ -93,7 +93,7 @@ class NextBatch(TaskSet):
 
     @cached_property
     def model(self) -> Method:
-        records_of(model := load_method(self.checkpoint, encoder=self.encoder))
+        summary_of(model := load_method(self.checkpoint, encoder=self.encoder))
         return model
 
     def tasks(self) -> list[Task]:
@@ -192,12 +192,14 @@ class AdaptRunner(TaskRunner[TaskData]):
     def shifts(self, data: TaskData) -> ShiftedColumns:
         """Against the rows that the old model was adapted to."""
         old, target = self.new_model(), data.target_domain
-        if target.windows is not None and (profile := records_of(old).channels) is not None:
+        if old.records is None:  # its rows have no columns
+            return ShiftedColumns([], {"compared": 0, "shifted": 0}, {})
+        if target.windows is not None and (profile := old.records.channels) is not None:
             channels = profile.moved(channel_statistics([target.windows]), target.windows.channel_names)
             entries, drawn = [each.entry for each in channels], drawn_windows([], target.unlabelled(), channels)
             counts = {"compared": target.windows.shape[1], "shifted": len(entries)}
             return ShiftedColumns(entries[:_MOST_LISTED], counts, {}, drawn)
-        moved = records_of(old).target.moved(target.rows, old.pipeline)
+        moved = old.records.target.moved(target.rows, old.pipeline)
         return ShiftedColumns(
             moved[:_MOST_LISTED], {"compared": sum(1 for _ in target.typed_columns()), "shifted": len(moved)}, {}
         )

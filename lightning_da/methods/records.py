@@ -1,5 +1,6 @@
 """What a model remembers of its data: enough to notice new drift, and to adapt to it without the source."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ class Records(NamedTuple):
             return None
         if "records" not in data.shared:
             profiles = Profile.of(data.target.rows), _source_columns(data), channel_profile(data)
-            data.shared["records"] = cls(_summarise(data), *profiles)
+            data.shared["records"] = cls(summarise(data), *profiles)
         return data.shared["records"]
 
     def plain(self) -> dict[str, Any]:
@@ -65,8 +66,9 @@ def _source_columns(data: TrainingData) -> Profile | None:
     return Profile.of(np.concatenate([tamed(np.asarray(rows), limits) for rows, limits in parts]))
 
 
-def _summarise(data: TrainingData) -> SourceSummary:
-    schema, width = data.schema, data.schema.n_features
+def summarise(data: TrainingData) -> SourceSummary:
+    """Of the sources' rows, flattened."""
+    schema, width = data.schema, math.prod(data.schema.row_shape)
     sample = data.source_sample(max(10, min(_ROWS, MOST_CELLS // width)))
     rows, strata = sample.rows.float(), schema.outcome.strata(sample.labels)
     pool = _pool_numbers(rows, strata, schema.seed)

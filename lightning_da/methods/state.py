@@ -17,6 +17,7 @@ from lightning_da.methods.buffers import resize_buffers
 from lightning_da.methods.heads.base import Model
 from lightning_da.methods.heads.registry import HEADS, Heads
 from lightning_da.methods.records import Records
+from lightning_da.methods.source_summary import SourceSummary
 
 FORMAT = 3
 """Of checkpoints. Raise it when an argument or a state key changes, and add a step to ``storage.upgrades``."""
@@ -68,6 +69,11 @@ class Storable(nn.Module):
     @records.setter
     def records(self, records: Records | None) -> None:
         self._records, self._unrecorded = records, None
+
+    @property
+    def source_summary(self) -> SourceSummary | None:
+        """What stands in for the source when the model is adapted without it."""
+        return None if self.records is None else self.records.source
 
     def release_data(self) -> None:
         """Compute ``records`` now, and let go of the training data. A model that is never saved need not do so."""

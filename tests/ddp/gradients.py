@@ -100,7 +100,8 @@ class FirstGradient:
 
     def on_before_optimizer_step(self, trainer, module, optimizer):
         if not len(self.gradient):
-            self.gradient = torch.cat([parameter.grad.flatten() for parameter in module.parameters()])
+            used = (parameter for name, parameter in module.named_parameters() if ".unused." not in name)
+            self.gradient = torch.cat([parameter.grad.flatten() for parameter in used])
 
 
 class UnifiedSupervised(Classifier, lightning_pytorch.LightningModule): ...

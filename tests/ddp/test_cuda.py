@@ -5,12 +5,15 @@ import pytest
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
-from lightning_da import PairedDataModule, load_model
+from lightning_da import HiddenMatchingModule, PairedDataModule, load_model
+from lightning_da.core.distributed import global_mean, mean_over
+from lightning_da.methods.network.batch_norm import global_batch_norm
 from lightning_da.training.cluster import Cluster
 from lightning_da.training.ranks import Ranks
 from tests import processes
 from tests.ddp.gradients import own_rows
 from tests.experiment.outputs import assert_same_predictions, assert_same_weights, results_in
+from tests.methods.test_cnn1d import waves
 from tests.metrics.test_contract import pair
 from tests.support import compose, feature_models, fit, instantiate, options, shifted_blobs
 
@@ -42,6 +45,16 @@ def test_a_model_fitted_on_the_gpu_predicts_as_one_fitted_on_the_cpu(name):
         torch.testing.assert_close(
             load_model("cuda.ckpt", device).predict(target).probabilities, expected, rtol=0, atol=1e-4
         )
+
+
+@pytest.mark.parametrize("precision", ["32-true", "16-mixed", "bf16-mixed"])
+def test_the_1d_network_learns_on_the_gpu_and_predicts_the_same_on_the_cpu(precision):
+    (source, labels), (target, truth) = waves(), waves(gain=20, seed=1)
+    data = PairedDataModule(source, labels, target, batch_size=32, backbone="cnn1d")
+    fit(HiddenMatchingModule(), data, steps=60, accelerator="cuda", devices=1, precision=precision).save("model.ckpt")
+    on_cpu, on_gpu = (load_model("model.ckpt", device).predict(target) for device in ("cpu", "cuda"))
+    assert (on_gpu.labels == truth).mean() > 0.95
+    torch.testing.assert_close(on_cpu.probabilities, on_gpu.probabilities, rtol=0, atol=1e-2)
 
 
 @pytest.mark.parametrize("precision", ["16-mixed", "bf16-mixed"])
@@ -96,6 +109,12 @@ def save_gradients(rank, size, folder):
             outputs = network(torch.cat([source, target]).cuda()).sigmoid().split([len(source), len(target)])
             instantiate("metric", f"metric={name}")(*outputs, cluster.group).backward()
             found[name, shards] = layer.weight.grad.cpu()
+    for shards in ("uneven", "empty"):
+        weight = torch.ones(4, dtype=torch.float64, device="cuda", requires_grad=True)
+        rows = own_rows(shards, cluster)[0].cuda()
+        normalised = global_batch_norm((rows * weight).tanh(), weight, None, 1e-5, cluster.group)
+        mean_over(normalised.pow(3).sum(1), cluster.group).backward()
+        found["batch_norm", shards] = global_mean(weight.grad, 1, cluster.group).cpu()
     torch.save(found, folder / f"{size}-{rank}.pt")
 
 

@@ -11,6 +11,7 @@ from lightning_da.methods.neighbours import NeighbourBank
 from lightning_da.methods.network.network import Network
 from tests.ddp.second_device import DEVICE, DeviceMixUp, second_device
 from tests.methods.problems import clusters
+from tests.methods.user_encoders import Awkward
 from tests.support import feature_models, instantiate, options
 
 SOURCE, LABELS, TARGET, TRUTH = clusters(60, 60, classes=3, width=8, drift=0.42)
@@ -22,6 +23,7 @@ CASES += [
     for kind in ("answers", "values", "values,answers", "weights", "classes model.unknown=true")
 ]
 CASES += ["text model=auto", "mixed model=auto", "mixed model=dwmd"]
+CASES += ["answers model=dwmd +encoder._target_=tests.methods.user_encoders.Awkward", "series,answers model=dwmd_plus"]
 
 
 def problem(kind):
@@ -31,6 +33,8 @@ def problem(kind):
     if kind in ("text", "mixed"):
         source, target = table(source, labels, kind), table(target, truth, kind)
     settings = {"answers": dict(enumerate(truth[:9]))} if "answers" in kind else {}
+    if "series" in kind:
+        source, target, settings["backbone"] = source.reshape(60, 2, 4), target.reshape(60, 2, 4), "cnn1d"
     task = "regression" if "values" in kind else "auto"
     settings |= {"weights": np.linspace(0.1, 2, 60)} if kind == "weights" else {}
     return PairedDataModule(
@@ -53,7 +57,7 @@ def fit_and_use(case, device):
     assert model.device == device
     model.transform(target)
     model.save("model.ckpt")
-    loaded = load_model("model.ckpt", device)
+    loaded = load_model("model.ckpt", device, encoder=Awkward if "+encoder" in case else None)
     found = [each.predict(target)[2] for each in (model, loaded)]
     if model.source_free:
         loaded.adapted(target, {0: data.answers.labels[0]} if "answers" in kind else None).predict(target)

@@ -38,6 +38,12 @@ def test_every_preset_trains_a_copy_of_any_module_and_its_baseline_starts_from_a
         assert not baseline.adapts
 
 
+def test_lazy_layers_take_their_sizes_from_the_rows():
+    encoder = nn.Sequential(nn.Flatten(), nn.LazyLinear(3), nn.LazyBatchNorm1d())
+    HiddenMatchingModule(encoder=encoder).fit(volumes(), 1).save("model.ckpt")
+    assert load_model("model.ckpt", encoder=encoder).own_encoder[1].weight.shape == (3, 16)
+
+
 def test_a_class_is_made_under_the_seed():
     first, again, other = (HiddenMatchingModule(encoder=Volumes).fit(volumes(seed=seed), 1) for seed in (0, 0, 1))
     assert torch.equal(weights(first), weights(again))

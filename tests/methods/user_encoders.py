@@ -11,16 +11,16 @@ class Activating(nn.BatchNorm1d):
 
 
 class Awkward(nn.Module):
-    """With dropout, a lazy layer, an unused one, a batch norm without statistics, and no way to take an empty batch."""
+    """With dropout, an unused layer, a batch norm without statistics, and no way to take an empty batch."""
 
     def __init__(self, width=3):
         super().__init__()
         self.first = nn.Sequential(nn.Conv1d(1, width, 2, bias=False), Activating(width), nn.Dropout(0.2))
-        self.second = nn.Sequential(nn.LazyLinear(5, bias=False), nn.BatchNorm1d(5, track_running_stats=False))
+        self.second = nn.Sequential(nn.Linear(width, 5, bias=False), nn.BatchNorm1d(5, track_running_stats=False))
         self.unused = nn.Linear(5, 2)
 
     def forward(self, rows):
-        return self.second(self.first(rows.view(len(rows), 1, -1)).view(len(rows), -1))
+        return self.second(self.first(rows.view(len(rows), 1, -1)).amax(2))
 
 
 class Volumes(nn.Sequential):

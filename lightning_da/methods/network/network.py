@@ -45,6 +45,8 @@ from lightning_da.methods.network.own_encoder import (
 )
 from lightning_da.methods.network.passes import encode_in_passes
 from lightning_da.methods.network.source_free import fine_tune
+from lightning_da.methods.records import summarise
+from lightning_da.methods.source_summary import SourceSummary
 from lightning_da.methods.stepped import Stepped
 from lightning_da.methods.terms.base import Term, Terms
 from lightning_da.methods.terms.class_matching import ClassMatch
@@ -65,6 +67,7 @@ _TARGET_TERMS = {
 _SHARE_INERTIA = 5.0
 _ANSWERS_WEIGHT = 0.25
 _STEPS, _TUNING_STEPS = 400, 1000
+_MOST_SUMMARISED = 2**16
 
 
 class Network(Stepped):
@@ -129,6 +132,7 @@ class Network(Stepped):
     encoder_lr: float | None = None
     series_augmentation: float | None = None
     _given_encoder: tuple[EncoderLike | Described, ...] = ()
+    _flat_summary: SourceSummary | None = None
 
     def __init__(
         self,
@@ -531,8 +535,24 @@ class Network(Stepped):
             return SeriesSummaries()
         return Encoder.pretrained(self.backbone, self.schema).to(self.device) if self.networks else None
 
+    @property
+    def source_summary(self) -> SourceSummary | None:
+        return super().source_summary or self._flat_summary
+
+    def release_data(self) -> None:
+        """Rows that are no vectors have no ``records``, but its own encoder can be adapted by a summary of them."""
+        if (data := self._unrecorded) is not None and self.own_encoder is not None:
+            is_summarised = len(self.schema.row_shape) > 1 and math.prod(self.schema.row_shape) <= _MOST_SUMMARISED
+            self._flat_summary = summarise(data) if is_summarised else None
+        super().release_data()
+
     def get_extra_state(self) -> dict[str, Any]:
-        return super().get_extra_state() | {"networks": self.encoder.blueprints()}
+        extra = super().get_extra_state() | {"networks": self.encoder.blueprints()}
+        return extra if self._flat_summary is None else extra | {"flat_summary": self._flat_summary._asdict()}
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        super().set_extra_state(state)
+        self._flat_summary = SourceSummary(**state["flat_summary"]) if "flat_summary" in state else None
 
     def _build_saved(self, extra: dict[str, Any]) -> None:
         self._saved_encoder = extra["networks"]

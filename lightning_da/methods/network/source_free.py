@@ -23,7 +23,7 @@ def fine_tune(
     data: TrainingData,
 ) -> list[str]:
     """Train ``outputs(encode(rows))``, less its encoder, on self-training's labels, if any, and on the answers."""
-    assert model.records is not None
+    assert model.source_summary is not None
     are_vectors = len(model.schema.row_shape) == 1  # self-training goes by distances, which mean little otherwise
     if not are_vectors and not data.answers:
         return []
@@ -37,7 +37,7 @@ def fine_tune(
         encoded = torch.cat([encode(part) for part in rows.view(-1, *model.schema.row_shape).split(_BATCH)])
         wanted = outcome.activate(outputs(encoded))
         trained, reasons = (
-            self_training(model.records.source, data, rows, wanted, on_source) if are_vectors else (None, [])
+            self_training(model.source_summary, data, rows, wanted, on_source) if are_vectors else (None, [])
         )
         wanted = wanted if trained is None else trained.vote_with(answered)
     if trained is None and answered is None:
