@@ -7,6 +7,8 @@ import numpy as np
 from lightning_da.core.outcome import OpenPredictions, Predictions
 from lightning_da.core.values import ValuePredictions
 
+AnyPredictions = Predictions | OpenPredictions | ValuePredictions
+
 
 class Expectation(NamedTuple):
     """The estimated accuracy in percent or RMSE on the target, with its range, and the :func:`certainty` there."""
@@ -17,7 +19,7 @@ class Expectation(NamedTuple):
     certainty: float
 
 
-def certainty(predictions: Predictions | OpenPredictions | ValuePredictions) -> float:
+def certainty(predictions: AnyPredictions) -> float:
     """The mean confidence in percent; or for values, the root mean square width of the intervals."""
     if isinstance(predictions, ValuePredictions):
         return float(np.sqrt(np.mean(np.square(predictions.upper - predictions.lower))))

@@ -1,6 +1,7 @@
 """What the columns that moved do to a model's predictions, found by giving them their earlier values again."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cached_property
@@ -9,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from lightning_da.core.values import Values
+from lightning_da.core.expectation import AnyPredictions, certainty
+from lightning_da.core.values import ValuePredictions, Values
 from lightning_da.inputs.columns import ColumnIndex
 from lightning_da.inputs.drift import Moved, Profile
 from lightning_da.inputs.encoding.encoders import Categories
@@ -25,40 +27,66 @@ LEAST_EFFECT = 0.02
 """From this on, a column matters."""
 _ROWS, _PREDICTED_ROWS, _MOST_COLUMNS = 300, 3000, 30
 _CELLS = 2**22
+_COSTLY_POINTS, _COSTLY_RATIO = 2, 1.05
+"""A loss of accuracy and a rise of the RMSE that the verdict too calls clear."""
+_DEVIATIONS = 3.29
+"""In the width of a 90% interval."""
 
 
 @dataclasses.dataclass(frozen=True)
 class DriftEffects:
     profile: Profile
     pipeline: "Pipeline"
-    predict: Callable[[Any], Any]
+    predict: Callable[[ModelInputs], AnyPredictions] | None
+    """``None`` if the model's predictions are stored ones. Every column then matters."""
+    informative: np.ndarray
+    """For each feature, whether the source shows that it tells of the label."""
 
     @cached_property
     def owners(self) -> list[Owner]:
         return feature_owners(self.pipeline)[: self.profile.cuts.shape[1]]
+
+    @cached_property
+    def _informative_columns(self) -> set[str]:
+        return {owner.column for owner, tells in zip(self.owners, self.informative, strict=False) if tells}
 
     def weighed(self, moved: Moved, rows: ModelInputs) -> Moved:
         """Each with its ``effect`` and whether it ``matters``. Those that do come first.
 
         The effect is a permutation importance: the share of the probability that changes class, or the root mean square
         change in deviations of the labels. It is taken with the other moved columns put back, since one that is far off
-        hides the rest. Where columns matter only together, as in an embedding, all that have any effect do.
+        hides the rest. Most models respond a little to noise, so a column that tells nothing of the label matters only
+        if its move is costly. Where columns matter only together, as in an embedding, all that have any effect do.
         """
-        if not moved:
-            return []
+        if not moved or self.predict is None:
+            return [each | {"effect": None, "matters": True} for each in moved]
         names = [each["column"] for each in moved]
-        measured = names[:_MOST_COLUMNS]
-        budget = min(_PREDICTED_ROWS, _CELLS // rows.features.shape[1]) // (len(measured) + 2)
+        groups = [names, *([name] for name in names[:_MOST_COLUMNS] if names[1:])]
+        budget = min(_PREDICTED_ROWS, _CELLS // rows.features.shape[1]) // (len(groups) + 1)
         rows = rows.part(np.resize(np.random.default_rng(0).permutation(rows.size), np.clip(budget, 10, _ROWS)))
-        versions = [self.restored(rows, kept) for kept in (names, [], *({*names} - {name} for name in measured))]
-        found, outcome = self.predict(ModelInputs.joined(versions).given), self.pipeline.schema.outcome
-        if isinstance(outcome, Values):
-            base, *others = np.split(found.values / outcome.scale, len(versions))
-            together, *own = (float(np.sqrt(np.mean(np.square(each - base)))) for each in others)
+        versions = [self.restored(rows, {*names} - {*group}) for group in ([], *groups)]
+        found = self.predict(ModelInputs.joined(versions))
+        base, *others = map(found._make, zip(*(np.split(field, len(versions)) for field in found), strict=True))
+        together, *own = (self._judged(group, each, base) for group, each in zip(groups, others, strict=True))
+        alone = dict(zip(names, own or [together], strict=False))
+        are_shared = together[1] and (len(alone) < len(names) or not any(matters for _, matters in own))
+        weighed = []
+        for each in moved:
+            effect, matters = alone.get(each["column"], (None, False))
+            weighed.append(each | {"effect": effect, "matters": matters or (are_shared and effect != 0)})
+        return sorted(weighed, key=lambda each: (not each["matters"], -(each["effect"] or 0) * each["size"]))
+
+    def _judged(self, names: Collection[str], given: Any, restored: Any) -> tuple[float, bool]:
+        """The effect of these columns' move, and whether it matters."""
+        if isinstance(outcome := self.pipeline.schema.outcome, Values):
+            effect, error = reading_gap(given, restored) / outcome.scale, certainty(restored) / _DEVIATIONS
+            is_costly = math.hypot(error, effect * outcome.scale) >= _COSTLY_RATIO * error
         else:
-            base, *others = np.split(found.probabilities, len(versions))
-            together, *own = (float(np.abs(each - base).sum(1).mean() / 2) for each in others)
-        return with_effects(moved, dict(zip(measured, own, strict=True)), together)
+            effect = float(np.abs(given.probabilities - restored.probabilities).sum(1).mean() / 2)
+            chosen = np.take_along_axis(restored.probabilities, given.probabilities.argmax(1)[:, None], 1)[:, 0]
+            is_costly = 100 * np.mean(restored.probabilities.max(1) - chosen) >= _COSTLY_POINTS
+        informs = not self._informative_columns.isdisjoint(names)
+        return round(effect, 4), bool(effect >= LEAST_EFFECT and (informs or is_costly))
 
     def restored(self, rows: ModelInputs, names: Collection[str], keeps_order: bool = False) -> ModelInputs:
         """With these columns' values drawn from the profile: at random, or as each row ranks among ``rows``."""
@@ -104,16 +132,9 @@ class DriftEffects:
         return dataclasses.replace(table, columns=columns)
 
 
-def with_effects(moved: Moved, effects: dict[str, float], together: float) -> Moved:
-    """``effects`` are those of some columns alone, and ``together`` is that of all."""
-    are_shared = together >= LEAST_EFFECT and (
-        len(effects) < len(moved) or max(effects.values(), default=0) < LEAST_EFFECT
-    )
-    weighed = []
-    for each in moved:
-        if (effect := effects.get(each["column"])) is None:
-            weighed.append(each | {"effect": None, "matters": are_shared})
-        else:
-            matters = effect >= LEAST_EFFECT or (are_shared and round(effect, 4) > 0)
-            weighed.append(each | {"effect": round(effect, 4), "matters": matters})
-    return sorted(weighed, key=lambda each: (not each["matters"], -(each["effect"] or 0) * each["size"]))
+def reading_gap(given: AnyPredictions, realigned: AnyPredictions) -> float:
+    """The points of accuracy that ``given`` loses if ``realigned`` is right; or for values, their RMS difference."""
+    if isinstance(given, ValuePredictions) or isinstance(realigned, ValuePredictions):
+        return float(np.sqrt(np.mean(np.square(given[0] - realigned[0]))))
+    chosen = given.probabilities.argmax(1)[:, None]
+    return 100 * float(np.take_along_axis(given.probabilities - realigned.probabilities, chosen, 1).mean())

@@ -236,8 +236,11 @@ class Method(Storable):
         check_level(level, self.schema.outcome)
         other = copy.copy(self)
         other._modules = self._modules | {"heads": copy.deepcopy(self.heads)}
-        other.expected = None  # which goes by the intervals' widths
-        cast(Interval, other.heads["interval"]).set_level(level)
+        old, new = (cast(Interval, each.heads["interval"]) for each in (self, other))
+        new.set_level(level)
+        if self.expected is not None:  # it goes by the intervals' width
+            widening = float(new.shift_factor / old.shift_factor)
+            other.expected = self.expected._replace(certainty=widening * self.expected.certainty)
         return other
 
     def predict_in_chunks(self, rows: Any, domain: str = "target") -> Iterator[Any]:

@@ -12,15 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lightning_da.core.expectation import Expectation, certainty
+from lightning_da.core.expectation import AnyPredictions, Expectation, certainty
 from lightning_da.core.outcome import UNKNOWN_CLASS, Classes, OpenClasses, OpenPredictions, Predictions
 from lightning_da.core.values import ValuePredictions, Values
 
 _NORMAL = NormalDist().inv_cdf(0.95)
 _BEYOND_CHANCE = NormalDist().inv_cdf(0.999)
 _NOTABLE_POINTS, _NOTABLE_RATIO = 5, 1.1
-
-AnyPredictions = Predictions | OpenPredictions | ValuePredictions
 
 
 def as_outputs(outcome: Classes | Values, predictions: AnyPredictions) -> np.ndarray:
@@ -38,14 +36,6 @@ def as_outputs(outcome: Classes | Values, predictions: AnyPredictions) -> np.nda
 def as_predictions(outcome: Classes | Values, outputs: np.ndarray) -> AnyPredictions:
     kind = {Values: ValuePredictions, Classes: Predictions, OpenClasses: OpenPredictions}[type(outcome)]
     return kind(*(np.ascontiguousarray(outputs[name]) for name in kind._fields))
-
-
-def reading_gap(given: AnyPredictions, realigned: AnyPredictions) -> float:
-    """The points of accuracy that ``given`` loses if ``realigned`` is right; or for values, their RMS difference."""
-    if isinstance(given, ValuePredictions) or isinstance(realigned, ValuePredictions):
-        return float(np.sqrt(np.mean(np.square(given[0] - realigned[0]))))
-    chosen = given.probabilities.argmax(1)[:, None]
-    return 100 * float(np.take_along_axis(given.probabilities - realigned.probabilities, chosen, 1).mean())
 
 
 def estimate(expected: Expectation | None, predictions: AnyPredictions, gap: float) -> dict[str, float]:

@@ -95,9 +95,7 @@ class Log:
             rows, notes = np.zeros(len(new.ids), ROW), list(new.notes)
             by_period = {period: np.arange(len(rows))}
             if self.time is not None:
-                if new.table is None:
-                    raise InputError(f"{file} has no named columns, so no time. Give one file a period, without time.")
-                column = column_of(new.table, self.time, "time")
+                column = self._times(new, file, self.time)
                 rows["time"], by_period = self.calendar.periods(column, notes, partial(self._date_order, later))
                 untimed += len(rows) - sum(map(len, by_period.values()))
             if len(by_period.keys() | self._places.keys()) > MOST_PERIODS:
@@ -155,6 +153,7 @@ class Log:
         layout = dataclasses.replace(layout, unused=[*layout.unused, *filter(None, own)])
         # A table's labels are read here, since some may be lacking yet.
         holds_arrays = isinstance(file, Path) and file.suffix.lower() in _ARRAYS_WITH_LABELS
+        holds_arrays = holds_arrays or self.model.pipeline.windowing is not None
         later.request = dataclasses.replace(
             later.request, like=layout, labels="optional" if holds_arrays else "ignored"
         )
@@ -165,6 +164,15 @@ class Log:
         tables, encoding = read_tables(later.path, later.request), self.model.pipeline.encoding
         shown = (shown_order(column_of(table, str(self.time), "time")) for table in tables)
         return next(filter(None, shown), None if encoding is None else encoding.date_order)
+
+    def _times(self, new: NewRows, file: File, name: str) -> Table:
+        """A window of a series has the time of its first step."""
+        if new.table is not None:
+            return column_of(new.table, name, "time")
+        spans, windowing = new.windows.spans if new.windows else {}, self.model.pipeline.windowing
+        if (cells := spans.get("start" if windowing and name == windowing.time else name)) is None:
+            raise InputError(f'{file} has no column "{name}" for time. Without time, each file is one period.')
+        return Table(file, [name], [as_column(cells)], new.first + 1 + np.arange(len(cells)))
 
     def _ids(self, new: NewRows) -> Any:
         are_numbered = new.ids.dtype.kind == "i" and np.array_equal(new.ids, new.first + np.arange(len(new.ids)))
@@ -181,7 +189,8 @@ class Log:
             ):
                 return np.nan  # the folders of images may be dates or cameras
             cells = as_column(np.asarray(new.labels)).cast(pa.string())
-            return read_labels(Table("The log", ["label"], [cells], np.arange(len(cells)) + 1), outcome, notes)
+            found = read_labels(Table("The log", ["label"], [cells], np.arange(len(cells)) + 1), outcome, notes)
+            return found if new.scored is None else np.where(new.scored, found, np.nan)
         usual = [name for name in LABEL_NAMES if self.label is None and name not in self._layout.features]
         column = first_of(new.table, [self.label_column, *usual])
         self.has_labels |= column is not None

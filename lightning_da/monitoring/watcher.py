@@ -3,23 +3,23 @@
 import dataclasses
 import itertools
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from lightning_da.core.errors import InputError, suggestion
+from lightning_da.core.expectation import AnyPredictions
 from lightning_da.core.outcome import UNKNOWN_CLASS, OpenClasses
 from lightning_da.core.values import ValuePredictions
 from lightning_da.inputs.columns import listed, name_key
 from lightning_da.inputs.drift import Moved
-from lightning_da.inputs.drift_effects import DriftEffects
-from lightning_da.inputs.encoding.encoding import Encoded
+from lightning_da.inputs.drift_effects import DriftEffects, reading_gap
 from lightning_da.inputs.model_inputs import ModelInputs
 from lightning_da.methods.base import Method
 from lightning_da.monitoring import estimates
 from lightning_da.monitoring.labels import NO_ID, LabelFiles, look_up
 from lightning_da.monitoring.log import Log
 from lightning_da.monitoring.store import Entry, Period, Store
+from lightning_da.storage.model_drift import drift_effects, predicted
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 2**21
 _MOST_LISTED = 100
@@ -40,12 +40,7 @@ class Watcher:
 
     @cached_property
     def _effects(self) -> DriftEffects | None:
-        records = self.model.records
-        return None if records is None else DriftEffects(records.target, self.model.pipeline, self._predict)
-
-    def _predict(self, rows: Any) -> Any:
-        is_array = self.model.needs_raw_rows and isinstance(rows, Encoded)
-        return self.model.predict(rows.rows if is_array else rows)
+        return drift_effects(self.model)
 
     def update(self, name: str, labels: LabelFiles | None, file: str | None, is_stale: bool) -> Entry | None:
         """Store the period and give its entry, if its rows or labels have changed or the entry ``is_stale``."""
@@ -84,7 +79,7 @@ class Watcher:
         size = min(_SAMPLE_ROWS, _SAMPLE_CELLS // self.model.schema.n_features) if effects else 0
         sampled, samples, start = np.isin(np.arange(len(rows)), rows["key"].argsort()[: max(size, 1)]), [], 0
         for inputs in self.log.inputs(name, chosen):
-            outputs.append(estimates.as_outputs(outcome, self._predict(inputs.given)))
+            outputs.append(estimates.as_outputs(outcome, predicted(self.model, inputs)))
             own, start = np.flatnonzero(sampled[start : start + inputs.size]), start + inputs.size
             if effects is not None:
                 counts = counts + effects.profile.counts(inputs.features)
@@ -102,13 +97,11 @@ class Watcher:
         time = name_key(self.log.time or "")
         owners = [own._replace(advances=True) if name_key(own.column) == time else own for own in effects.owners]
         moved = effects.profile.differences(period.counts, len(period.rows), sample.features, owners)
-        if not self.model.can_predict_anew:
-            return [each | {"effect": None, "matters": True} for each in moved], 0.0
         moved = effects.weighed(moved, sample)
-        if not (names := {each["column"] for each in moved if each["matters"]}):
+        if effects.predict is None or not (names := {each["column"] for each in moved if each["matters"]}):
             return moved, 0.0
         realigned = effects.restored(sample, names, keeps_order=True)
-        return moved, estimates.reading_gap(self._predict(sample.given), self._predict(realigned.given))
+        return moved, reading_gap(effects.predict(sample), effects.predict(realigned))
 
     def _entry(self, name: str, period: Period) -> Entry:
         """What monitor.json says of it."""
@@ -137,7 +130,7 @@ class Watcher:
             entry["note"] = f"Too small to judge: it has {len(labels):,} of the {self.min_rows:,} rows that this takes."
         return entry | {"alarm": bool(reasons), "reasons": reasons}
 
-    def _predicted_summary(self, predictions: estimates.AnyPredictions) -> Entry:
+    def _predicted_summary(self, predictions: AnyPredictions) -> Entry:
         if isinstance(predictions, ValuePredictions):
             figures = [predictions.values.mean(), *np.quantile(predictions.values, [0.1, 0.9])]
             named = zip(("mean", "low", "high"), figures, strict=True)

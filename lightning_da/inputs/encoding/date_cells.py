@@ -129,7 +129,7 @@ def _parsed(text: pa.Array, gaps: np.ndarray, order: str | None, rules: int) -> 
         left = (np.isnan(seconds) & cells.notna()).to_numpy()
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             stamps = pd.to_datetime(cells[left], format=style, utc=True, errors="coerce")
-        seconds[left] = (stamps - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+        seconds[left] = (stamps - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds()
     return seconds
 
 
