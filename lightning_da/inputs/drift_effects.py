@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 LEAST_EFFECT = 0.02
 """From this on, a column matters."""
 _ROWS, _PREDICTED_ROWS, _MOST_COLUMNS = 300, 3000, 30
-_CELLS = 2**22
+_GAP_ROWS, _CELLS = 1000, 2**22
 _COSTLY_POINTS, _COSTLY_RATIO = 2, 1.05
 """A loss of accuracy and a rise of the RMSE that the verdict too calls clear."""
 _DEVIATIONS = 3.29
@@ -63,11 +63,12 @@ class DriftEffects:
         names = [each["column"] for each in moved]
         groups = [names, *([name] for name in names[:_MOST_COLUMNS] if names[1:])]
         budget = min(_PREDICTED_ROWS, _CELLS // rows.features.shape[1]) // (len(groups) + 1)
-        rows = rows.part(np.resize(np.random.default_rng(0).permutation(rows.size), np.clip(budget, 10, _ROWS)))
-        versions = [self.restored(rows, {*names} - {*group}) for group in ([], *groups)]
+        size = int(np.clip(budget, 10, _ROWS))
+        n_rows, rows = min(size, rows.size), _resized(rows, size)
+        versions = [self._restored(rows, {*names} - {*group}) for group in ([], *groups)]
         found = self.predict(ModelInputs.joined(versions))
         base, *others = map(found._make, zip(*(np.split(field, len(versions)) for field in found), strict=True))
-        together, *own = (self._judged(group, each, base) for group, each in zip(groups, others, strict=True))
+        together, *own = (self._judged(group, each, base, n_rows) for group, each in zip(groups, others, strict=True))
         alone = dict(zip(names, own or [together], strict=False))
         are_shared = together[1] and (len(alone) < len(names) or not any(matters for _, matters in own))
         weighed = []
@@ -76,19 +77,30 @@ class DriftEffects:
             weighed.append(each | {"effect": effect, "matters": matters or (are_shared and effect != 0)})
         return sorted(weighed, key=lambda each: (not each["matters"], -(each["effect"] or 0) * each["size"]))
 
-    def _judged(self, names: Collection[str], given: Any, restored: Any) -> tuple[float, bool]:
-        """The effect of these columns' move, and whether it matters."""
+    def _judged(self, names: Collection[str], given: Any, restored: Any, n_rows: int) -> tuple[float, bool]:
+        """The effect of these columns' move, and whether it matters. ``n_rows`` of the rows are distinct."""
         if isinstance(outcome := self.pipeline.schema.outcome, Values):
-            effect, error = reading_gap(given, restored) / outcome.scale, certainty(restored) / _DEVIATIONS
+            effect, error = _gap(given, restored) / outcome.scale, certainty(restored) / _DEVIATIONS
             is_costly = math.hypot(error, effect * outcome.scale) >= _COSTLY_RATIO * error
         else:
             effect = float(np.abs(given.probabilities - restored.probabilities).sum(1).mean() / 2)
             chosen = np.take_along_axis(restored.probabilities, given.probabilities.argmax(1)[:, None], 1)[:, 0]
-            is_costly = 100 * np.mean(restored.probabilities.max(1) - chosen) >= _COSTLY_POINTS
+            losses = 100 * (restored.probabilities.max(1) - chosen)
+            is_costly = losses.mean() - _DEVIATIONS / 2 * losses.std() / math.sqrt(n_rows) >= _COSTLY_POINTS
         informs = not self._informative_columns.isdisjoint(names)
         return round(effect, 4), bool(effect >= LEAST_EFFECT and (informs or is_costly))
 
-    def restored(self, rows: ModelInputs, names: Collection[str], keeps_order: bool = False) -> ModelInputs:
+    def realignment_gap(self, weighed: Moved, rows: ModelInputs) -> float:
+        """What the predictions lose if it was the measurement of the columns that matter that moved.
+
+        That is points of accuracy, or for values their root mean square change.
+        """
+        if self.predict is None or not (names := {each["column"] for each in weighed if each["matters"]}):
+            return 0.0
+        rows = _resized(rows, max(rows.size, min(_GAP_ROWS, _CELLS // rows.features.shape[1])))
+        return _gap(self.predict(rows), self.predict(self._restored(rows, names, keeps_order=True)))
+
+    def _restored(self, rows: ModelInputs, names: Collection[str], keeps_order: bool = False) -> ModelInputs:
         """With these columns' values drawn from the profile: at random, or as each row ranks among ``rows``."""
         random, features = np.random.default_rng(0), np.array(rows.features[:], np.float64)
         quantiles = random.random((rows.size, len(self.owners)))
@@ -132,7 +144,12 @@ class DriftEffects:
         return dataclasses.replace(table, columns=columns)
 
 
-def reading_gap(given: AnyPredictions, realigned: AnyPredictions) -> float:
+def _resized(rows: ModelInputs, size: int) -> ModelInputs:
+    """A sample of them. A few rows are repeated, since each copy gets other values."""
+    return rows.part(np.resize(np.random.default_rng(0).permutation(rows.size), size))
+
+
+def _gap(given: AnyPredictions, realigned: AnyPredictions) -> float:
     """The points of accuracy that ``given`` loses if ``realigned`` is right; or for values, their RMS difference."""
     if isinstance(given, ValuePredictions) or isinstance(realigned, ValuePredictions):
         return float(np.sqrt(np.mean(np.square(given[0] - realigned[0]))))

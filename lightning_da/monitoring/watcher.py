@@ -12,7 +12,7 @@ from lightning_da.core.outcome import UNKNOWN_CLASS, OpenClasses
 from lightning_da.core.values import ValuePredictions
 from lightning_da.inputs.columns import listed, name_key
 from lightning_da.inputs.drift import Moved
-from lightning_da.inputs.drift_effects import DriftEffects, reading_gap
+from lightning_da.inputs.drift_effects import DriftEffects
 from lightning_da.inputs.model_inputs import ModelInputs
 from lightning_da.methods.base import Method
 from lightning_da.monitoring import estimates
@@ -98,10 +98,7 @@ class Watcher:
         owners = [own._replace(advances=True) if name_key(own.column) == time else own for own in effects.owners]
         moved = effects.profile.differences(period.counts, len(period.rows), sample.features, owners)
         moved = effects.weighed(moved, sample)
-        if effects.predict is None or not (names := {each["column"] for each in moved if each["matters"]}):
-            return moved, 0.0
-        realigned = effects.restored(sample, names, keeps_order=True)
-        return moved, reading_gap(effects.predict(sample), effects.predict(realigned))
+        return moved, effects.realignment_gap(moved, sample)
 
     def _entry(self, name: str, period: Period) -> Entry:
         """What monitor.json says of it."""
@@ -145,6 +142,7 @@ class Watcher:
 def _covers(rows: np.ndarray, stored: np.ndarray) -> bool:
     """Whether ``rows`` seem to be the whole period again, rather than the part of it that is left after a rotation."""
     is_as_long = len(rows) >= len(stored) and rows["time"].min() <= stored["time"].min()
+    is_as_long = is_as_long and rows["time"].max() >= stored["time"].max()
     ids = stored["id"][stored["id"] != NO_ID]
     if not (len(ids) or (rows["id"] != NO_ID).any() or np.ptp(stored["time"])):  # neither ids nor times can tell
         return is_as_long and bool(np.isin(stored["key"], rows["key"]).any())

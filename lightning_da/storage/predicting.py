@@ -19,7 +19,7 @@ from lightning_da.core.atomic import atomic_path
 from lightning_da.core.csv_files import check_holds_no_answers, write_rows
 from lightning_da.core.errors import InputError, check_choice, check_flag
 from lightning_da.core.schema import TARGET
-from lightning_da.inputs.drift import Profile, drift_warning
+from lightning_da.inputs.drift import drift_warning
 from lightning_da.inputs.drift_effects import DriftEffects
 from lightning_da.inputs.encoding.date_cells import DATE_ORDERS
 from lightning_da.inputs.encoding.encoding import Encoded
@@ -33,6 +33,7 @@ from lightning_da.methods.base import Method
 from lightning_da.methods.network.own_encoder import EncoderLike
 from lightning_da.storage.feature_files import FEATURE_FORMATS, write_features
 from lightning_da.storage.loading import load_method
+from lightning_da.storage.model_drift import drift_effects
 from lightning_da.storage.prediction_files import prediction_rows
 
 if TYPE_CHECKING:
@@ -141,7 +142,7 @@ class PredictionJob:
             with warnings.catch_warnings(record=True, action="always") as caught:
                 self.model = self.model.at_level(level)
             self._notes |= {str(each.message): str(each.message) for each in caught}
-        self._has_drifted = False
+        self._effects, self._has_drifted = drift_effects(self.model), False
         self._channel_statistics: list[np.ndarray] = []
         self._parts: list[dict[str, np.ndarray]] = []
 
@@ -221,8 +222,8 @@ class PredictionJob:
             notes = []
         parts = self._by_domain(new)
         for name, positions, rows in parts:
-            if model.records is not None and new.windows is None and model.schema.domain_index(name) == TARGET:
-                notes += self._drift(self._inputs(new, positions, rows), model.records.target)
+            if self._effects is not None and new.windows is None and model.schema.domain_index(name) == TARGET:
+                notes += self._drift(self._inputs(new, positions, rows), self._effects)
         if self.domain is _TARGET and any(name != "target" for name, _, _ in parts):
             notes.append(
                 f"{self.path.name}: rows of a source domain are predicted as that domain's. "
@@ -244,15 +245,12 @@ class PredictionJob:
         moved = records.channels.moved(np.concatenate(self._channel_statistics), windows.channel_names)
         return drift_warning([each.entry for each in moved if each.entry["size"] >= _LARGE_MOVE], self.path.name)
 
-    def _drift(self, rows: ModelInputs, profile: Profile) -> list[str]:
+    def _drift(self, rows: ModelInputs, effects: DriftEffects) -> list[str]:
         """A warning on the first rows in which columns that the model uses have moved."""
         if self._has_drifted:
             return []
-        effects = DriftEffects(profile, self.model.pipeline, self.model.predict)
-        moved = profile.moved(rows.features, self.model.pipeline)
-        if self.model.can_predict_anew:
-            moved = [each for each in effects.weighed(moved, rows) if each["matters"]]
-        warning = drift_warning(moved, self.path.name)
+        moved = effects.weighed(effects.profile.moved(rows.features, self.model.pipeline), rows)
+        warning = drift_warning([each for each in moved if each["matters"]], self.path.name)
         self._has_drifted = bool(warning)
         return warning
 

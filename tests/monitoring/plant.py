@@ -22,12 +22,14 @@ def readings(size, seed, start="2024-01-01", per_day=4):
     return table.assign(state=state, id=[f"r{seed}-{row}" for row in range(size)], date=dates.astype(str))
 
 
-@cache
-def run(label="state", seed=0):
+def run(label="state"):
+    return _run(label)
 
-    source, target = (
-        readings(600, own + seed).drop(columns=list({"date", "wear", "state"} - {label})) for own in (1, 2)
-    )
+
+@cache
+def _run(label):
+
+    source, target = (readings(600, own).drop(columns=list({"date", "wear", "state"} - {label})) for own in (1, 2))
     return fit(source, target.drop(columns=label), label, model_params={"adapt": False})
 
 

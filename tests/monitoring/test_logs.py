@@ -77,7 +77,9 @@ def test_several_runs_count_each_row_once(parts, has_ids):
     log = log.assign(load=log["load"].mask(MONTHS == "2024-02", 1.7))
     for start, stop in parts:
         history = watch(log[start:stop])
-    pd.testing.assert_frame_equal(history.table, watch(log, None).table, atol=1)
+    pd.testing.assert_frame_equal(history.table, watch(log, None).table, atol=3)  # effects are of the rows at hand
+    exact = ["rows", "accuracy", "labelled_rows"]
+    pd.testing.assert_frame_equal(history.table[exact], watch(log, None).table[exact])
     assert history.alarms == ["2024-02"]
 
 
