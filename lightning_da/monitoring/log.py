@@ -5,7 +5,7 @@ import os
 import pickle
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -22,6 +22,7 @@ from lightning_da.inputs.later_files import LaterFile, NewRows
 from lightning_da.inputs.model_inputs import ModelInputs
 from lightning_da.inputs.readers.formats import read_tables
 from lightning_da.inputs.rows import chunk_indices, is_matrix
+from lightning_da.inputs.series.moved_channels import channel_statistics
 from lightning_da.inputs.tables.memory import as_column
 from lightning_da.inputs.tables.table import LABEL_NAMES, Table, as_strings
 from lightning_da.methods.base import Method
@@ -57,6 +58,9 @@ class Log:
     reading: dict[str, Any]
     has_ids: bool = False
     has_labels: bool = False
+    channel_names: Sequence[str] = ()
+    channels: dict[str, list[np.ndarray]] = dataclasses.field(default_factory=lambda: defaultdict(list))
+    """For series, the statistics of each period's windows."""
     _places: dict[str, list[_Place]] = dataclasses.field(default_factory=lambda: defaultdict(list))
     _notes: dict[str, str] = dataclasses.field(default_factory=dict)
 
@@ -108,6 +112,9 @@ class Log:
             rows["key"] = _mixed(_mixed(rows["id"], rows["time"].view(np.uint64)), _row_hashes(new.rows.rows))
             inputs = ModelInputs(new.rows, new.table if self.model.needs_raw_rows else None)
             for name, own in by_period.items():
+                if new.windows is not None:
+                    self.channels[name].append(channel_statistics([new.windows.part(own)]))
+                    self.channel_names = new.windows.channel_names
                 for start in range(0, len(own), size := _batch_size(inputs)):
                     part = own[start : start + size]
                     self._places[name].append(_Place(self._put(rows[part]), self._put(inputs.part(part))))

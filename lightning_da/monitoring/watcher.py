@@ -20,6 +20,7 @@ from lightning_da.monitoring.labels import NO_ID, LabelFiles, look_up
 from lightning_da.monitoring.log import Log
 from lightning_da.monitoring.store import Entry, Period, Store
 from lightning_da.storage.model_drift import drift_effects, predicted
+from lightning_da.storage.predicting import LARGE_MOVE
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 2**21
 _MOST_LISTED = 100
@@ -35,6 +36,7 @@ class Watcher:
 
     def __post_init__(self) -> None:
         names = list(dict.fromkeys(owner.column for owner in self._effects.owners)) if self._effects else []
+        names += (windowing.channels or []) if (windowing := self.model.pipeline.windowing) else []
         for name in (name for name in self.ignored if name_key(name) not in map(name_key, names)):
             raise InputError(f'The model has no column "{name}" to ignore.{suggestion(name, names)}')
 
@@ -89,6 +91,11 @@ class Watcher:
         if effects is not None:
             sample = ModelInputs.joined(samples).part(rows["key"][sampled].argsort())  # whatever the log's order
             period.moved, period.gap = self._drift(effects, period, sample)
+        if (records := self.model.records) is not None and records.channels is not None:
+            found = records.channels.moved(np.concatenate(self.log.channels[name]), self.log.channel_names)
+            period.moved = [
+                each.entry | {"effect": None, "matters": each.entry["size"] >= LARGE_MOVE} for each in found
+            ]
         if earlier is not None:
             _blend(period, earlier)
         return period

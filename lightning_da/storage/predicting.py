@@ -43,7 +43,7 @@ logger = logging.getLogger("lightning_da.prediction")
 
 _QUIET_SECONDS = 5
 _KIND_LENGTH = 40
-_LARGE_MOVE = 0.5
+LARGE_MOVE = 0.5
 """A channel's size of shift from which it gets a warning. Another mix of classes often gives smaller ones."""
 
 
@@ -243,7 +243,7 @@ class PredictionJob:
         if not new.is_last:
             return []
         moved = records.channels.moved(np.concatenate(self._channel_statistics), windows.channel_names)
-        return drift_warning([each.entry for each in moved if each.entry["size"] >= _LARGE_MOVE], self.path.name)
+        return drift_warning([each.entry for each in moved if each.entry["size"] >= LARGE_MOVE], self.path.name)
 
     def _drift(self, rows: ModelInputs, effects: DriftEffects) -> list[str]:
         """A warning on the first rows in which columns that the model uses have moved."""

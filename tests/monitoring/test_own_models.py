@@ -65,9 +65,12 @@ def test_a_window_of_a_series_is_in_the_period_where_it_starts():
         return pd.DataFrame({"at": times, "x": wave, "label": np.where(is_fast, "fast", "slow")})
 
     result = fit(signal(0, 640), signal(1, 640), "label", backbone="series", time="at", window=16, step=16, model="nn")
-    table = monitor(result, signal(2, 960), time="at", every="day").table
+    log = signal(2, 960)
+    log.loc[480:, "x"] *= 10
+    table = monitor(result, log, time="at", every="day").table
     assert table["rows"].to_dict() == {"2024-01-01": 30, "2024-01-02": 30}
-    assert (table["accuracy"] > 90).all()
+    assert table["accuracy"].iloc[0] > 90
+    assert table["moved"].tolist() == [[], ["x"]]
 
 
 def test_the_level_of_the_intervals_hardly_changes_the_estimate():
