@@ -41,7 +41,7 @@ _THRESHOLDS: list[tuple[ModuleType, tuple[str, ...], tuple[Adapter, ...]]] = [
     (instrument, ("UNUSUAL",), _BY_CLUSTERS),
     (rows, ("CLEAR_CLUSTERS",), _BY_CLUSTERS),
     (clusters, ("CLUSTERS_IN_A_TABLE", "CLUSTERS_IN_FEATURES"), _BY_CLUSTERS),
-    (labelled_rows, ("_SHARES_CHANGED",), (self_training.self_train,)),
+    (labelled_rows, ("SHARES_CHANGED",), (self_training.self_train,)),
     (self_training, ("CLASSIFIER_VOTE", "HEDGED_VOTE", "UNDERSTATEMENT", "LEAST_DROP"), (self_training.self_train,)),
 ]
 

@@ -16,13 +16,13 @@ from lightning_da.inputs.encoding.words import Counts
 from lightning_da.methods.auto.calibration import Calibration
 from lightning_da.methods.auto.candidate import Candidate
 from lightning_da.methods.auto.criteria import ACCURACY, CRITERIA
-from lightning_da.methods.auto.fitting.classes import BEST
 from lightning_da.methods.auto.fitting.classes import LEARNERS as LEARNERS
 from lightning_da.methods.auto.learners.base import Learner, Outside
 from lightning_da.methods.auto.learners.blend import Blend
 from lightning_da.methods.auto.learners.linear import Linear
 from lightning_da.methods.auto.learners.nearest_name import NearestName
-from lightning_da.methods.auto.problem import Problem
+from lightning_da.methods.auto.learners.views import ViewVote
+from lightning_da.methods.auto.problem import BEST, Problem
 from lightning_da.methods.auto.solving import solve, solve_without_source
 from lightning_da.methods.auto.stages import Stages
 from lightning_da.methods.auto.values.learner import MEMBERS, ValueEnsemble
@@ -37,6 +37,7 @@ _PREDICTORS: dict[str, type[Learner | LabelledRows | Linear]] = {
     "values": ValueEnsemble,
     "words": Linear,
     "names": NearestName,
+    "views": ViewVote,
     "labelled_rows": LabelledRows,
 }
 """Beside the ``LEARNERS``, by the names that checkpoints give them."""
@@ -46,7 +47,7 @@ class Auto(Method):
     """Fits the best classifier that the source allows, and adapts it as far as the unlabelled target gives evidence.
 
     Several sources are pooled. With three or more, trials among them choose the adapters.
-    Text and wide sparse rows get a linear learner of their own.
+    Text and wide sparse rows get a linear learner of their own, and the views of a series vote.
 
     Args:
         max_rows: From a larger source or target, a seeded sample of about this many rows is all that the choices,

@@ -52,6 +52,8 @@ class Candidate:
     """Whether no later adapter is to act, as the shift is accounted for or cannot be measured."""
     is_aligned: bool = False
     """Whether the shift is read as one of the instrument, rather than of the population."""
+    has_other_shares: bool = False
+    """For series, whether the target's classes seem to have shares of their own."""
     augment: Callable[[Tensor], Tensor] | None = None
     """Changes the source's rows for the learner's final fit."""
     importance: Tensor | None = None

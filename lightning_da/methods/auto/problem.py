@@ -10,6 +10,9 @@ from lightning_da.data.subsets import sample_indices
 from lightning_da.data.training_data import TrainingData
 from lightning_da.methods.source_summary import SourceSummary
 
+BEST = "auto"
+"""The ``learner`` that is chosen by the data."""
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -36,6 +39,12 @@ class Problem:
     def width(self) -> int:
         """The number of outputs."""
         return self.data.schema.outcome.width
+
+    @property
+    def views(self) -> dict[str, slice] | None:
+        """Where each view of a series is in a row, if the views are to vote on its class."""
+        series = self.data.pipeline.series
+        return None if series is None or self.learner != BEST or self.data.schema.is_regression else series.views
 
     def is_next_round_of(self, earlier: "Problem") -> bool:
         """Whether only the answers differ, and all of them lie in the sample of the target that is taken anyway."""

@@ -2,7 +2,7 @@
 
 from typing import TypeAlias
 
-from lightning_da.methods.auto.adapters import alignment, answers, carrying_over, columns, names, self_training
+from lightning_da.methods.auto.adapters import alignment, answers, carrying_over, columns, names, self_training, views
 from lightning_da.methods.auto.adapters.dropout import drop_out_moved_categories
 from lightning_da.methods.auto.adapters.margins import self_train_on_words
 from lightning_da.methods.auto.adapters.shares import correct_class_shares
@@ -30,6 +30,17 @@ CLASSES: Recipe = [
     self_training.self_train,
     Always(names.ask_class_names),
 ]
+SERIES: Recipe = [
+    check_sizes,
+    Always(classes.cross_validate),
+    Always(views.note_views),
+    look_for_shift,
+    correct_class_shares,
+    Always(classes.fit),
+    views.align_views,
+    views.co_train,
+]
+"""For the classes of windows, from the features of ``backbone=series``."""
 VALUES: Recipe = [
     check_sizes,
     columns.drop_dead_columns,
@@ -43,7 +54,7 @@ VALUES: Recipe = [
     Always(values.fit_interval),
 ]
 ANSWERS: Recipe = [Always(alignment.warn_of_the_other_reading), Always(answers.use_answers), Always(self_training.keep)]
-"""Follows ``CLASSES`` and ``VALUES``, which read no answer. So a new round of answers repeats only this."""
+"""Follows ``CLASSES``, ``SERIES`` and ``VALUES``, which read no answer. So a new round of answers repeats only this."""
 TEXT: Recipe = [Always(text.fit), self_train_on_words, Always(text.note_answers)]
 NAMES: Recipe = [Always(names.fit), names.refine_on_the_target, Always(answers.use_answers)]
 NEXT_CLASSES: Recipe = [
@@ -56,6 +67,14 @@ NEXT_CLASSES: Recipe = [
     *ANSWERS,
 ]
 """For a fitted model without its source. The pipeline has already repaired single columns."""
+NEXT_SERIES: Recipe = [
+    carrying_over.check_there_is_more_to_learn,
+    carrying_over.give_the_old_model_a_vote,
+    carrying_over.take_up_the_learner,
+    views.align_views,
+    views.co_train,
+    *ANSWERS,
+]
 NEXT_VALUES: Recipe = [
     columns.note_repairs,
     carrying_over.check_there_is_more_to_learn,

@@ -8,10 +8,9 @@ from lightning_da.methods.auto import recipes
 from lightning_da.methods.auto.candidate import Candidate
 from lightning_da.methods.auto.chooser import choose
 from lightning_da.methods.auto.fitting import text
-from lightning_da.methods.auto.fitting.classes import BEST
 from lightning_da.methods.auto.learners.blend import Blend
 from lightning_da.methods.auto.learners.linear import Linear
-from lightning_da.methods.auto.problem import Problem
+from lightning_da.methods.auto.problem import BEST, Problem
 from lightning_da.methods.auto.rows import Rows
 from lightning_da.methods.auto.stages import Stages
 from lightning_da.methods.heads.interval import Interval
@@ -34,7 +33,7 @@ def solve(problem: Problem) -> Candidate:
     key = f"auto, adapt={problem.adapt}"
     last = problem.data.shared.get(key)
     if last is None or not problem.is_next_round_of(last.problem):
-        recipe = recipes.VALUES if schema.is_regression else recipes.CLASSES
+        recipe = recipes.VALUES if schema.is_regression else recipes.SERIES if problem.views else recipes.CLASSES
         last = problem.data.shared[key] = _Round(problem, choose(problem, first_candidate(problem), recipe))
     return choose(problem, last.candidate, recipes.ANSWERS)
 
@@ -42,8 +41,9 @@ def solve(problem: Problem) -> Candidate:
 def solve_without_source(problem: Problem, stages: Stages, interval: Interval | None) -> Candidate:
     """Go on from a fitted model's ``stages`` and ``interval``."""
     start = Candidate(stages, Rows.read(problem).aligned(stages), interval=interval)
-    is_regression = problem.data.schema.is_regression
-    return choose(problem, start, recipes.NEXT_VALUES if is_regression else recipes.NEXT_CLASSES)
+    if problem.data.schema.is_regression:
+        return choose(problem, start, recipes.NEXT_VALUES)
+    return choose(problem, start, recipes.NEXT_SERIES if problem.views else recipes.NEXT_CLASSES)
 
 
 def first_candidate(problem: Problem) -> Candidate:
@@ -54,7 +54,8 @@ def first_candidate(problem: Problem) -> Candidate:
         current = current.noting(
             "{copies:,} source rows are exact copies of others, and count once.", copies=rows.n_copies
         )
-    if not data.schema.from_names and (factors := rows.standardising()) is not None:
+    is_scaled = data.schema.from_names or data.pipeline.series is not None
+    if not is_scaled and (factors := rows.standardising()) is not None:
         current = current.scaled(factors).noting("Each column is scaled to a deviation of 1.")
     if problem.adapt and len(rows.target) < len(data.target):
         finding = "It adapted to a sample of {size:,} target rows (model.max_rows)."

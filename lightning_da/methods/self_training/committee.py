@@ -5,6 +5,7 @@ target's neighbour graph, and a committee of differently regularised runs votes.
 """
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -106,31 +107,55 @@ def discriminant(classes: ClassMoments, shrinkage: float, residual: float) -> tu
     return centre, whitening.lerp(whitening @ between @ between.T, 1 - residual)
 
 
+class View(NamedTuple):
+    """One description of the rows of both domains."""
+
+    source: Tensor
+    target: Tensor
+    graph: Tensor
+    """Of the target's neighbours."""
+    weight: float = 1.0
+    """Its share of the vote."""
+
+    @classmethod
+    def of(cls, source: Tensor, target: Tensor, weight: float) -> "View":
+        return cls(source, target, neighbour_graph(target), weight)
+
+
 def self_train(
-    source: Tensor,
-    labels: Tensor,
-    target: Tensor,
-    graph: Tensor,
-    member: Member,
-    shares: Tensor | None,
-    answered: Answered | None = None,
+    views: Sequence[View], labels: Tensor, member: Member, shares: Tensor | None, answered: Answered | None = None
 ) -> Tensor:
-    """The target's class probabilities. ``shares`` are class shares to draw them toward, if any."""
-    n_classes, source, target = int(labels.max()) + 1, source[:, : member.width], target[:, : member.width]
-    known = source_classes = ClassMoments.of(source, labels, n_classes)
+    """The target's class probabilities. ``shares`` are class shares to draw them toward, if any.
+
+    Each view learns from the rows of which the views together are most confident.
+    """
+    n_classes, targets = int(labels.max()) + 1, [view.target[:, : member.width] for view in views]
+    known = sources = [ClassMoments.of(view.source[:, : member.width], labels, n_classes) for view in views]
     for step in range(_ROUNDS + 1):
-        centre, projection = discriminant(known, member.shrinkage, member.residual)
-        anchors = (source_classes.means - centre) @ projection
-        height = typical_height(anchors)
-        anchors, features = to_sphere(anchors, height), to_sphere((target - centre) @ projection, height)
-        scores = _prototype_scores(features, anchors, member.target_share)
-        if shares is not None:
-            scores = normalize(scores * shares / scores.mean(0).clamp(min=_TINY), p=1)
-        scores = smooth(graph, scores, member.smoothing, answered)
+        opinions = []
+        for view, classes, source, target in zip(views, known, sources, targets, strict=True):
+            centre, projection = discriminant(classes, member.shrinkage, member.residual)
+            anchors = (source.means - centre) @ projection
+            height = typical_height(anchors)
+            anchors, features = to_sphere(anchors, height), to_sphere((target - centre) @ projection, height)
+            scores = _prototype_scores(features, anchors, member.target_share)
+            if shares is not None:
+                scores = normalize(scores * shares / scores.mean(0).clamp(min=_TINY), p=1)
+            opinions.append(view.weight * smooth(view.graph, scores, member.smoothing, answered))
+        scores = torch.stack(opinions).sum(0)
         if step < _ROUNDS:
             selected = most_confident(scores, (step + 1) / _ROUNDS)
-            known = source_classes.joined(ClassMoments.of(target[selected], scores.argmax(1)[selected], n_classes))
+            found = (ClassMoments.of(target[selected], scores.argmax(1)[selected], n_classes) for target in targets)
+            known = list(map(ClassMoments.joined, sources, found))
     return scores
+
+
+def with_answers(source: Tensor, labels: Tensor, target: Tensor, answered: Answered | None) -> tuple[Tensor, Tensor]:
+    """The labelled rows, with copies of the answered ones at their end."""
+    if not answered:
+        return source, labels
+    rows, own = (part.repeat(_ANSWER_ROWS) for part in answered)
+    return torch.cat([source, target[rows]]), torch.cat([labels, own])
 
 
 def _prototype_scores(features: Tensor, anchors: Tensor, target_share: float) -> Tensor:
@@ -147,7 +172,7 @@ def vote(
     labels: Tensor,
     target: Tensor,
     keep_shares: bool,
-    members: tuple[Member, ...],
+    members: Sequence[Member],
     answered: Answered | None = None,
 ) -> Tensor:
     """The members' mean probabilities.
@@ -161,9 +186,6 @@ def vote(
         shares = labels.bincount().to(source) / len(labels)
     votes = []
     for member, view in zip(members, itertools.cycle(views), strict=False):
-        known = source, labels
-        if answered:
-            rows, own = (part.repeat(_ANSWER_ROWS) for part in answered)
-            known = torch.cat([source, view[rows]]), torch.cat([labels, own])
-        votes.append(self_train(*known, view, graph, member, shares, answered))
+        known, own = with_answers(source, labels, view, answered)
+        votes.append(self_train([View(known, view, graph)], own, member, shares, answered))
     return torch.stack(votes).mean(0)

@@ -1,6 +1,6 @@
 """Self-training on one problem, and the classifier that carries its labels over to new rows."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import torch
@@ -12,6 +12,7 @@ from lightning_da.methods.pooling import pooled
 from lightning_da.methods.self_training.committee import (
     COMMITTEE,
     ClassMoments,
+    Member,
     discriminant,
     to_sphere,
     typical_height,
@@ -24,7 +25,7 @@ _FEATURES = 64
 _NEIGHBOURS = 10
 _SAME_ROW = 1e-6
 _LEAST_PROBABILITY = 1e-12
-_SHARES_CHANGED = 0.3
+SHARES_CHANGED = 0.3
 """The total variation between the source's and the predicted class shares beyond which the change is taken as real."""
 CLASSIFIER_VOTE = 0.2
 """The share of the vote that the source's classifier keeps beside the committee."""
@@ -116,19 +117,45 @@ class LabelledRows(nn.Module):
 
 
 class SelfTraining:
-    """The committee's work on one problem, until it is kept as :class:`LabelledRows`."""
+    """The committee's work on one problem, until it is kept as :class:`LabelledRows`.
 
-    def __init__(self, source: Tensor, labels: Tensor, target: Tensor, seed: int) -> None:
-        self.sphere, self.labels, self.seed = Sphere().fit(source, target, seed), labels, seed
+    Args:
+        sphere: By default one is fitted to both domains.
+        keeps_shares: Whether the target is taken to have the source's class shares. By default a first vote decides.
+    """
+
+    def __init__(
+        self,
+        source: Tensor,
+        labels: Tensor,
+        target: Tensor,
+        seed: int,
+        sphere: Sphere | None = None,
+        keeps_shares: bool | None = None,
+    ) -> None:
+        self.sphere, self.labels, self.seed = sphere or Sphere().fit(source, target, seed), labels, seed
         self.source, self.target, sizes = self.sphere(source), self.sphere(target), labels.bincount()
-        scouted = vote(self.source, labels, self.target, False, COMMITTEE[:1]).argmax(1).bincount(minlength=len(sizes))
+        scouted = self.committee(self.source, labels, self.target, False, COMMITTEE[:1]).argmax(1)
+        scouted = scouted.bincount(minlength=len(sizes))
         self.moved = (scouted / len(target) - sizes / len(labels)).abs().sum().item() / 2
-        self.keeps_shares = self.moved < _SHARES_CHANGED
+        self.keeps_shares = self.moved < SHARES_CHANGED if keeps_shares is None else keeps_shares
         self.opinions: list[tuple[Tensor, Tensor | float]] = []
         """Other probabilities of the target's rows, each with the share of the vote that it then takes."""
         self.last_word: Callable[[Tensor], Tensor] | None = None
         """Revises the votes after those."""
         self.sharpness = source.new_ones(1)
+
+    def committee(
+        self,
+        source: Tensor,
+        labels: Tensor,
+        target: Tensor,
+        keep_shares: bool,
+        members: Sequence[Member],
+        answered: Answered | None = None,
+    ) -> Tensor:
+        """The :func:`vote` on rows that have passed the sphere."""
+        return vote(source, labels, target, keep_shares, members, answered)
 
     def describe_shares(self) -> str:
         return f"The predicted class shares differ from the source's by {self.moved:.0%} of the rows, so they are " + (
@@ -142,7 +169,7 @@ class SelfTraining:
 
     def vote_with(self, answered: Answered | None) -> Tensor:
         has_new_class = answered is not None and bool(answered.labels.max() > self.labels.max())
-        votes = vote(
+        votes = self.committee(
             self.source, self.labels, self.target, self.keeps_shares and not has_new_class, COMMITTEE, answered
         )
         for opinion, share in self.opinions:
@@ -155,7 +182,7 @@ class SelfTraining:
         rows = self.sphere(source)
         held_out = rows.new_empty(len(rows), int(labels.max()) + 1)
         for known, held in folds:
-            held_out[held] = vote(rows[known], labels[known], rows[held], self.keeps_shares, COMMITTEE[:2])
+            held_out[held] = self.committee(rows[known], labels[known], rows[held], self.keeps_shares, COMMITTEE[:2])
         return held_out
 
     def keep(self, result: LabelledRows, answered: Answered | None) -> None:

@@ -25,21 +25,32 @@ _NEGLIGIBLE = 0.005
 
 def self_train(problem: Problem, current: Candidate) -> Candidate | None:
     """Only where classes are clusters, and it costs less on held-out source rows than the shift seems to."""
-    rows, validation, decided = current.rows, current.validation, current.decisions.get(SELF_TRAINING)
+    rows, decided = current.rows, current.decisions.get(SELF_TRAINING)
     if decided is False:
         return None
     if not decided and not rows.classes_are_clusters:
         return current.noting("Self-training is not used, as the source's classes are not its clusters.")
-    # The drop in confidence estimates the accuracy lost (Guillory et al. 2021).
-    drop = (validation.held_out.amax(1).mean() - validation.probabilities(rows.target).amax(1).mean()).item()
-    if not decided and not rows.shift.found and drop < LEAST_DROP:
+    if not decided and not rows.shift.found and confidence_drop(current) < LEAST_DROP:
         return current.noting("Self-training is not used, as no shift is left to undo.")
     if not decided and not current.is_aligned and instrument.is_population_shift(rows):
         return current.noting("Self-training is not used, as the classes are not clear enough clusters for this shift.")
     source = rows.labelled.resampled()
     trained = SelfTraining(source.rows, source.labels, rows.target, problem.seed)
+    return if_it_pays(problem, current, trained, CLASSIFIER_VOTE)
+
+
+def confidence_drop(current: Candidate) -> float:
+    """From held-out source rows to the target. It estimates the accuracy lost (Guillory et al. 2021)."""
+    validation = current.validation
+    return (validation.held_out.amax(1).mean() - validation.probabilities(current.rows.target).amax(1).mean()).item()
+
+
+def if_it_pays(problem: Problem, current: Candidate, trained: SelfTraining, classifier_vote: float) -> Candidate:
+    """With ``trained``, unless it costs more on held-out source rows than the shift seems to."""
+    rows, validation, decided = current.rows, current.validation, current.decisions.get(SELF_TRAINING)
+    drop = confidence_drop(current)
     votes = trained.held_out_votes(rows.source, rows.labels, rows.labelled.folds(2, problem.seed))
-    held_out = votes.lerp(validation.held_out, CLASSIFIER_VOTE)
+    held_out = votes.lerp(validation.held_out, classifier_vote)
     errors = (row_errors(each, rows.labels, problem.criterion) for each in (held_out, validation.held_out))
     cost = rows.labelled.mean(torch.sub(*errors)).item()
     finding = (
@@ -50,7 +61,7 @@ def self_train(problem: Problem, current: Candidate) -> Candidate | None:
     if not decided and cost >= max(UNDERSTATEMENT * drop, _NEGLIGIBLE):
         return current.noting(finding + "It is not used.", **figures)
     is_unsure = rows.takes_trees and not trained.keeps_shares and (cost > _NEGLIGIBLE or rows.summary is not None)
-    share = HEDGED_VOTE if is_unsure else CLASSIFIER_VOTE
+    share = HEDGED_VOTE if is_unsure else classifier_vote
     trained.opinions += [(current.predictor(Learner)(rows.target), share), *current.opinions]
     if isinstance(problem.learner, str):
         trained.sharpness = Calibration().fit(votes.lerp(validation.held_out, share), rows.labels).sharpness

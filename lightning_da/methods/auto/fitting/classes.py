@@ -8,9 +8,9 @@ from lightning_da.methods.auto.criteria import BALANCED_ACCURACY, CRITERIA, held
 from lightning_da.methods.auto.learners.base import Learner, Outside
 from lightning_da.methods.auto.learners.blend import Blend
 from lightning_da.methods.auto.learners.ensemble import Ensemble
-from lightning_da.methods.auto.problem import Problem
+from lightning_da.methods.auto.learners.views import ViewVote
+from lightning_da.methods.auto.problem import BEST, Problem
 
-BEST = "auto"
 LEARNERS: dict[str, type[Learner]] = {"blend": Blend, "ensemble": Ensemble}
 """The built-in learners, which checkpoints and ONNX can hold."""
 
@@ -18,7 +18,9 @@ LEARNERS: dict[str, type[Learner]] = {"blend": Blend, "ensemble": Ensemble}
 def cross_validate(problem: Problem, current: Candidate) -> Candidate:
     source = current.rows.labelled
     learner: Learner
-    if problem.learner == BEST:
+    if problem.views:
+        learner = ViewVote(list(problem.views.values())).to(problem.device)
+    elif problem.learner == BEST:
         learner = Ensemble() if current.rows.takes_trees else Blend()
     else:
         learner = LEARNERS[problem.learner]() if isinstance(problem.learner, str) else Outside(problem.learner)
