@@ -96,6 +96,15 @@ class PredictedFiles(Files):
         known, outside = super().known_classes(task), self.domain(task.target).outside
         return None if known is None or outside is None else list(dict.fromkeys([*known, *outside.classes]))
 
+    def notes(self) -> list[str]:
+        own = "Columns are encoded, filled and scaled only for the models that judge and correct yours."
+        return [own, *super().notes()]
+
+    def columns(self) -> list[dict[str, str]]:
+        held = set(map(name_key, self.columns_given))
+        treatment = {"treatment": "holds the model's predictions"}
+        return [each | treatment if name_key(each["column"]) in held else each for each in super().columns()]
+
     def fingerprints(self) -> dict[str, str]:
         """A model that is called again may round its values otherwise, so only its classes count."""
         found = super().fingerprints()
