@@ -122,7 +122,7 @@ class Profile(NamedTuple):
     def _differ(self, now: np.ndarray, n_rows: int, levels: np.ndarray, features: slice | list[int]) -> np.ndarray:
         """Whether each of these features does, in any cell."""
         before = _cells(self.shares[:, features].double().numpy())
-        return beyond_chance(before, self.size, _cells(now), n_rows, levels[features]).any(0)
+        return np.any(beyond_chance(before, self.size, _cells(now), n_rows, levels[features]), axis=0)
 
     def _exchanged(
         self, sample: np.ndarray, owners: list[Owner], levels: np.ndarray, moved: np.ndarray

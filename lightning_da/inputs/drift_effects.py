@@ -67,7 +67,8 @@ class DriftEffects:
         n_rows, rows = min(size, rows.size), _resized(rows, size)
         versions = [self._restored(rows, {*names} - {*group}) for group in ([], *groups)]
         found = self.predict(ModelInputs.joined(versions))
-        base, *others = map(found._make, zip(*(np.split(field, len(versions)) for field in found), strict=True))
+        fields = (np.split(field, len(versions)) for field in found)
+        base, *others = (type(found)(*own) for own in zip(*fields, strict=True))
         together, *own = (self._judged(group, each, base, n_rows) for group, each in zip(groups, others, strict=True))
         alone = dict(zip(names, own or [together], strict=False))
         are_shared = together[1] and (len(alone) < len(names) or not any(matters for _, matters in own))

@@ -34,7 +34,7 @@ def as_outputs(outcome: Classes | Values, predictions: AnyPredictions) -> np.nda
 
 
 def as_predictions(outcome: Classes | Values, outputs: np.ndarray) -> AnyPredictions:
-    kind = {Values: ValuePredictions, Classes: Predictions, OpenClasses: OpenPredictions}[type(outcome)]
+    kind: Any = {Values: ValuePredictions, Classes: Predictions, OpenClasses: OpenPredictions}[type(outcome)]
     return kind(*(np.ascontiguousarray(outputs[name]) for name in kind._fields))
 
 
@@ -42,7 +42,8 @@ def estimate(expected: Expectation | None, predictions: AnyPredictions, gap: flo
     """The accuracy in percent or the RMSE, with a 90% range. Without ``expected``, the model is taken at its word."""
     own, n_rows = certainty(predictions), len(predictions[0])
     if isinstance(predictions, ValuePredictions):
-        found = _error(expected or Expectation(*[own / (2 * _NORMAL)] * 3, own), own, n_rows, gap)
+        error = own / (2 * _NORMAL)
+        found = _error(expected or Expectation(error, error, error, own), own, n_rows, gap)
     else:
         found = _accuracy(expected or Expectation(own, own, own, own), own, n_rows, gap)
     return {name: float(f"{each:.4g}") for name, each in zip(("value", "low", "high"), found, strict=True)}

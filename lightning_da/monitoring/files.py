@@ -49,7 +49,7 @@ def _in_order(paths: list[Path], place: Path) -> list[Path]:
 
 def file_periods(files: list[File], entries: dict[str, Entry]) -> list[tuple[str, str]]:
     """For each file, its period and its name with its folder's. That names the period too if the stem is taken."""
-    taken, found = {name: entry.get("file") for name, entry in entries.items()}, []
+    taken, found = {name: entry.get("file") for name, entry in entries.items()}, list[tuple[str, str]]()
     for file in files:
         place = file.name if isinstance(file, InMemory) else f"{file.absolute().parent.name}/{file.name}"
         name = Path(file.name).stem if isinstance(file, Path) else file.name

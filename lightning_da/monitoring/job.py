@@ -87,7 +87,8 @@ def monitor(
     reading: dict[str, Any] = {"variable": variable, "header": header, "sheet": sheet, "encoding": encoding}
     reading |= {"decimal": decimal, "date_order": date_order}
     reading = {name: value for name, value in reading.items() if value is not None}
-    settings = {"model": model_digest(model), "time": time, "every": time and every, "timezone": time and timezone}
+    settings: dict[str, Any] = {"model": model_digest(model), "time": time}
+    settings |= {"every": time and every, "timezone": time and timezone}
 
     with held(output_dir) as store, tempfile.TemporaryFile(dir=store.home) as spool:
         earlier = History.read(store.home / JSON) if (store.home / JSON).exists() else History([])

@@ -38,7 +38,7 @@ def _contents(history: History) -> dict[str, Any]:
 def _ranges(
     history: History, timeline: charts.Timeline, key: str, middle: str, measured: list[float | None]
 ) -> dict[str, Any]:
-    ranges = [{} if entry["too_small"] else entry[key] for entry in history.periods]
+    ranges: list[dict[str, float]] = [{} if entry["too_small"] else entry[key] for entry in history.periods]
     lows, middles, highs = ([each.get(name) for each in ranges] for name in ("low", middle, "high"))
     scale = charts.Scale.over([value for value in (*lows, *middles, *highs, *measured) if value is not None], 200)
     line, bands = charts.runs(timeline, scale, middles), charts.bands(timeline, scale, lows, highs)

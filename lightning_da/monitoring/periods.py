@@ -1,6 +1,7 @@
 """From a log's time column to each row's period."""
 
 import dataclasses
+import re
 from collections.abc import Callable
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -25,6 +26,7 @@ _CALENDAR = {
 }
 """For each length of a period, a NumPy unit that never straddles two, and the form of its name."""
 _ZONED = r"(?i):\d\d(?:\.\d+)?(?: ?[ap]m)? ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)$|^\d{9,10}(?:\.\d+)?$"
+_MILLISECONDS, _FIRST_CELLS = r"^(\d{10})(\d{3})$", 100
 _EARLIEST, _LATEST = -9e9, 9e9
 """In seconds: about the years 1685 and 2255. A date beyond them, such as 9999-12-31, stands for none."""
 
@@ -67,7 +69,10 @@ class Calendar:
         return seconds, {distinct[code]: rows for code, rows in by_code.items() if distinct[code]}
 
     def _seconds(self, column: Table, notes: list[str], shown_elsewhere: Callable[[], str | None]) -> np.ndarray:
-        request = Request(allow_missing=True, predicting=True)
+        request, first = Request(allow_missing=True, predicting=True), as_strings(column.columns[0][:_FIRST_CELLS])
+        if any(re.match(_MILLISECONDS, cell) for cell in first):  # since 1970, as many loggers write them
+            cells = pc.replace_substring_regex(column.text(0), _MILLISECONDS, r"\1.\2")
+            column = dataclasses.replace(column, columns=[pa.chunked_array([cells])])
         try:
             try:
                 [seconds], shown = read_dates(column, self.date_order, request, notes)

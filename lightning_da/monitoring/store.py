@@ -77,7 +77,7 @@ class Store:
         if not (path := self._path(name)).exists():
             return None
         arrays = _read(path, ["plain", "rows", "outputs", "counts"])
-        return Period(**json.loads(arrays.pop("plain").item()), **arrays)
+        return Period(arrays["rows"], arrays["outputs"], arrays["counts"], **json.loads(arrays["plain"].item()))
 
     def write(self, period: Period) -> None:
         plain = json.dumps({"moved": period.moved, "gap": period.gap, "entry": period.entry})

@@ -1,5 +1,6 @@
 """The command, its page in a browser, and W&B."""
 
+import importlib
 import json
 import os
 import re
@@ -73,11 +74,12 @@ def test_a_mistake_is_named(watch, option, message):
     assert (status, message in said, Path("watch/monitor.json").exists()) == (1, True, False), said
 
 
-def test_the_module_is_a_command_and_stands_in_for_the_function():
+def test_the_module_is_a_command_and_stands_in_for_the_function(monkeypatch):
     command = [sys.executable, "-m", "lightning_da.monitor", "--help"]
     assert "fail_on_alarm" in subprocess.check_output(command, text=True, env=environment())
-    import lightning_da.monitor as module
-
+    monkeypatch.setattr(lightning_da, "monitor", lightning_da.monitor)  # so that later tests get the function again
+    monkeypatch.delitem(sys.modules, "lightning_da.monitor", raising=False)
+    module = importlib.import_module("lightning_da.monitor")
     assert lightning_da.monitor is module
     assert lightning_da.monitor(run(), LOG, time="date").table["rows"].tolist() == [124, 116, 124]
 

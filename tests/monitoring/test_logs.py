@@ -184,6 +184,14 @@ def test_periods_follow_the_calendar_of_the_zone(options, expected):
     assert "log.csv: rows without a time are in no period (2)." in history.notes
 
 
+@pytest.mark.parametrize("unit", ["s", "ms"])
+def test_times_may_be_counted_from_1970(unit):
+    counts = (pd.to_datetime(LOG["date"]) - pd.Timestamp(0)) // pd.Timedelta(1, unit)
+    assert watch(LOG.assign(date=counts), None).table["rows"].tolist() == [124, 116, 124]
+    late = monitor(run(), LOG.assign(date=counts), time="date", timezone="America/Lima")
+    assert late.table["rows"].tolist() == [4, 124, 116, 120]
+
+
 def test_a_column_may_name_the_periods_itself():
     log = LOG.assign(date=np.resize([10, 9, 100], len(LOG)))
     assert watch(log, every="value").table.index.tolist() == ["9", "10", "100"]
