@@ -39,9 +39,12 @@ def test_every_preset_trains_a_copy_of_any_module_and_its_baseline_starts_from_a
 
 
 def test_lazy_layers_take_their_sizes_from_the_rows():
-    encoder = nn.Sequential(nn.Flatten(), nn.LazyLinear(3), nn.LazyBatchNorm1d())
-    HiddenMatchingModule(encoder=encoder).fit(volumes(), 1).save("model.ckpt")
-    assert load_model("model.ckpt", encoder=encoder).own_encoder[1].weight.shape == (3, 16)
+    class Lazy(nn.Sequential):
+        def __init__(self):
+            super().__init__(nn.Flatten(), nn.LazyLinear(3), nn.LazyBatchNorm1d())
+
+    HiddenMatchingModule(encoder=Lazy).fit(volumes(), 1).save("model.ckpt")
+    assert load_model("model.ckpt", encoder=Lazy).own_encoder[1].weight.shape == (3, 16)
 
 
 def test_a_class_is_made_under_the_seed():

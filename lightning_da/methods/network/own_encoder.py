@@ -50,7 +50,7 @@ def fresh_module(given: EncoderLike | Described) -> nn.Module:
         ) from error
     if not isinstance(made, nn.Module):
         raise InputError(f"The encoder must be an nn.Module, and what was given makes a {type(made).__name__}.")
-    return copy.deepcopy(made)
+    return made if isinstance(given, type) else copy.deepcopy(made)  # a function may hand out one module
 
 
 def shape_as_given(schema: Schema) -> list[int]:
@@ -94,7 +94,7 @@ class OwnEncoder(nn.Module):
         self.width = output[0].numel()
         for layer in batch_norm_layers(module):
             if layer.running_mean is None:  # or a row's prediction would depend on the rows beside it
-                layer.track_running_stats = True
+                layer.track_running_stats, layer.num_batches_tracked = True, torch.tensor(0)
                 layer.running_mean = torch.zeros(layer.num_features, dtype=dtype)
                 layer.running_var = torch.ones(layer.num_features, dtype=dtype)
         self.train()
