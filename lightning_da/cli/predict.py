@@ -10,7 +10,7 @@
   features=PATH       also write the adapted features, as .csv, .npy or .npz
   level=SHARE         for values, the share that the intervals are to hold, such as 0.8
   onnx=PATH           export the model with its preprocessing
-  domain=NAME         whose statistics to use: target, a source's name, or source if there is just one;
+  domain=NAME         whose statistics to use: target, a source's name, or source for the first;
                       by default each row's own if the input has the run's data.domain column, or else the target's
   device=NAME         cpu (the default) or cuda
   encoder=NAME        for a model with an encoder of your own: my_module.MyEncoder, or a YAML file with its _target_

@@ -81,10 +81,9 @@ class Schema:
         return [*self.source_names, self.target_name]
 
     def domain_index(self, domain: str) -> int:
-        """The index for ``target``, for ``source`` if there is just one, or for a domain's name."""
+        """The index for ``target``, for a domain's name, or for ``source``, which of several is the first."""
         indices = {name: index for index, name in enumerate(self.source_names)}
-        indices |= {self.target_name: TARGET, "target": TARGET} | ({"source": 0} if self.n_sources == 1 else {})
-        if domain == "source" and domain not in indices:
-            raise InputError(f"This model has several sources, so name the domain: {', '.join(indices)}.")
+        indices |= {self.target_name: TARGET, "target": TARGET}
+        indices["source"] = 0 if self.n_sources == 1 else indices.get("source", 0)
         check_choice("domain", domain, indices)
         return indices[domain]

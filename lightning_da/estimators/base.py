@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -25,9 +25,8 @@ from lightning_da.estimators.job import Job
 from lightning_da.estimators.presets import job_defaults
 from lightning_da.estimators.recipe import Recipe, chosen_model
 from lightning_da.evaluation.result import Fitting, Result, Setup
-from lightning_da.inputs.datasets import rows_at
-from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.options import Names
+from lightning_da.inputs.row_domains import OWN, DomainChoice, RowDomains
 from lightning_da.inputs.rows import chunk_indices, take
 from lightning_da.inputs.rules import LATEST, NUMBERS_ONLY, TYPED
 from lightning_da.inputs.series.arrays import as_one_input
@@ -37,6 +36,9 @@ from lightning_da.methods.network.network import Network
 from lightning_da.methods.terms.matching import MetricLike
 from lightning_da.training.modules import PairedDataModule
 from lightning_da.training.shell import Shell
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _DATA_OPTIONS = (
     *("preprocess", "missing", "numeric", "categorical", "dates", "text", "date_order", "backbone", "wild", "shift"),
@@ -72,6 +74,7 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     wild = "fill"
     _answered: Mapping[bytes, Any] = MappingProxyType({})
     shift, spellings, rules = "unknown", "auto", TYPED
+    _domain_column: str | None = None
     _unassessed: tuple[Job, Fitting] | None = None
     numeric = categorical = dates = text = date_order = cast(Any, None)
     __metadata_request__fit: ClassVar = dict.fromkeys(
@@ -125,7 +128,8 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
         Args:
             X_target: The target's rows. Without them there is nothing to adapt to, and a warning says so.
-            domains: For several sources, the name of the one that each row of ``X`` is from.
+            domains: For several sources, the name of the one that each row of ``X`` is from. If it is a named
+                Series, later DataFrames with a column of that name have each row treated as its own domain's.
             y_target: Labels for some rows of ``X_target``, with ``None`` or NaN for the others.
             groups: What each row of ``X`` is of, such as a patient, so that no fold parts such rows; or the name of
                 that column. By default groups are inferred; ``none`` turns that off.
@@ -143,7 +147,7 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         target = job.data.target_domain
         self.model_, self._answered = model, _by_content(target, job.data.training.answers)
         self._n_features_out = model.transform(target.part(np.arange(1))).shape[1]
-        self._unassessed = job, fitting
+        self._unassessed, self._domain_column = (job, fitting), getattr(domains, "name", None)
         self._note_labels()
         return self
 
@@ -247,21 +251,43 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     def _note_labels(self) -> None:
         """Set any attributes that describe the fitted model's labels."""
 
-    def _predictions(self, X: Any, domain: str, level: float | None = None) -> tuple[Any, Answers]:
-        """The model's, and the answers of those rows that were answered in ``fit``."""
+    def _domain(self, X: Any, domain: DomainChoice) -> DomainChoice:
+        """One name, or that of each row's domain."""
         check_is_fitted(self, "model_")
-        pipeline, index = self.model_.pipeline, self.model_.schema.domain_index(domain)
-        encoded = pipeline.encode(self._checked(X, "X"), device=str(self.model_.device), domain=index)
-        keys = _keys(encoded.rows) if self._answered and index == TARGET else ()
-        found = {row: self._answered[key] for row, key in enumerate(keys) if key in self._answered}
-        return self.model_.predict(encoded, domain, level=level), Answers(
-            np.array([*found], int), np.array([*found.values()])
-        )
+        if (own := RowDomains.given(X, domain, self.model_.pipeline, self._domain_column)) is None:
+            return domain
+        for note in own.notes:
+            warnings.warn(note, stacklevel=3)
+        return own.names
 
-    def transform(self, X: Any, domain: str = "target") -> np.ndarray:
-        """The adapted features."""
-        check_is_fitted(self, "model_")
+    def _predictions(self, X: Any, domain: DomainChoice, level: float | None = None) -> tuple[Any, Answers]:
+        """The model's, and the answers of those rows that were answered in ``fit``."""
+        domain, model = self._domain(X, domain), self.model_
+        index = model.schema.domain_index(domain) if isinstance(domain, str) else TARGET
+        encoded = model.pipeline.encode(self._checked(X, "X"), device=str(model.device), domain=index)
+        predictions = model.predict(encoded, domain, level=level)
+        keys = _keys(encoded.rows) if self._answered and index == TARGET else ()
+        found = {
+            row: self._answered[key]
+            for row, key in enumerate(keys)
+            if key in self._answered and (isinstance(domain, str) or domain[row] == "target")
+        }
+        return predictions, Answers(np.array([*found], int), np.array([*found.values()]))
+
+    def transform(self, X: Any, domain: DomainChoice = OWN) -> np.ndarray:
+        """The adapted features. ``domain`` is as for ``predict``."""
+        domain = self._domain(X, domain)
         return self.model_.transform(self._checked(X, "X"), domain)
+
+    def correct(self, X: Any, domain: DomainChoice = OWN) -> "pd.DataFrame":
+        """``X`` with its numbers as the source would have measured them, under their own names and in its units."""
+        domain = self._domain(X, domain)
+        return self.model_.correct(self._checked(X, "X"), domain)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The columns' own names if the model adapts each column alone, and otherwise numbered ones."""
+        numbered = super().get_feature_names_out(input_features)
+        return np.array(self.model_.feature_columns() or numbered, object)
 
     def fit_transform(
         self,
@@ -276,12 +302,8 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     ) -> np.ndarray:
         """Fit, and give the adapted features of ``X``, each row with its own source's statistics."""
         self.fit(X, y, X_target, domains, y_target, groups=groups, sample_weight=sample_weight)
-        rows = cast(np.ndarray, self.model_.pipeline.encode(self._checked(X, "X"), "X").rows)
-        names = np.full(len(rows), "source") if domains is None else np.asarray(domains).astype(str)
-        features = np.empty((len(names), self._n_features_out), np.float32)
-        for name in self.model_.schema.source_names:
-            features[names == name] = self.model_.transform(Encoded(rows_at(rows, np.flatnonzero(names == name))), name)
-        return features
+        names = "source" if domains is None else np.asarray(domains).astype(str)
+        return self.model_.transform(self._checked(X, "X"), names)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

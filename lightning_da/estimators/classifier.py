@@ -14,6 +14,7 @@ from lightning_da.core.outcome import UNKNOWN_CLASS, UNKNOWN_THRESHOLD
 from lightning_da.core.schema import CLASSIFICATION
 from lightning_da.data.domain import as_label_array
 from lightning_da.estimators.base import Adapting
+from lightning_da.inputs.row_domains import OWN, DomainChoice
 
 
 class DomainAdaptationClassifier(ClassifierMixin, Adapting):
@@ -43,7 +44,7 @@ class DomainAdaptationClassifier(ClassifierMixin, Adapting):
         own = self.__dict__.pop("_source_classes")
         self.classes_ = own if len(own) == len(self.model_.classes) else np.sort(np.array(self.model_.classes))
 
-    def _classified(self, X: Any, domain: str) -> tuple[np.ndarray, np.ndarray | None]:
+    def _classified(self, X: Any, domain: DomainChoice) -> tuple[np.ndarray, np.ndarray | None]:
         """The probabilities, and any unknown scores."""
         predictions, answers = self._predictions(X, domain)
         probabilities, scores = predictions.probabilities, getattr(predictions, "unknown_score", None)
@@ -54,11 +55,14 @@ class DomainAdaptationClassifier(ClassifierMixin, Adapting):
                 scores[answers.rows] = 0
         return probabilities[:, np.argsort(np.array(self.model_.classes))], scores
 
-    def predict_proba(self, X: Any, domain: str = "target") -> np.ndarray:
-        """Class probabilities; only ``auto`` calibrates. ``domain`` is ``target``, ``source`` or a source's name."""
+    def predict_proba(self, X: Any, domain: DomainChoice = OWN) -> np.ndarray:
+        """Class probabilities; only ``auto`` calibrates.
+
+        ``domain`` is ``target``, ``source``, a source's name, or a name for each row.
+        """
         return self._classified(X, domain)[0]
 
-    def predict(self, X: Any, domain: str = "target") -> np.ndarray:
+    def predict(self, X: Any, domain: DomainChoice = OWN) -> np.ndarray:
         """The most probable classes. If the model has ``unknown=True``, some may be the text ``unknown``."""
         probabilities, scores = self._classified(X, domain)
         labels = self.classes_[probabilities.argmax(1)]

@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 from lightning_da.core.errors import InputError
 from lightning_da.core.schema import REGRESSION
 from lightning_da.estimators.base import Adapting
+from lightning_da.inputs.row_domains import OWN, DomainChoice
 
 
 class DomainAdaptationRegressor(RegressorMixin, Adapting):
@@ -28,16 +29,19 @@ class DomainAdaptationRegressor(RegressorMixin, Adapting):
             raise InputError("X has one sample. A source needs at least two.")
         return y
 
-    def _values(self, X: Any, domain: str, level: float | None = None) -> np.ndarray:
+    def _values(self, X: Any, domain: DomainChoice, level: float | None = None) -> np.ndarray:
         predictions, answers = self._predictions(X, domain, level)
         values = np.column_stack(predictions)
         values[answers.rows] = answers.labels[:, None]
         return values
 
-    def predict(self, X: Any, domain: str = "target") -> np.ndarray:
-        """The values. ``domain`` is ``target``, ``source`` or a source's name."""
+    def predict(self, X: Any, domain: DomainChoice = OWN) -> np.ndarray:
+        """The values.
+
+        ``domain`` is ``target``, ``source``, a source's name, or a name for each row.
+        """
         return self._values(X, domain)[:, 0]
 
-    def predict_interval(self, X: Any, domain: str = "target", *, level: float | None = None) -> np.ndarray:
+    def predict_interval(self, X: Any, domain: DomainChoice = OWN, *, level: float | None = None) -> np.ndarray:
         """The ends, of shape (rows, 2), of intervals for a share ``level`` of the values; by default 0.9."""
         return self._values(X, domain, level)[:, 1:]

@@ -21,12 +21,12 @@ from lightning_da.inputs.media.medium import IMAGES, SOUNDS
 from lightning_da.inputs.media.reading import MediaBackbone, list_files, medium_of
 from lightning_da.inputs.readers.formats import read_file, read_pieces
 from lightning_da.inputs.readers.in_memory import InMemory
+from lightning_da.inputs.row_domains import RowDomains
 from lightning_da.inputs.rules import TYPED
 from lightning_da.inputs.selection import numbers_of, picked
 from lightning_da.inputs.series.later import read_later_series
 from lightning_da.inputs.series.windowing import Windowing
 from lightning_da.inputs.series.windows import Windows
-from lightning_da.inputs.spellings import Spellings, tidied_code
 from lightning_da.inputs.tables.numbers import shown_decimal
 from lightning_da.inputs.tables.table import Table
 from lightning_da.inputs.tables.typed import Column
@@ -49,7 +49,7 @@ class NewRows(NamedTuple):
     first: int = 0
     """The number of rows before these in their file."""
     is_last: bool = True
-    domains: np.ndarray | None = None
+    domains: RowDomains | None = None
     """Each row's domain by name, if the file has the column that told the domains apart in training."""
     table: Table | None = None
     """With all the columns, as they were read."""
@@ -140,8 +140,6 @@ class LaterFile:
         series = read_later_series(self.path, self.request, windowing)
         count = len(series.windows)
         series.ids = np.arange(count) if series.ids is None else series.ids
-        if series.domains is not None:
-            series.domains = self._own_domains(pa.array(series.domains, pa.string()), series.layout)
         for first in range(0, count, size or count):
             part = series.part(np.arange(first, min(first + (size or count), count)))
             assert part.ids is not None
@@ -152,7 +150,9 @@ class LaterFile:
                 part.labels if part.has_label.any() else None,
                 first=first,
                 is_last=first + len(part.ids) == count,
-                domains=part.domains,
+                domains=None
+                if part.domains is None
+                else RowDomains.of(pa.array(part.domains, pa.string()), self.pipeline),
                 windows=part.windows,
                 scored=None if part.has_label.all() or not part.has_label.any() else part.scored,
             )
@@ -176,21 +176,12 @@ class LaterFile:
         assert isinstance(table, Table)
         return table
 
-    def _domains(self, contents: Contents) -> np.ndarray | None:
+    def _domains(self, contents: Contents) -> RowDomains | None:
         layout, table = contents.layout, contents.table
         if layout.domain is None or not isinstance(table, Table):
             return None
-        if (position := ColumnIndex(table.names, table.place).find(layout.domain)) is None:
-            return None
-        return self._own_domains(table.text(position), layout)
-
-    def _own_domains(self, values: pa.Array, layout: Layout) -> np.ndarray:
-        """A value that is no source of this model counts as the target."""
-        cells = values.dictionary_encode()
-        known = Spellings("typed", tidied_code, {value: value for value in layout.domains})
-        names = (layout.domains.get(known.find(value) or "") for value in cells.dictionary.to_pylist())
-        own = [name if name in self.pipeline.schema.source_names else "target" for name in names]
-        return np.array(own, object)[cells.indices.to_numpy()]
+        position = ColumnIndex(table.names, table.place).find(layout.domain)
+        return None if position is None else RowDomains.of(table.text(position), self.pipeline)
 
     def _encoded(self, contents: Contents, first: int) -> NewRows:
         pipeline, name, columns = self.pipeline, self.path.name, None

@@ -1,5 +1,6 @@
 """The one way from raw input to a model's rows: select, encode, fill, scale."""
 
+import itertools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -174,6 +175,12 @@ class Pipeline(nn.Module):
         for step in list(self.steps)[:until]:
             rows = step(rows, domain)
         return rows if repairing is None or until is not None else repairing.imputed(rows)
+
+    def unscaled(self, rows: Tensor) -> Tensor:
+        """Scaled rows in the first source's units. A step that mixes columns is not undone, nor any before it."""
+        for step in itertools.takewhile(lambda step: isinstance(step, ColumnScaling), reversed(list(self.steps))):
+            rows = rows * step.get_buffer("deviation")[0] + step.get_buffer("mean")[0]
+        return rows
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Follow the model to another device, but stay in float64: rounding a large mean would swamp its column."""

@@ -1,7 +1,8 @@
 """The contract of every method: one way to be fitted, and one route from rows to predictions."""
 
 import copy
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence, Sized
 from functools import partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
@@ -13,20 +14,25 @@ from torch import Tensor, nn
 from lightning_da.core.distributed import Group
 from lightning_da.core.errors import InputError
 from lightning_da.core.outcome import Classes, OpenClasses
-from lightning_da.core.schema import Schema
+from lightning_da.core.schema import TARGET, Schema
 from lightning_da.core.values import Values, check_level
 from lightning_da.data.domain import Domain
 from lightning_da.data.training_data import TrainingData
+from lightning_da.inputs.corrected_tables import with_numbers
 from lightning_da.inputs.encoding.encoding import Chunk, Encoded
+from lightning_da.inputs.row_domains import OWN, DomainChoice, RowDomains, positions_by_domain
 from lightning_da.methods.chunks import all_chunks, each_chunk, evaluating
 from lightning_da.methods.heads.base import Inference
 from lightning_da.methods.heads.interval import Interval
 from lightning_da.methods.state import Storable
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from lightning_da.inputs.encoding.words import Counts
 
 REGRESSORS = "auto, dsf, or a network such as dwmd, dann or source_only"
+_MOST_NAMED = 2000
 
 M = TypeVar("M", bound="Method")
 
@@ -87,6 +93,10 @@ class Method(Storable):
         """From rows that have passed the pipeline to their outputs. Replace it to use a text's ``words`` too."""
         features = self.embed(rows, domain)
         return Inference(rows, features, self.classify_in(features, domain))
+
+    def corrected_columns(self, rows: Tensor, domain: int) -> Tensor:
+        """Rows that have passed the pipeline, with any correction that the method makes to each column alone."""
+        return rows
 
     def adapt_source_free(self, data: TrainingData) -> list[str]:
         """Adapt the fitted model to another target, and say what was done. The source rows are synthetic."""
@@ -217,19 +227,20 @@ class Method(Storable):
         activated = self.schema.outcome.activate(inference.outputs)
         return torch.cat([activated, *(head(inference) for head in self.heads.each())], 1)
 
-    def predict(self, rows: Any, domain: str = "target", group: Group = None, *, level: float | None = None) -> Any:
+    def predict(self, rows: Any, domain: DomainChoice = OWN, group: Group = None, *, level: float | None = None) -> Any:
         """The :class:`Predictions` for raw rows; or :class:`ValuePredictions`, or :class:`OpenPredictions`.
 
         Args:
             rows: A matrix, DataFrame, ``Dataset`` or :class:`Domain`. Named columns are matched by name, and others
                 are left out. Categories, dates, text and gaps are treated as in training.
-            domain: Whose statistics to use: ``target``, ``source``, or a source's name.
+            domain: Whose statistics to use: ``target``, a source's name, ``source`` for the first, or a name for each
+                row. By default the target's, unless the rows have the column that told the domains apart in training.
             group: Ranks that all call this with the same rows, and share the work. Each gets every result.
             level: For values, as for :meth:`at_level`.
         """
         if level is not None:
             return self.at_level(level).predict(rows, domain, group)
-        return self._decode(all_chunks(partial(self._score_chunk, domain=domain), self._encoded(rows, domain), group))
+        return self._decode(self._by_domain(self._score_chunk, rows, domain, group))
 
     def at_level(self, level: float) -> Self:
         """A copy whose intervals are to hold this share of the true values. It shares all else with this model."""
@@ -248,11 +259,66 @@ class Method(Storable):
         for indices, scores in each_chunk(partial(self._score_chunk, domain=domain), self._encoded(rows, domain)):
             yield self._decode(scores, first_row=int(indices[0]) + 1)
 
-    def transform(self, rows: Any, domain: str = "target", group: Group = None) -> np.ndarray:
+    def transform(self, rows: Any, domain: DomainChoice = OWN, group: Group = None) -> np.ndarray:
         """The adapted features of raw rows; the arguments are those of :meth:`predict`."""
-        encoded = self._encoded(rows, domain)
+
+        def features(chunk: Chunk, domain: str) -> Tensor:
+            return self.features(chunk.rows.to(self.device), domain)
+
         with evaluating(self):
-            return all_chunks(lambda chunk: self.features(chunk.rows.to(self.device), domain), encoded, group).numpy()
+            return self._by_domain(features, rows, domain, group).numpy()
+
+    def feature_columns(self) -> list[str] | None:
+        """The names of :meth:`transform`'s features if each is one column, adapted. ``None`` if they mix columns."""
+        columns = self.schema.columns
+        if not columns or len(columns) > _MOST_NAMED or [len(columns)] != list(self.schema.row_shape):
+            return None
+        probes = torch.cat([torch.eye(len(columns)), torch.zeros(1, len(columns))]).to(self.device, self.dtype)
+        with evaluating(self):
+            features = self.embed(probes, TARGET)
+        responses = features[:-1] - features[-1]  # of every feature to each column
+        is_diagonal = responses.count_nonzero() == responses.diagonal().count_nonzero() > 0
+        return columns if is_diagonal and features.shape[1] == len(columns) else None
+
+    def correct(self, rows: Any, domain: DomainChoice = OWN) -> "pd.DataFrame":
+        """The table with its numbers as the source would have measured them, under their own names and in its units.
+
+        Gaps are filled, and a column that ``auto`` dropped is empty. A DataFrame keeps its index and its other columns.
+        The arguments are those of :meth:`predict`.
+
+        Examples:
+            >>> import lightning_da
+            >>> from sklearn.datasets import load_iris
+            >>> iris = load_iris(as_frame=True).frame
+            >>> lab, field = iris[::2], iris[1::2].drop(columns="target") + 3
+            >>> model = lightning_da.fit(lab, field, label="target", shift="measurement").model
+            >>> [round(table["petal length (cm)"].mean()) for table in (lab, field, model.correct(field))]
+            [4, 7, 4]
+        """
+        if len(self.schema.row_shape) != 1 or self.pipeline.series is not None:
+            raise InputError("Only the columns of a table can be corrected. For this model's features, use transform.")
+
+        def corrected(chunk: Chunk, domain: str) -> Tensor:
+            index = self.schema.domain_index(domain)
+            scaled = self.corrected_columns(self.pipeline(chunk.rows.to(self.device).double(), index), index)
+            return self.pipeline.unscaled(scaled).to(chunk.rows.dtype)
+
+        return with_numbers(rows, self._by_domain(corrected, rows, domain).numpy(), self.pipeline)
+
+    def _by_domain(
+        self, function: Callable[[Chunk, str], Tensor], rows: Any, domain: DomainChoice, group: Group = None
+    ) -> Tensor:
+        """The results for raw rows, each as of its own domain."""
+        self.schema.domain_index(domain if isinstance(domain, str) else "target")  # which refuses an unfitted model
+        if (own := RowDomains.given(rows, domain, self.pipeline)) is None:
+            name = cast(str, domain)
+            return all_chunks(lambda chunk: function(chunk, name), self._encoded(rows, name), group)
+        for note in own.notes:
+            warnings.warn(note, stacklevel=3)
+        encoded = self._encoded(rows, "target")
+        positions = positions_by_domain(own.names, len(cast(Sized, encoded.rows)))
+        parts = [self._by_domain(function, encoded.part(at), name, group) for name, at in positions.items()]
+        return torch.cat(parts)[np.concatenate(list(positions.values())).argsort()]
 
     def _encoded(self, given: Any, domain: str) -> Encoded:
         index = self.schema.domain_index(domain)  # first, since it is what refuses an unfitted model

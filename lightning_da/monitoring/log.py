@@ -106,7 +106,7 @@ class Log:
                 raise InputError(f"The log has more than {MOST_PERIODS:,} periods. Choose longer ones with every.")
             if (ids := self._ids(new)) is not None:
                 rows["id"], self.has_ids = id_codes(ids), True
-            if new.domains is not None and (new.domains != "target").any():
+            if new.domains is not None and (new.domains.names != "target").any():
                 notes.append(f"{file.name}: rows of a source domain are monitored as if they were the target's.")
             rows["label"] = self._labels(new, notes)
             rows["key"] = _mixed(_mixed(rows["id"], rows["time"].view(np.uint64)), _row_hashes(new.rows.rows))

@@ -27,6 +27,7 @@ from lightning_da.inputs.later_files import LaterFile, NewRows
 from lightning_da.inputs.model_inputs import ModelInputs
 from lightning_da.inputs.readers.formats import check_exists
 from lightning_da.inputs.readers.in_memory import InMemory
+from lightning_da.inputs.row_domains import OWN, RowDomains, goes_by_row, positions_by_domain
 from lightning_da.inputs.series.moved_channels import channel_statistics
 from lightning_da.inputs.series.windows import Windows
 from lightning_da.methods.base import Method
@@ -47,13 +48,6 @@ LARGE_MOVE = 0.5
 """A channel's size of shift from which it gets a warning. Another mix of classes often gives smaller ones."""
 
 
-class _Default(str):
-    """Tells an argument that was left out from the same word given on purpose."""
-
-
-_TARGET = _Default("target")
-
-
 def predict_file(
     checkpoint: str | Path | Method,
     input: "str | Path | pd.DataFrame",
@@ -61,7 +55,7 @@ def predict_file(
     *,
     probabilities: bool = False,
     features: str | Path | None = None,
-    domain: str = _TARGET,
+    domain: str = OWN,
     device: str | torch.device = "cpu",
     level: float | None = None,
     encoder: EncoderLike | None = None,
@@ -82,8 +76,9 @@ def predict_file(
         input: The new rows, as a path or a DataFrame. Labels in it are ignored.
         output: A CSV file for the result.
         probabilities: Add a column ``probability_<class>`` for each class.
-        features: A .csv, .npy or .npz file for the adapted features.
-        domain: Whose statistics to use: ``target``, a source's name, or ``source`` if there is one. By default
+        features: A .csv, .npy or .npz file for the adapted features. Where ``auto`` only corrects columns, a .csv
+            file has those columns, in the source's units.
+        domain: Whose statistics to use: ``target``, a source's name, or ``source`` for the first. By default
             the target's, unless the input has the column that told the domains apart in training.
         device: Where to run the model and its backbone.
         level: For values, the share of them that the intervals are to hold; by default as in training.
@@ -115,7 +110,7 @@ class PredictionJob:
         output: str | Path | None = None,
         probabilities: bool = False,
         features: str | Path | None = None,
-        domain: str = _TARGET,
+        domain: str = OWN,
         device: str | torch.device = "cpu",
         level: float | None = None,
         encoder: EncoderLike | None = None,
@@ -164,7 +159,8 @@ class PredictionJob:
             for note in self.notes:
                 logger.warning(note)
             if self.features is not None:
-                write_features(self.features, new.ids, self._features(new), model)
+                own = self._own_domains(new)
+                write_features(self.features, model, new, self.domain if own is None else own.names)
         return self._parts
 
     def _take(self, new: NewRows, file: IO[str] | None, keep: bool) -> None:
@@ -185,12 +181,14 @@ class PredictionJob:
                 print(f"Predicted {self.count:,}{f' of {total:,}' if new.is_last else ''} rows", file=sys.stderr)
                 self._spoke = time.monotonic()
 
+    def _own_domains(self, new: NewRows) -> RowDomains | None:
+        return new.domains.under(self.domain) if new.domains and goes_by_row(self.domain, self.model.schema) else None
+
     def _by_domain(self, new: NewRows) -> list[tuple[str, np.ndarray, Encoded]]:
         """Each domain's name, and its rows with their positions."""
-        if self.domain is not _TARGET or new.domains is None:
+        if (own := self._own_domains(new)) is None:
             return [(self.domain, np.arange(len(new.ids)), new.rows)]
-        positions = {name: np.flatnonzero(new.domains == name) for name in np.unique(new.domains)}
-        return [(name, own, new.rows.part(own)) for name, own in positions.items()]
+        return [(name, at, new.rows.part(at)) for name, at in positions_by_domain(own.names, len(new.ids)).items()]
 
     def _inputs(self, new: NewRows, positions: np.ndarray, rows: Encoded) -> ModelInputs:
         return ModelInputs(rows, new.table.take(positions) if new.table and self.model.needs_raw_rows else None)
@@ -209,11 +207,6 @@ class PredictionJob:
             order = np.concatenate([positions for _, positions, _ in parts]).argsort()
             yield {name: values[order] for name, values in _joined(list(runs)).items()}
 
-    def _features(self, new: NewRows) -> np.ndarray:
-        names, positions, rows = zip(*self._by_domain(new), strict=True)
-        features = list(map(self.model.transform, rows, names))
-        return features[0] if len(features) == 1 else np.concatenate(features)[np.concatenate(positions).argsort()]
-
     def _note(self, new: NewRows, is_whole: bool) -> None:
         """Of a file in pieces, each kind of note is kept once, from the first piece that has it."""
         notes, model = list(new.notes), self.model
@@ -224,7 +217,12 @@ class PredictionJob:
         for name, positions, rows in parts:
             if self._effects is not None and new.windows is None and model.schema.domain_index(name) == TARGET:
                 notes += self._drift(self._inputs(new, positions, rows), self._effects)
-        if self.domain is _TARGET and any(name != "target" for name, _, _ in parts):
+        if own := self._own_domains(new):
+            notes += [f"{self.path.name}: {note}" for note in own.notes]
+        sources = model.schema.source_names
+        if len(sources) > 1 and "source" not in sources and any(name == "source" for name, _, _ in parts):
+            notes.append(f'{self.path.name}: rows that name no source are treated as the first one\'s, "{sources[0]}".')
+        if self.domain is OWN and any(name != "target" for name, _, _ in parts):
             notes.append(
                 f"{self.path.name}: rows of a source domain are predicted as that domain's. "
                 "To treat all as the target's, set domain=target."

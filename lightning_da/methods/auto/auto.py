@@ -184,6 +184,9 @@ class Auto(Method):
         """Rows that have passed the pipeline, with their columns scaled and, for the target, moved."""
         return self.stages.aligned(rows, domain)
 
+    def corrected_columns(self, rows: Tensor, domain: int) -> Tensor:
+        return self.aligned(rows, domain) / self.stages.scale if len(self.stages.scale) else rows  # 0 / 0 if dropped
+
     def take_labelled_rows(self, rows: LabelledRows, calibration: Calibration) -> None:
         """Predict from ``rows``, in place of every stage after the columns' map."""
         self.stages = self.stages.predicting_with(rows, calibration)

@@ -37,7 +37,7 @@ def _n_classes(stages: Stages, rows: Rows) -> int:
 
 
 def give_the_old_model_a_vote(problem: Problem, current: Candidate) -> Candidate:
-    """In any self-training. It is larger for a small batch, and where the model has learned from a target of its own."""
+    """In any self-training. It is larger for a small batch, and where the model has learned from its own target."""
     stages, rows = current.stages, current.rows
     features = rows.target if stages.corrections else stages.predictor.embed(rows.target)
     least = _OLD_MODEL_ROWS / (_OLD_MODEL_ROWS + len(features)) if rows.clustering < SURE_CLUSTERS else 0.0
