@@ -48,7 +48,9 @@ class SeriesDomains:
         self, request: Request, options: DataOptions, windowing: Windowing, target_variable: str | None
     ) -> None:
         self.request, self.options, self.target_variable = request, options, target_variable
-        self.windowing = windowing.replace(fills_holes=options.fills_gaps, fills_wild=options.fills_wild)
+        self.windowing = windowing.replace(
+            spellings=options.spellings, fills_holes=options.fills_gaps, fills_wild=options.fills_wild
+        )
         self.sources: dict[str, Domain] = {}
         self.targets: dict[str, Domain] = {}
         self.positions: dict[str, np.ndarray] = {}

@@ -153,6 +153,17 @@ def test_the_order_of_rows_and_columns_does_not_matter(change):
     assert_array_equal(values(target_of(change(log_of()))[0]), values(target_of(log_of())[0]))
 
 
+def test_a_log_as_it_is_typed_gives_the_same_windows():
+    clean = pd.concat([log_of("ann"), log_of("bob")], ignore_index=True).assign(seconds=np.arange(1000) / 25)
+    typed = clean.assign(subject=clean.subject.where(clean.index % 500 == 0))  # named once, as in merged cells
+    typed.loc[[0, 30], "label"] = ["Slow", "slow."]
+    typed.to_csv("typed.csv", index=False)
+    for found, expected in zip(read("typed.csv", "typed.csv", **CUT)[:2], read(clean, clean, **CUT), strict=False):
+        assert_array_equal(values(found), values(expected))
+        assert_array_equal(found.labels, expected.labels)
+        assert_array_equal(found.windows.spans["subject"], expected.windows.spans["subject"])
+
+
 def test_only_measurements_are_channels():
     frame = log_of().assign(row=np.arange(500), session=7, millis=np.arange(500) * 40, note=["tired"] + [None] * 499)
     source, _, notes = read(frame, frame, window=20)

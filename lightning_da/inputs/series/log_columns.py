@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lightning_da.core.errors import InputError, suggestion
 from lightning_da.inputs.columns import ColumnIndex, listed
@@ -20,6 +21,7 @@ _RECORDING_NAME = re.compile(
     r"(?i)id|(?:subj(?:ect)?|participant|patient|person|user|speaker|animal|session|recording|record|trial|run"
     r"|exp(?:eriment)?|series|sequence|unit|device|machine|engine)[\W_]?(?:id|no|nr|num|number|code|name|#)?"
 )
+_MOSTLY = 0.99
 
 
 def names_recordings(name: str) -> bool:
@@ -27,9 +29,13 @@ def names_recordings(name: str) -> bool:
 
 
 def is_steady_key(table: Table, position: int, windowing: Windowing) -> bool:
-    """Whether a column is filled throughout, and its values have rows enough for windows."""
-    values = table.text(position).unique().to_pylist()
-    return "" not in values and len(values) * (windowing.window or 2) <= max(len(table), windowing.window or 2)
+    """Whether a column's values last. Unless its name vouches for it, it must be filled, with a window for each."""
+    cells = table.text(position)
+    filled = cells.filter(pc.not_equal(cells, ""))
+    count = len(filled.unique())
+    if names_recordings(table.names[position]):
+        return 0 < count <= max(1, len(cells) / 2)
+    return len(filled) >= _MOSTLY * len(cells) and count <= max(1, len(cells) / (windowing.window or 2))
 
 
 def first_log_layout(

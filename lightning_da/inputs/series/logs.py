@@ -8,19 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lightning_da.core.errors import InputError
 from lightning_da.inputs import limits
 from lightning_da.inputs.columns import ColumnIndex, listed
 from lightning_da.inputs.contents import Layout, Request
 from lightning_da.inputs.label_values import REAL
-from lightning_da.inputs.labels import as_labels, in_own_type
+from lightning_da.inputs.labels import as_labels, in_own_type, merged_spellings
 from lightning_da.inputs.selection import select
 from lightning_da.inputs.series.clock import Clock
 from lightning_da.inputs.series.log_columns import first_log_layout, is_steady_key, names_recordings
 from lightning_da.inputs.series.series import order_note, short_name
 from lightning_da.inputs.series.windowing import Windowing
-from lightning_da.inputs.spellings import tidied_code
+from lightning_da.inputs.spellings import rule_for, tidied_code
 from lightning_da.inputs.tables.memory import as_column
 from lightning_da.inputs.tables.numbers import shown_decimal
 from lightning_da.inputs.tables.roles import assign_roles
@@ -96,13 +97,14 @@ def read_log(
     decimal = shown_decimal(first) if first.separator and not first.has_last_row else None
 
     signal, times, recordings, cells, count = bytearray(), bytearray(), _Codes(), _Codes(), 0
+    last_keys: Table | None = None
     for table in itertools.chain([first], tables):
         table.decimal = decimal or (shown_decimal(table) if table.separator == ";" else None)
         strays = notes if request.allow_missing else None
         signal += select(table, layout.features, None, request, strays).astype(np.float32).tobytes()
         own = count + np.arange(len(table)) if time is None else clock.read(table.pick([time]), request)
         times += own.astype(np.float64).tobytes()
-        recordings.add(table.pick(keys))
+        recordings.add(last_keys := _filled_down(table.pick(keys), last_keys))
         if label is not None:
             cells.add(table.pick([label]))
         notes += [note for note in table.notes if request.like is not None or "so that is left out" not in note]
@@ -163,6 +165,17 @@ def _positions(
     return None if windowing.time is None else index.find(windowing.time), label, keys
 
 
+def _filled_down(keys: Table, earlier: Table | None) -> Table:
+    """An empty cell continues the recording above it. ``earlier`` is the piece before."""
+    columns = []
+    for position in range(len(keys.names)):
+        cells = keys.text(position)
+        cells = pc.fill_null_forward(pc.if_else(pc.equal(cells, ""), None, cells))
+        cells = pc.fill_null_backward(cells) if earlier is None else cells.fill_null(earlier.columns[position][-1])
+        columns.append(pa.chunked_array([cells]))
+    return dataclasses.replace(keys, columns=columns)
+
+
 def _each_kind_once(notes: Sequence[str]) -> list[str]:
     """Every piece may say the same with other numbers."""
     kinds: dict[str, str] = {}
@@ -177,14 +190,19 @@ def _give_labels(log: Log, cells: _Codes, kind: pa.DataType, table: Table, reque
     filled = [code for code, text in enumerate(texts) if text.lower() not in (MISSING if are_numbers else _NO_LABEL)]
     if not filled:
         return
+    counts = np.bincount(cells.codes)
+    filled.sort(key=lambda code: -counts[code])  # the commonest spelling of a class stands for it
     texts = [texts[code] for code in filled]
     labels = as_labels(texts, lambda row: cells.first_cells[filled[row]], request, log.notes, table.separator)
     if labels is None:
         return
     if table.is_from_program and (pa.types.is_boolean(kind) or is_text(pa.chunked_array([], kind))):
         labels = in_own_type(labels, pa.chunked_array([pa.array(texts).cast(kind)]))
+    rule = rule_for(log.windowing.spellings, request.rules, is_from_program=table.is_from_program)
+    [merged], notes = merged_spellings([labels], rule)
+    log.notes += notes
     renumbered = np.full(len(cells.known), -1, np.int32)
-    log.labels, renumbered[filled] = np.unique(labels, return_inverse=True)
+    log.labels, renumbered[filled] = np.unique(np.asarray(merged), return_inverse=True)
     log.codes = renumbered[cells.codes]
 
 
