@@ -2,6 +2,7 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,15 @@ def test_a_study_is_a_sweep_without_a_flag(cli, capfd):
     assert {model["init"] for model in models} == {"random"}
     assert report([str(outcome.folder)]) == 0
     assert capfd.readouterr().out.count("model.use_ado=") == 4
+
+
+def test_the_results_page_takes_its_figures_from_a_studys_jobs(cli, run_studies, tmp_path):
+    import results_page
+
+    task = ["data.source=amazon", "data.target=dslr", "model.use_ado=true", "model.use_metric=false"]
+    (results,) = finished(cli("+experiment=dsf_ablation", *task, *ONE_STEP, folder="dsf_ablation").folder)
+    ablation, *_ = results_page.dsf_studies(partial(results_page.Study, tmp_path), None)
+    assert f"| With ADO | {results['mean_accuracy']:.1f} | not run |" in ablation.text
 
 
 def test_each_model_of_a_comparison_brings_its_own_metric(cli):
