@@ -44,7 +44,6 @@ plugins:
             docstring_section_style: list
             docstring_options: {warn_missing_types: false}
             heading_level: 3
-            inherited_members: true
             members: false
             members_order: source
             merge_init_into_class: true

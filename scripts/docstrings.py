@@ -14,6 +14,12 @@ class Docstrings(griffe.Extension):
         if obj.docstring:
             obj.docstring.value = _ROLE.sub(r"`\1`", obj.docstring.value)
 
+    def on_function(self, *, func: griffe.Function, **_: Any) -> None:
+        """A default that is a named constant is shown by its value."""
+        for parameter in func.parameters:
+            if isinstance(parameter.default, griffe.ExprName) and parameter.default.name.isupper():
+                parameter.default = repr(griffe.dynamic_import(parameter.default.canonical_path))
+
     def on_class(self, *, cls: griffe.Class, **_: Any) -> None:
         """Models and estimators take their docstrings from a base on import, which their source does not show."""
         if cls.module.path == "lightning_da.training.modules" or "__doc__" in cls.members:

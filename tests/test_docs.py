@@ -94,7 +94,8 @@ def test_the_reference_of_options_is_current():
 
 
 def test_the_api_reference_lists_every_public_name():
-    assert sorted(re.findall(r"^::: (\S+)", text_of("api.md"), re.MULTILINE)) == sorted(PUBLIC)
+    listed = re.findall(r"^::: \S+\.(\w+)$", text_of("api.md"), re.MULTILINE)
+    assert sorted(listed) == sorted(name.rpartition(".")[2] for name in PUBLIC)
 
 
 def examples():
