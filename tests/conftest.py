@@ -14,8 +14,9 @@ pytest_plugins = ["tests.samples"]
 SLOW_FIXTURES = {"cli", "real_data"}
 SLOW_TESTS = (
     # These start processes, or run whole jobs and pages.
-    *("cli/", "ddp/", "experiment/", "reporting/", "test_doc_commands", "test_memory", "test_notebooks"),
-    *("test_packaging", "examples_run", "imports_no_training_library", "training/test_platforms"),
+    *("cli/", "ddp/", "experiment/", "monitoring/", "reporting/", "test_doc_commands", "test_memory"),
+    *("test_notebooks", "test_packaging", "test_benchmark_figures"),
+    *("examples_run", "imports_no_training_library", "training/test_platforms"),
     *("transformers_is_needed", "backbones/test_libraries", "backbones/test_sentences"),
     # These export a graph.
     *("onnx", "export", "methods/test_heads"),

@@ -22,6 +22,8 @@ FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
 INLINE = re.compile(r"(?<!`)`((?:\w+=\S+ )?(?:python|pip|pytest|torchrun) [^`]+)`")
 EXTRAS = set(tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["optional-dependencies"])
 QUICK = ["logger.plots=false", "trainer.accelerator=cpu", "trainer.max_steps=2"]
+NEEDS_MORE = re.compile(r"trainer\.devices|hydra/launcher|backbone=(siglip|e5)")
+"""Other processes or a download. These are only composed here, and run by the tests of their own layers."""
 
 
 def text_of(page):
@@ -48,6 +50,20 @@ def only_composed(arguments):
     """For a job that needs a download or other machines: Hydra composes the first point of it."""
     first = [re.sub(r"^((?:seed|model|trainer\.devices)=\w+),.*", r"\1", each) for each in arguments]
     return [*(each for each in first if each != "-m"), "--cfg", "job"]
+
+
+def shortened(module, arguments):
+    """With few steps, one task and a few points of a sweep."""
+    text = " ".join(arguments)
+    if module != "main" or "--help" in arguments:
+        return arguments
+    if NEEDS_MORE.search(text):
+        return only_composed(arguments)
+    if "+experiment" in text and "data.source" not in text:
+        arguments = [*arguments, "data.source=amazon", "data.target=webcam"]
+    if "sensitivity" in text:
+        arguments = [*arguments, "model.alpha=1,3", "model.beta=1,3"]
+    return quickly(module, [*arguments, *["hydra.sweeper.n_trials=2"] * ("optuna" in text)])
 
 
 def run_module(module, arguments):

@@ -1,6 +1,7 @@
 """Every example of the manual's general pages runs as it is printed, on small stand-ins for the files that it names.
 
-The pages about one kind of input or one command are run beside the other tests of their subject.
+The pages about one kind of input or one command are run beside the other tests of their subject, and the README is
+run from installed copies in test_packaging.py.
 """
 
 import importlib
@@ -19,28 +20,12 @@ from lightning_da.methods.auto import auto, recipes
 from lightning_da.methods.heads.registry import HEADS
 from tests.backbones.parts import class_folders
 from tests.methods.support import write_published_files
-from tests.pages import blocks, only_composed, quickly, run_line, run_module, run_page
+from tests.pages import blocks, quickly, run_line, run_module, run_page, shortened
 from tests.support import shifted_blobs
 
-NEEDS_MORE = re.compile(r"trainer\.devices|hydra/launcher|backbone=(siglip|e5)")
-"""Other processes or a download. These are only composed here, and run by the tests of their own layers."""
 SOURCE, LABELS, TARGET, TRUTH = shifted_blobs(width=4)
 LAB, FIELD = (pd.DataFrame(rows).add_prefix("x") for rows in (SOURCE, TARGET))
 FILES = ["data=files", "data.source=lab.csv", "data.target=field.csv", "data.label=species"]
-
-
-def shortened(module, arguments):
-    """With few steps, one task and a few points of a sweep."""
-    text = " ".join(arguments)
-    if module != "main" or "--help" in arguments:
-        return arguments
-    if NEEDS_MORE.search(text):
-        return only_composed(arguments)
-    if "+experiment" in text and "data.source" not in text:
-        arguments = [*arguments, "data.source=amazon", "data.target=webcam"]
-    if "sensitivity" in text:
-        arguments = [*arguments, "model.alpha=1,3", "model.beta=1,3"]
-    return quickly(module, [*arguments, *["hydra.sweeper.n_trials=2"] * ("optuna" in text)])
 
 
 @pytest.fixture(autouse=True)
@@ -72,12 +57,6 @@ def test_the_tutorial_shows_the_real_output(capfd):
         found = re.search(f"({number})".join(map(re.escape, re.split(number, text))), printed)
         assert found, f"{text}\nis not in\n{printed}"
         assert list(map(float, found.groups())) == pytest.approx(list(map(float, re.findall(number, text))), abs=4)
-
-
-def test_the_readme():
-    result = run_page("README.md", adjust=shortened)["result"]
-    assert is_accurate(result.predictions["prediction"])
-    assert list(pd.read_csv("predictions.csv")["prediction"]) == list(result.predictions["prediction"])
 
 
 def test_your_data():

@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import re
 from pathlib import Path
 
 import nbformat
@@ -52,11 +53,12 @@ del os, sys
 
 
 @every_notebook
-def test_it_imports_only_the_public_api(path):
+def test_it_uses_only_the_public_api_and_starts_no_process(path):
     cells = [cell.source for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code"]
     imports = [node for node in ast.walk(ast.parse("\n".join(cells))) if isinstance(node, ast.ImportFrom)]
     ours = [node for node in imports if node.module.startswith("lightning_da")]
     assert ours
+    assert not re.search(r"subprocess|os\.system", "\n".join(cells))  # and a shell escape would not have parsed
     for node in ours:
         assert node.module in ("lightning_da", "lightning_da.metrics")
         assert {alias.name for alias in node.names} <= set(importlib.import_module(node.module).__all__)

@@ -4,10 +4,12 @@ import shutil
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 from tests import processes
-from tests.support import feature_models, options, write_small_benchmark
+from tests.pages import run_page, shortened
+from tests.support import feature_models, options, shifted_blobs, write_small_benchmark
 
 SOURCES = ("lightning_da", "conf", "pyproject.toml", "README.md", "LICENSE")
 PIP_INSTALL = (sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation", "--no-compile")
@@ -45,10 +47,11 @@ def run_installed(site, *jobs):
     assert lightning_da.config_dir() == site / "lightning_da" / "conf"
     for job in jobs:
         assert processes.run_main(*job, "trainer.max_steps=1", "baseline=false", "logger.plots=false") == 0, job
+    assert len(run_page("README.md", adjust=shortened)["result"].predictions) == len(pd.read_csv("predictions.csv"))
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_is_whole_and_runs_with_every_config_group(checkout, tmp_path, origin):
+def test_an_installed_copy_is_whole_and_runs_the_readme_and_every_config_group(checkout, tmp_path, origin):
     requirement = f"git+{checkout.as_uri()}"
     if origin == "wheel":  # built through the source archive, as a release is
         subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", "dist", checkout], check=True)
@@ -58,8 +61,13 @@ def test_an_installed_copy_is_whole_and_runs_with_every_config_group(checkout, t
     expected = files_under(checkout / "lightning_da") | files_under(checkout / "conf", "conf/")
     assert files_under(site / "lightning_da") == expected
 
+    source, labels, target, _ = shifted_blobs(width=4)
+    pd.DataFrame(source).add_prefix("x").assign(species=labels).to_csv("lab.csv", index=False)
+    for name in ("field.csv", "new.csv"):
+        pd.DataFrame(target).add_prefix("x").to_csv(name, index=False)
     task = [*write_small_benchmark(tmp_path / "data"), "data.source=dslr", "data.target=webcam"]
     jobs = [[*task, "model=dsf", "metric=cmd", "backbone=resnet50", "strategy=ddp", "logger=wandb", "trainer=default"]]
     if origin == "wheel":
         jobs += [[*task, "-m", f"model={','.join(feature_models())}"], ["-m", f"metric={','.join(options('metric'))}"]]
-    assert processes.exit_code(processes.start(run_installed, site, *jobs)) == 0
+    child = processes.start(run_installed, site, *jobs, LIGHTNING_DA_DATA=str(tmp_path / "data"))
+    assert processes.exit_code(child) == 0
