@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.metrics import roc_auc_score
 from torchmetrics.functional.classification import binary_calibration_error
 
 from lightning_da.core.outcome import UNKNOWN_CLASS, Classes, Confusion, OpenPredictions, Predictions
@@ -105,16 +104,23 @@ def _auc(true: np.ndarray, probabilities: np.ndarray) -> float:
     if len(present) < 2:
         return np.nan
     if width == 2 and present[-1] == 1:
-        return roc_auc_score(true, probabilities[:, 1])
+        return _area(true == 1, probabilities[:, 1])
     sampled = np.zeros(len(true), bool)
     sampled[sample_indices(len(true), _AUC_CELLS // len(present), seed=0)] = True
     sampled[np.unique(true, return_index=True)[1]] = True
 
     def against_the_rest(index: int) -> float:
         rows = sampled | (true == index)
-        return roc_auc_score(true[rows] == index, probabilities[rows, index]) if index < width else 0.5
+        return _area(true[rows] == index, probabilities[rows, index]) if index < width else 0.5
 
     return float(np.mean([against_the_rest(index) for index in present]))
+
+
+def _area(is_positive: np.ndarray, scores: np.ndarray) -> float:
+    """Under the ROC curve, by Mann and Whitney's count. scikit-learn's checks take longer, on a day's rows."""
+    positives, negatives = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
+    beaten = (negatives.searchsorted(positives) + negatives.searchsorted(positives, "right")) / 2
+    return float(beaten.mean() / len(negatives))
 
 
 def _log_loss(true: np.ndarray, probabilities: np.ndarray) -> float:

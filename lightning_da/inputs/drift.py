@@ -150,7 +150,9 @@ class Profile(NamedTuple):
             return f"empty in {1 - now[-1]:.0%} of the rows, against {1 - before[-1]:.0%} before"
         if owner.number is None:
             return "distributed differently"
-        new, old = (f"{owner.as_given(value):.4g}" for value in (np.median(filled), cuts[len(cuts) // 2]))
+        medians = owner.as_given(np.array([np.median(filled), cuts[len(cuts) // 2]]))
+        medians[np.abs(medians) < 1e-6 * abs(owner.number.centre)] = 0  # which centring in float32 has blurred
+        new, old = (f"{value:.4g}" for value in medians)
         if np.ptp(filled) == 0 and np.ptp(cuts) > 0:
             return f"stuck at {new}"
         return "distributed differently" if new == old else f"its median is {new}, against {old} before"

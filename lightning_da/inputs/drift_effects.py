@@ -27,8 +27,8 @@ LEAST_EFFECT = 0.02
 """From this on, a column matters."""
 _ROWS, _PREDICTED_ROWS, _MOST_COLUMNS = 300, 3000, 30
 _GAP_ROWS, _CELLS = 1000, 2**22
-_COSTLY_POINTS, _COSTLY_RATIO = 2, 1.05
-"""A loss of accuracy and a rise of the RMSE that the verdict too calls clear."""
+_COSTLY_POINTS, _COSTLY_RATIO = 2, 1.02
+"""A loss of accuracy, and a rise of the RMSE."""
 _DEVIATIONS = 3.29
 """In the width of a 90% interval."""
 
@@ -69,7 +69,9 @@ class DriftEffects:
         found = self.predict(ModelInputs.joined(versions))
         fields = (np.split(field, len(versions)) for field in found)
         base, *others = (type(found)(*own) for own in zip(*fields, strict=True))
-        together, *own = (self._judged(group, each, base, n_rows) for group, each in zip(groups, others, strict=True))
+        together, *own = (
+            self._judged(group, each, base, rows, n_rows) for group, each in zip(groups, others, strict=True)
+        )
         alone = dict(zip(names, own or [together], strict=False))
         are_shared = together[1] and (len(alone) < len(names) or not any(matters for _, matters in own))
         weighed = []
@@ -78,7 +80,9 @@ class DriftEffects:
             weighed.append(each | {"effect": effect, "matters": matters or (are_shared and effect != 0)})
         return sorted(weighed, key=lambda each: (not each["matters"], -(each["effect"] or 0) * each["size"]))
 
-    def _judged(self, names: Collection[str], given: Any, restored: Any, n_rows: int) -> tuple[float, bool]:
+    def _judged(
+        self, names: Collection[str], given: Any, restored: Any, rows: ModelInputs, n_rows: int
+    ) -> tuple[float, bool]:
         """The effect of these columns' move, and whether it matters. ``n_rows`` of the rows are distinct."""
         if isinstance(outcome := self.pipeline.schema.outcome, Values):
             effect, error = _gap(given, restored) / outcome.scale, certainty(restored) / _DEVIATIONS
@@ -89,7 +93,9 @@ class DriftEffects:
             losses = 100 * (restored.probabilities.max(1) - chosen)
             is_costly = losses.mean() - _DEVIATIONS / 2 * losses.std() / math.sqrt(n_rows) >= _COSTLY_POINTS
         informs = not self._informative_columns.isdisjoint(names)
-        return round(effect, 4), bool(effect >= LEAST_EFFECT and (informs or is_costly))
+        own = rows.features[:, np.flatnonzero([owner.column in names for owner in self.owners])]
+        is_stuck = np.array_equal(own[1:], own[:-1], equal_nan=True)  # which changes half of what shuffling does
+        return round(effect, 4), bool(effect >= LEAST_EFFECT / (2 if is_stuck else 1) and (informs or is_costly))
 
     def realignment_gap(self, weighed: Moved, rows: ModelInputs) -> float:
         """What the predictions lose if it was the measurement of the columns that matter that moved.
