@@ -240,7 +240,7 @@ class Method(Storable):
         """
         if level is not None:
             return self.at_level(level).predict(rows, domain, group)
-        return self._decode(self._by_domain(self._score_chunk, rows, domain, group))
+        return self._decode(self._of_own_domains(self._score_chunk, rows, domain, group))
 
     def at_level(self, level: float) -> Self:
         """A copy whose intervals are to hold this share of the true values. It shares all else with this model."""
@@ -266,7 +266,7 @@ class Method(Storable):
             return self.features(chunk.rows.to(self.device), domain)
 
         with evaluating(self):
-            return self._by_domain(features, rows, domain, group).numpy()
+            return self._of_own_domains(features, rows, domain, group).numpy()
 
     def feature_columns(self) -> list[str] | None:
         """The names of :meth:`transform`'s features if each is one column, adapted. ``None`` if they mix columns."""
@@ -303,9 +303,9 @@ class Method(Storable):
             scaled = self.corrected_columns(self.pipeline(chunk.rows.to(self.device).double(), index), index)
             return self.pipeline.unscaled(scaled).to(chunk.rows.dtype)
 
-        return with_numbers(rows, self._by_domain(corrected, rows, domain).numpy(), self.pipeline)
+        return with_numbers(rows, self._of_own_domains(corrected, rows, domain).numpy(), self.pipeline)
 
-    def _by_domain(
+    def _of_own_domains(
         self, function: Callable[[Chunk, str], Tensor], rows: Any, domain: DomainChoice, group: Group = None
     ) -> Tensor:
         """The results for raw rows, each as of its own domain."""
@@ -317,7 +317,7 @@ class Method(Storable):
             warnings.warn(note, stacklevel=3)
         encoded = self._encoded(rows, "target")
         positions = positions_by_domain(own.names, len(cast(Sized, encoded.rows)))
-        parts = [self._by_domain(function, encoded.part(at), name, group) for name, at in positions.items()]
+        parts = [self._of_own_domains(function, encoded.part(at), name, group) for name, at in positions.items()]
         return torch.cat(parts)[np.concatenate(list(positions.values())).argsort()]
 
     def _encoded(self, given: Any, domain: str) -> Encoded:
