@@ -152,6 +152,6 @@ def _random_mixes(n_layers: int, n_channels: int, random: torch.Generator) -> Te
     sizes = (min(n_channels, _MOST_MIXED) + 1) ** torch.rand(len(mixes), generator=random)
     for mix, size in zip(mixes, sizes.long().tolist(), strict=True):
         if len(deck) < size:
-            deck = torch.randperm(n_channels, generator=random).tolist()
+            deck = list(dict.fromkeys([*deck, *torch.randperm(n_channels, generator=random).tolist()]))
         mix[deck[:size]], deck = size**-0.5, deck[size:]
     return mixes.view(n_layers, n_groups, n_channels)
