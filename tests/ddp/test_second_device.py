@@ -24,6 +24,7 @@ CASES += [
 ]
 CASES += ["text model=auto", "mixed model=auto", "mixed model=dwmd"]
 CASES += ["answers model=dwmd +encoder._target_=tests.methods.user_encoders.Awkward", "series,answers model=dwmd_plus"]
+CASES += ["kernels,answers model=auto"]
 
 
 def problem(kind):
@@ -35,6 +36,9 @@ def problem(kind):
     settings = {"answers": dict(enumerate(truth[:9]))} if "answers" in kind else {}
     if "series" in kind:
         source, target, settings["backbone"] = source.reshape(60, 2, 4), target.reshape(60, 2, 4), "cnn1d"
+    if "kernels" in kind:
+        source, target = source.reshape(60, 2, 4), 3 * target.reshape(60, 2, 4)
+        settings["backbone"] = {"features": "series", "kernels": 84}
     task = "regression" if "values" in kind else "auto"
     settings |= {"weights": np.linspace(0.1, 2, 60)} if kind == "weights" else {}
     return PairedDataModule(

@@ -52,7 +52,8 @@ def test_kernels_count_what_a_convolution_gives(shape):
     low, high = (torch.cat(parts, 1) for parts in zip(*expected, strict=True))
     found = kernels(windows)
     assert ((low - 1e-6 <= found) & (found <= high + 1e-6)).all()
-    assert (high - low).mean() < 0.1 and 0.3 < found.mean() < 0.7
+    assert (high - low).mean() < 0.1
+    assert 0.3 < found.mean() < 0.7
     assert (max(kernels.strides) > 1) == (shape[2] == 451)
 
 
@@ -79,7 +80,8 @@ def test_summaries_are_numpys_and_scipys():
 def test_a_window_gets_the_same_row_alone_in_a_batch_and_after_storing():
     series = [noise(2, length).round(1) * (1 + index) for index, length in enumerate([1, 2, 7, 40, 40, 40, 300])]
     step, rows = fitted(series)
-    assert np.isfinite(rows).all() and np.abs(rows.mean(0)).max() < 1e-4
+    assert np.isfinite(rows).all()
+    assert np.abs(rows.mean(0)).max() < 1e-4
     stored = SeriesFeatures.of(ChannelScaling(**step.channels.plain()), step.plain())
     alone = np.concatenate([stored.encode(windows_of([each])) for each in series])
     np.testing.assert_array_equal(alone, rows)
@@ -94,7 +96,8 @@ def test_units_and_a_glitch_do_not_matter():
     assert np.abs(converted - rows).mean() < 1e-3
     series[0, 0, 0] = 1e30
     step, rows = fitted(series)
-    assert np.isfinite(rows).all() and step.channels.gain.tolist() == pytest.approx([1, 1], abs=0.05)
+    assert np.isfinite(rows).all()
+    assert step.channels.gain.tolist() == pytest.approx([1, 1], abs=0.05)
 
 
 def test_a_channel_that_is_constant_in_the_source_is_ignored():

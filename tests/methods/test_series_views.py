@@ -35,14 +35,16 @@ def fit(source, target, **options):
 def humming():
     with mock.patch.object(SeriesFeatures, "encode", autospec=True, side_effect=SeriesFeatures.encode) as encode:
         result = fit(waves(0), waves(1, hum=2.5))
-        assert len(result.to_label) and result.estimate.low < result.estimate.high
+        assert len(result.to_label)
+        assert result.estimate.low < result.estimate.high
     assert encode.call_count == 2  # once for each domain
     return result
 
 
 def test_the_views_undo_a_hum(humming):
     assert humming.model.adapters == ["alignment", "self_training"]
-    assert humming.baseline_scores["accuracy"] < 70 and humming.scores["accuracy"] > 90
+    assert humming.baseline_scores["accuracy"] < 70
+    assert humming.scores["accuracy"] > 90
     windows, labels = waves(2, hum=2.5)
     assert (humming.model.predict(windows).labels == labels).mean() > 0.9
 
@@ -74,7 +76,8 @@ def test_a_model_adapts_to_a_hum_without_its_source(humming):
     windows, labels = waves(3, hum=2.5)
     old = humming.baseline
     before, after = ((each.predict(windows).labels == labels).mean() for each in (old, old.adapted(windows)))
-    assert before < 0.7 and after > 0.9
+    assert before < 0.7
+    assert after > 0.9
 
 
 def test_answers_can_name_a_new_class():
