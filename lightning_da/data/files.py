@@ -24,7 +24,7 @@ from lightning_da.data.naming import named_tasks, names_of_files, names_of_roles
 from lightning_da.data.preparation import Features, fit_features
 from lightning_da.data.series_domains import SeriesDomains
 from lightning_da.data.splitting import SplitTable
-from lightning_da.data.suspicions import too_many_classes
+from lightning_da.data.suspicions import telltale_channels, too_many_classes
 from lightning_da.data.tasks import Paths, Task, TaskSet
 from lightning_da.inputs.column_steps import ColumnSteps
 from lightning_da.inputs.columns import name_key
@@ -372,7 +372,8 @@ class Files(TaskSet):
         options = dataclasses.replace(self._options, origin=steps.plain(), missing="refuse")
         shared = [task for task in tasks if task.sources == tasks[0].sources]
         first = _features(reader.sources, reader.targets, shared, options)
-        first.warnings += too_many_classes([reader.sources[name] for name in tasks[0].sources])
+        sources = [reader.sources[name] for name in tasks[0].sources]
+        first.warnings += [*too_many_classes(sources), *telltale_channels(sources)]
         self._positions, notes = reader.positions, reader.notes
         if len(shared) == len(tasks):
             return _Loaded(tasks, options, first, notes, {})

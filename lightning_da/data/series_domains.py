@@ -20,7 +20,7 @@ from lightning_da.data.tasks import Task
 from lightning_da.inputs.column_steps import ColumnSteps
 from lightning_da.inputs.contents import Layout, Request
 from lightning_da.inputs.labels import merged_spellings
-from lightning_da.inputs.options import DataOptions
+from lightning_da.inputs.options import DataOptions, as_names
 from lightning_da.inputs.readers.in_memory import InMemory
 from lightning_da.inputs.series.cutting import no_labelled_window
 from lightning_da.inputs.series.reading import files_in, read_series, read_sides
@@ -49,7 +49,10 @@ class SeriesDomains:
     ) -> None:
         self.request, self.options, self.target_variable = request, options, target_variable
         self.windowing = windowing.replace(
-            spellings=options.spellings, fills_holes=options.fills_gaps, fills_wild=options.fills_wild
+            numeric=list(as_names(options.numeric)),
+            spellings=options.spellings,
+            fills_holes=options.fills_gaps,
+            fills_wild=options.fills_wild,
         )
         self.sources: dict[str, Domain] = {}
         self.targets: dict[str, Domain] = {}
@@ -173,6 +176,8 @@ class SeriesDomains:
     def _check_source(self, name: str, series: Series) -> None:
         if len(series.windows) == 0:
             raise no_labelled_window(name)
+        if len(series.windows) == 1 and series.stretches is not None and self.windowing.window is None:
+            raise InputError(f"{name} is one unbroken recording. Cut it into windows with data.window=STEPS.")
         if series.labels is None:
             fault = next((note.partition("not scored.")[2] for note in series.notes if "not scored." in note), "")
             raise InputError(
@@ -202,9 +207,9 @@ class SeriesDomains:
         rule = rule_for(self.options.spellings, self.options.rules)
         labels, notes = merged_spellings([domain.labels for domain in domains], rule)
         self.notes += notes
-        for domain, own in zip(domains, labels, strict=True):
+        for domain, merged in zip(domains, labels, strict=True):
             domain.rows = domain.windows = domain.rows.with_steps(steps)
-            domain.labels = own
+            domain.labels = merged
         if self._regresses:
             self.sources = {name: domain.with_values() for name, domain in self.sources.items()}
             self.targets = {name: domain.with_values() for name, domain in self.targets.items()}
@@ -219,7 +224,7 @@ class SeriesDomains:
         """Neighbouring windows are nearly alike, and may overlap."""
         scarce = {label for task in tasks for label in self._scarce_labels(task.sources)}
         grouping, unused = Grouping("unbroken stretches of a recording"), 0
-        for (side, name), codes in self._stretches.items():
+        for (side, name), codes in sorted(self._stretches.items()):  # so that no task's folds depend on the others
             domains = self.sources if side == "source" else self.targets
             if side == "target":
                 is_parted = np.full(len(codes), len(np.unique(codes)) < _BLOCKS)
@@ -247,7 +252,7 @@ class SeriesDomains:
         partly = [domain for domain in self.targets.values() if domain.scored is not None]
         if not partly:
             return []
-        scored, count = sum(int(np.sum(domain.scored)) for domain in partly), sum(map(len, partly))
+        scored, count = sum(len(domain) - len(domain.unscored) for domain in partly), sum(map(len, partly))
         names = partly[0].name if len(partly) == 1 else "the targets"
         return [f"All {count:,} windows of {names} are predicted, and the {scored:,} that have one label are scored."]
 

@@ -35,6 +35,21 @@ def too_many_classes(sources: Sequence[Domain]) -> list[str]:
     return []
 
 
+def telltale_channels(sources: Sequence[Domain]) -> list[str]:
+    """A warning for each channel of these series that only holds a code for the class."""
+    source = max(sources, key=len)
+    if source.windows is None or are_values(source.labels):
+        return []
+    rows = np.unique(np.linspace(0, len(source) - 1, _SAMPLE_ROWS).astype(int))
+    windows, labels = source.windows.with_steps(min(source.windows.steps, _SAMPLE_ROWS)).read(rows), source.labels[rows]
+    return [
+        f'The channel "{name}" alone gives away the source\'s label. If so, leave it out with data.exclude.'
+        for name, values in zip(source.windows.channel_names, windows.swapaxes(0, 1), strict=True)
+        if (np.nanmin(values, 1) == np.nanmax(values, 1)).all()
+        and 1 < len(set(values[:, 0])) == len(set(labels)) == len(set(zip(labels, values[:, 0], strict=True)))
+    ]
+
+
 def wild_labels(sources: Sequence[Domain], selection: Selection | None) -> list[str]:
     """For a regression: refuse a sentinel such as -9999 among the labels, and warn of any other far-off one."""
     if not all(are_values(source.labels) for source in sources):

@@ -181,7 +181,7 @@ class Adapting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         target = Domain("target", _as_rows(rows, "X_target"))
         target.index = _index_of(X if X_target is None else X_target)
         sources, by_source = _sources(X, y, domains, roles)
-        own = options | by_source | ({} if origin is None else {"origin": origin, "missing": "refuse"})
+        own: dict[str, Any] = options | by_source | ({} if origin is None else {"origin": origin, "missing": "refuse"})
         data = PairedDataModule(sources, target=target, seed=recipe.seed, answers=y_target, guess_types=True, **own)
         data.training.notes[:0] = notes
         given = options | roles | dict.fromkeys(("source", "target", "label"), IN_MEMORY)

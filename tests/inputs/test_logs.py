@@ -173,6 +173,13 @@ def test_only_measurements_are_channels():
     assert '"row", "millis", "note": left out' in notes
 
 
+def test_a_channel_may_look_like_an_id_and_one_that_holds_the_label_gets_a_warning():
+    frame = log_of().assign(Id=np.linspace(0, 1, 500), run=np.arange(500) % 7, code=lambda own: own.label == "fast")
+    files = Files(frame, frame, backbone="cnn1d", numeric="run", **CUT)
+    assert files.domain("source").windows.channels == [*CHANNELS, "Id", "run", "code"]
+    assert [warning.partition(" alone gives away")[0] for warning in files.warnings()] == ['The channel "code"']
+
+
 def test_without_times_the_rows_are_the_steps():
     frame = log_of().drop(columns="seconds")
     _, target, _ = read(frame.drop(columns="label"), frame, label=frame.label.to_numpy(), window=20)
@@ -247,6 +254,8 @@ def test_each_subject_is_left_out_in_turn(form, tmp_path):
         for found, expected in zip(files.inputs(task)[0], alone, strict=False):
             assert_array_equal(values(found), values(expected))
             assert_array_equal(found.labels, expected.labels)
+        groups = [np.concatenate([each.groups for each in own]) for own in (files.inputs(task)[0], alone[:3])]
+        assert_array_equal(*(np.unique(each, return_inverse=True)[1] for each in groups))
 
 
 def test_a_folder_as_one_domain_names_its_files(tmp_path):
@@ -277,6 +286,7 @@ def _two_at_a_time(frame):
         (None, None, {"window": 2.5}, "a number of steps"),
         (None, None, {"window": None, "step": None}, "label changes within each recording"),
         (None, None, {"window": None, "step": None, "time": None}, 'time="seconds" window=128'),
+        (lambda own: own[:100], None, {"window": None, "step": None}, "one unbroken recording"),
         (None, None, {"weights": "z"}, "a log has a row for each step"),
         (_two_at_a_time, None, {}, '2 rows for each time, and they differ in "rig"'),
     ],

@@ -23,9 +23,9 @@ def saved(name, **variables):
 @pytest.mark.parametrize("suffix", [".npz", ".mat"])
 @pytest.mark.parametrize("axes", [(0, 1, 2), (0, 2, 1), (1, 2, 0), (2, 1, 0)])
 def test_any_order_of_axes_gives_the_same_windows(axes, suffix):
-    source, target, notes = read(saved(f"a{suffix}", X=X.transpose(axes), y=Y), saved("b.npz", X=X.transpose(0, 2, 1)))
+    source, target, notes = read(saved(f"a{suffix}", X=X.transpose(axes), y=Y), saved("b.npz", X=X[:9].transpose(axes)))
     assert_array_equal(values(source), X)
-    assert_array_equal(values(target), X)
+    assert_array_equal(values(target), X[:9])
     assert_array_equal(source.labels, Y)
     assert ("3 channels of 32 steps" in notes) == (axes.index(1) > axes.index(2))
 

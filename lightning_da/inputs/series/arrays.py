@@ -56,10 +56,8 @@ def from_array(
             f"{place} holds windows already, and data.time, data.window and data.recording are for tables with a row "
             "for each step. Leave them out."
         )
-    limits.check_values(place, array.shape)
     notes = list[str]()
-    labels_tell = count in (len(array), array.shape[-1]) and len(array) != array.shape[-1]
-    if count != len(array) if labels_tell else request.samples_in == "columns":
+    if _has_windows_last(array.shape, count, request, windowing):
         notes.append(f"{short_name(place)}: the windows are taken from its last axis.")
         array = np.moveaxis(array, -1, 0)
     if array.ndim == 2:
@@ -68,9 +66,10 @@ def from_array(
         array = array.transpose(0, 2, 1)
     if channels is not None and len(channels) != array.shape[2]:
         raise InputError(f"{place} has {array.shape[2]} channels and names {len(channels)}. Give one name for each.")
+    limits.check_steps(place, len(array) * array.shape[1], array.shape[2])
     with np.errstate(over="ignore"):  # an infinite value is refused below
         values = np.array(array, np.float32, order="C")
-    is_filled = ~np.isnan(values).all(2)
+    is_filled = np.asarray(~np.isnan(values).all(2))
     is_inside = np.maximum.accumulate(is_filled, 1) & np.maximum.accumulate(is_filled[:, ::-1], 1)[:, ::-1]
     signal = values.reshape(-1, values.shape[2]) if is_inside.all() else values[is_inside]
     series = whole_series(place, signal, is_inside.sum(1), channels, interval, request, windowing)
@@ -98,6 +97,17 @@ def padded(cases: Any, place: object) -> np.ndarray:
             f"{place} must be an array of shape (windows, channels, steps), a list of series, or a DataFrame."
         ) from None
     return array
+
+
+def _has_windows_last(shape: tuple[int, ...], count: int | None, request: Request, windowing: Windowing) -> bool:
+    """As the number of labels shows; or else the sizes of the first source's windows; or else the option."""
+    if shape[0] != shape[-1] and count in (shape[0], shape[-1]):
+        return count == shape[-1]
+    known = {windowing.n_channels, windowing.steps}
+    first, last = len(known & set(shape[1:])), len(known & set(shape[:-1]))
+    if first != last and max(first, last) == len(shape) - 1:
+        return last > first
+    return request.samples_in == "columns"
 
 
 def _has_channels_last(

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from lightning_da.core.errors import InputError, suggestion
 from lightning_da.inputs.columns import ColumnIndex, listed
 from lightning_da.inputs.contents import Layout, Request
-from lightning_da.inputs.encoding.guess import EMPTY, guess_reading, is_id_name
+from lightning_da.inputs.encoding.guess import guess_reading, is_id_name
 from lightning_da.inputs.series.clock import steady_time_columns
 from lightning_da.inputs.series.windowing import Windowing
 from lightning_da.inputs.tables.roles import first_layout
@@ -56,13 +56,16 @@ def first_log_layout(
     if layout.label is not None and layout.label in (time, *keys):
         raise InputError(f'"{layout.label}" is the label, so it cannot tell times or recordings too. Name another.')
 
+    numeric = [_found(table, name, "numeric") for name in windowing.numeric]
     channels, guessed, left_out = list[str](), list[str](), list[str]()
-    for name in (each for each in [*layout.features, layout.id] if each is not None and each not in (time, *keys)):
-        position = table.names.index(name)
-        reading = guess_reading([table], position)
-        kind = "number" if reading == EMPTY and not table.has_last_row else getattr(reading, "kind", None)
-        is_code = names_recordings(name) or is_id_name(name) or name == layout.id
-        if (is_code or kind == "category") and not windowing.recording and is_steady_key(table, position, windowing):
+    offered = {*layout.features, layout.id} - {time, *keys}
+    for position, name in (pair for pair in enumerate(table.names) if pair[1] in offered):
+        kind = getattr(guess_reading([table], position), "kind", None)
+        is_named = names_recordings(name) or is_id_name(name) or name == layout.id
+        is_code = is_named and (kind != "number" or _whole_numbers(table, position) is not None)
+        if name in numeric:
+            channels.append(name)
+        elif (is_code or kind == "category") and not windowing.recording and is_steady_key(table, position, windowing):
             guessed.append(name)
         elif kind != "number" or is_code or name in steady or _counts_rows(table, position):
             left_out.append(name)
@@ -71,7 +74,7 @@ def first_log_layout(
     if not channels:
         raise InputError(f"{table.place} has no column of numbers to be a channel, only {listed(table.names, 20)}.")
     if left_out:
-        notes.append(f"{listed(left_out)}: left out, as a channel is a column of measured numbers.")
+        notes.append(f"{listed(left_out)}: left out, as no measurement. To use such a column, name it in data.numeric.")
     layout = dataclasses.replace(
         layout,
         width=len(channels),
@@ -96,7 +99,14 @@ def _found(table: Table, name: str, option: str) -> str:
     return table.names[position]
 
 
+def _whole_numbers(table: Table, position: int) -> np.ndarray | None:
+    """A column's filled cells, if they are all whole numbers."""
+    cells = table.text(position)
+    with suppress(pa.ArrowInvalid):
+        return cells.filter(pc.not_equal(cells, "")).cast(pa.float64()).cast(pa.int64(), safe=True).to_numpy()
+    return None
+
+
 def _counts_rows(table: Table, position: int) -> bool:
-    with suppress(pa.ArrowException):
-        return bool((np.diff(table.columns[position].cast(pa.int64()).to_numpy()) == 1).all())
-    return False
+    numbers = _whole_numbers(table, position)
+    return numbers is not None and len(numbers) > 2 and bool((np.diff(numbers) == 1).all())

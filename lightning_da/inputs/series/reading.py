@@ -77,7 +77,7 @@ def read_sides(
 ) -> list[Series]:
     """One file's windows for each of ``sides``. ``domain`` is the column or variable that tells the domains apart."""
     reading = request if labels is None else dataclasses.replace(request, labels="ignored")
-    found = _open(given, reading, windowing, domain or (request.like and request.like.domain))
+    found = _open(given, reading, windowing, domain or (request.like.domain if request.like else None))
     if not isinstance(found, Series):
         if windowing.reads_logs:
             if isinstance(labels, Path):
@@ -154,6 +154,11 @@ def _from_rows(
     given: object, tables: Iterator[Table], request: Request, windowing: Windowing, domain: str | None
 ) -> Series:
     """A table with a row for each series of one channel, and a column for each step."""
+    if windowing.n_channels not in (None, 1):
+        raise InputError(
+            f"{given} is a table, and {request.owner} has windows of {windowing.n_channels} channels that were cut "
+            "elsewhere. Give an array of shape (windows, channels, steps) here too."
+        )
     parts = []
     for table in tables:
         if request.like is None and (steady := steady_time_columns(table)):

@@ -95,7 +95,9 @@ def whole_series(
     """Each recording as one window, mended, with the channels and the sampling rate of the first source."""
     notes, name = list[str](), short_name(place)
     if windowing.n_channels is None:
-        windowing = windowing.replace(n_channels=signal.shape[1], channels=channels, interval=interval)
+        windowing = windowing.replace(
+            n_channels=signal.shape[1], channels=channels, interval=interval, steps=int(lengths.max())
+        )
     signal = _matched_channels(place, signal, channels, request, windowing, notes)
     windows = Windows.whole(signal, lengths, windowing.channels)
 

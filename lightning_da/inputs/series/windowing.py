@@ -22,6 +22,7 @@ class Windowing:
     window_label: str = "auto"
     channels_last: bool | None = None
     date_order: str | None = None
+    numeric: list[str] = field(default_factory=list)
     spellings: str = "auto"
     fills_holes: bool = True
     """Whether missing values are interpolated, rather than refused."""
