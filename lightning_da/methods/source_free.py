@@ -11,6 +11,7 @@ from lightning_da.data.next_target import prepare_next
 from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.drift import Profile
 from lightning_da.inputs.feature_owners import feature_owners
+from lightning_da.inputs.repairs import Repairs
 from lightning_da.methods.base import M, Method, name_of, rows_in_all
 from lightning_da.methods.column_repairs import find_repairs
 from lightning_da.methods.records import channel_profile
@@ -75,10 +76,17 @@ def retarget(model: Method, data: TrainingData) -> None:
     model._schema, model.pipeline = data.schema, copy.deepcopy(data.pipeline).to(model.device)
     if records is None:
         return
-    cuts = data.pipeline.repairs.rewritten(records.target.cuts.numpy(), earlier)
-    old_target = records.target._replace(cuts=torch.from_numpy(cuts))  # a converted column has not moved
+    old_target = _in_new_units(records.target, data.pipeline.repairs, earlier)
     model.records = records._replace(target=old_target)
     model._known_rows = rows_in_all([head.retarget(data, old_target) for head in model.heads.each()])
+
+
+def _in_new_units(profile: Profile, repairs: Repairs, earlier: Repairs) -> Profile:
+    """So that a converted column does not count as moved. Its flag goes by the source's unit, and is not compared."""
+    cuts, shares = torch.from_numpy(repairs.rewritten(profile.cuts.numpy(), earlier)), profile.shares.clone()
+    flags = [*repairs.flags, *earlier.flags]
+    cuts[:, flags], shares[:, flags] = 2, 1  # every row lies below every cut
+    return profile._replace(cuts=cuts, shares=shares)
 
 
 def adapt_to_rows(model: M, rows: Any, answers: Any, shift: str) -> M:
