@@ -53,12 +53,13 @@ def only_composed(arguments):
 
 
 def shortened(module, arguments):
-    """With few steps, one task and a few points of a sweep."""
+    """With few steps, one task, one seed and a few points of a sweep."""
     text = " ".join(arguments)
     if module != "main" or "--help" in arguments:
         return arguments
     if NEEDS_MORE.search(text):
         return only_composed(arguments)
+    arguments = [re.sub(r"^(seed=\d+),.*", r"\1", each) for each in arguments]
     if "+experiment" in text and "data.source" not in text:
         arguments = [*arguments, "data.source=amazon", "data.target=webcam"]
     if "sensitivity" in text:
@@ -68,7 +69,11 @@ def shortened(module, arguments):
 
 def run_module(module, arguments):
     """Runs one of the package's commands in this process. It must succeed, and write what it names."""
-    assert importlib.import_module(f"lightning_da.cli.{module}").main(arguments) == 0, (module, arguments)
+    try:
+        status = importlib.import_module(f"lightning_da.cli.{module}").main(arguments)
+    except SystemExit as stop:  # as Hydra does after --help
+        status = stop.code
+    assert status == 0, (module, arguments)
     written = [later for flag, later in pairwise(arguments) if flag == "-o"]
     written += [each.partition("=")[2] for each in arguments if each.startswith(("output=", "output_dir="))]
     assert "--cfg" in arguments or all(Path(path).exists() for path in written), written
@@ -80,14 +85,15 @@ class _Parsed(Exception):
 
 def parse_benchmark_arguments(script, arguments):
     """A benchmark takes minutes to hours, so it is run only until it has accepted its arguments."""
-    parse = argparse.ArgumentParser.parse_args
+    (method,) = set(re.findall(r"\bparse_(?:intermixed_)?args\b", (REPOSITORY / script).read_text()))
+    parse = getattr(argparse.ArgumentParser, method)
 
     def parse_and_stop(parser):
         parse(parser)
         raise _Parsed
 
     with (
-        mock.patch.object(argparse.ArgumentParser, "parse_args", parse_and_stop),
+        mock.patch.object(argparse.ArgumentParser, method, parse_and_stop),
         mock.patch.object(sys, "argv", [script, *arguments]),
         mock.patch.object(sys, "path", [str(REPOSITORY / "benchmarks"), *sys.path]),
         pytest.raises(_Parsed),

@@ -128,7 +128,7 @@ def test_reading_and_using_a_run():
 
 def test_running():
     run_page("running.md", adjust=shortened)
-    assert [job["runs"][0]["source"] for job in results()] == [["amazon"], ["amazon"], ["amazon", "dslr"]]
+    assert [job["runs"][0]["source"] for job in results()] == [["clean"], ["amazon"], ["amazon"], ["amazon", "dslr"]]
     assert results("office")[0]["status"] == "finished"
 
 
@@ -136,7 +136,7 @@ def test_sweeps():
     """W&B's server is the one stand-in."""
     with mock.patch("wandb.login"), mock.patch("wandb_workspaces.workspaces.Workspace.save") as publish:
         run_page("sweeps.md", adjust=shortened)
-    assert len(results("multirun")) == 9 + 2
+    assert len(results("multirun")) == 3 + 2
     publish.assert_called_once()
 
 
