@@ -89,6 +89,16 @@ def predict_file(
         The columns ``id``, ``prediction`` and ``confidence`` (for values, ``lower`` and ``upper``), in the input's
         order. A log's windows also have their ``start`` and ``end``. What the reader skipped or filled in, and
         any columns that have drifted, are logged as a warning, and listed in ``attrs["notes"]``.
+
+    Examples:
+        >>> import lightning_da
+        >>> from sklearn.datasets import load_iris
+        >>> iris = load_iris(as_frame=True).frame
+        >>> lab, field = iris[::2], iris[1::2].drop(columns="target")
+        >>> lightning_da.fit(lab, field, label="target", model="nn").model.save("model.ckpt")
+        >>> field.to_csv("new.csv", index=False)
+        >>> lightning_da.predict_file("model.ckpt", "new.csv").columns.tolist()
+        ['id', 'prediction', 'confidence']
     """
     import pandas as pd
 
