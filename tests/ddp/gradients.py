@@ -13,6 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 import lightning_da
 from lightning_da import Domain, unified
+from lightning_da.methods.network import batch_norm
 from lightning_da.metrics import CMD
 from lightning_da.metrics.base import as_discrepancy
 from lightning_da.terms import Adversarial, ConditionalAdversarial
@@ -193,6 +194,7 @@ def whole_data_gap(index, cluster):
 def main(rank, size, folder, configs):
     ranks = Ranks(rank, size, rank, 1, f"file://{folder}/store-{size}") if size > 1 else None
     cluster = Cluster(ranks, {"devices": size, "accelerator": "cpu"}, {"backend": "gloo", "timeout_minutes": 2})
+    batch_norm.FEWEST_MEASURED = 1  # so that even these few rows are normalised by domain
     results = {
         (name, shards): metric_gradient(configs.get(name), shards, cluster) for name in METRICS for shards in SHARDS
     }

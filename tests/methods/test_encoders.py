@@ -77,6 +77,24 @@ def test_prediction_uses_the_statistics_that_were_asked_for(batch_norm):
     torch.testing.assert_close(model.own_encoder(torch.tensor(TARGET)), found)
 
 
+@pytest.mark.parametrize(
+    ("batch_size", "n_target", "pools"),
+    [(32, 45, ["a", "b", "target"]), (16, 45, ["a b", "target"]), (32, 5, ["a b target"])],
+)
+def test_domains_with_too_few_rows_share_their_statistics(batch_size, n_target, pools):
+    rows = {"a": SOURCE[:15].repeat(2, 0), "b": SOURCE[30:] + 5, "target": TARGET[:n_target]}
+    sources = [da.Domain(name, rows[name], LABELS[:30]) for name in "ab"]
+    encoder, passes = nn.Sequential(nn.Flatten(), nn.BatchNorm1d(16, affine=False)), []
+    encoder.register_forward_hook(lambda module, inputs, output: passes.append(module.training))
+    model = HiddenMatchingModule(encoder=encoder)
+    model.fit(PairedDataModule(sources, target=rows["target"], batch_size=batch_size), 1)
+    assert sum(passes) == len(pools)
+    for names in map(str.split, pools):
+        encoded = [model.encode(torch.tensor(rows[name]), model.schema.domain_index(name)) for name in names]
+        assert torch.cat(encoded).mean().item() == pytest.approx(0, abs=1e-4)
+        assert len(names) == 1 or encoded[0].mean() < -0.3
+
+
 def test_statistics_by_domain_alone_undo_a_gain_and_the_baseline_never_sees_the_target():
     def alone():
         encoder = nn.Sequential(nn.Flatten(), nn.BatchNorm1d(16))
@@ -153,6 +171,11 @@ def test_the_estimator_and_fit_give_the_encoder_rows_of_their_own_shape():
         _ = da.load_result("run").model
     again = da.load_result("run", encoder=Volumes, source=SOURCE, target=TARGET, label=LABELS)
     assert again.answer({0: TRUTH[0]}).n_answers == 1
+
+
+def test_a_module_in_the_backbones_place_is_not_passed_over():
+    with pytest.raises(InputError, match=r'model_params=\{"encoder"'):
+        da.fit(SOURCE, TARGET, LABELS, model="dwmd", backbone=Volumes())
 
 
 def test_a_name_in_a_checkpoint_is_never_imported(tmp_path, monkeypatch):

@@ -86,7 +86,7 @@ class UnknownScore(PredictionHead):
     @torch.no_grad()
     def _learn(self, data: TrainingData) -> "UnknownScore":
         if len(data.schema.row_shape) != 1:
-            raise InputError("unknown=true needs frozen features. Set backbone.finetune=false.")
+            raise InputError("unknown=true needs frozen features. Set backbone.finetune=false, or use backbone=series.")
         if len(data.target) < _FEWEST_ROWS:
             raise InputError(f"unknown=true needs at least {_FEWEST_ROWS} target rows to learn what fits.")
         size, seed = min(_ROWS, _CELLS // data.schema.n_features), data.schema.seed

@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import torch
@@ -18,10 +18,32 @@ from lightning_da.methods.chunks import evaluating
 from lightning_da.methods.network.replacing import Replacing
 
 BATCH_NORMS = ("auto", BY_DOMAIN := "by_domain", SHARED := "shared", FROZEN := "frozen")
-FEWEST_MEASURED, _MOST_MEASURED, _BATCHES_AT_ONCE = 10, 2048, 4
+FEWEST_MEASURED = 16
+"""Fewer rows get no statistics of their own: theirs would say which classes they are of, and not which domain."""
+_MOST_MEASURED, _BATCHES_AT_ONCE = 2048, 4
 
 _Normalise: TypeAlias = Callable[[Tensor, slice, Tensor | None, Tensor | None, float], Tensor]
 """From a layer's input, the place of its channels among all layers', and its weight, bias and epsilon."""
+
+
+class Pooling(NamedTuple):
+    """Which domains have statistics of their own. By default all share theirs."""
+
+    target_apart: bool = False
+    sources_apart: bool = False
+
+    @classmethod
+    def by_domain(cls, data: TrainingData) -> Self:
+        """As far as the rows allow. Many sources have a few rows each in a batch, and then count as one."""
+        sizes = data.schema.source_sizes
+        fewest = min(sizes) if data.batch_size is None else min(*sizes, data.batch_size // len(sizes))
+        target_apart = data.schema.target_size >= FEWEST_MEASURED
+        return cls(target_apart, target_apart and fewest >= FEWEST_MEASURED)
+
+    def sizes(self, by_source: list[int], n_target: int | None) -> list[int]:
+        """The rows in each pass, given each source's and the target's; ``None`` if the step has no target rows."""
+        sizes = [*(by_source if self.sources_apart else [sum(by_source)]), *([] if n_target is None else [n_target])]
+        return sizes if self.target_apart else [sum(sizes)]
 
 
 def batch_norm_layers(encoder: nn.Module) -> list[Any]:
@@ -79,14 +101,15 @@ class DomainStatistics(nn.Module):
 
         return self._normalising(normalise)
 
-    def measure_all(self, encoder: nn.Module, data: TrainingData, by_domain: bool, with_target: bool) -> None:
-        """Each domain by itself, unless it is too small for that; or all that were trained on, together."""
-        if not by_domain:
+    def measure_all(self, encoder: nn.Module, data: TrainingData, pooling: Pooling, with_target: bool) -> None:
+        """``with_target`` says whether the target's rows count where it has no statistics of its own."""
+        sources = [[rows] for rows in data.sources] if pooling.sources_apart else [data.sources]
+        if not pooling.target_apart:
             pooled = [*data.sources, data.target] if with_target else data.sources
             self.measure(encoder, list(range(len(self.means))), pooled, data)
             return
-        for rows in (*data.sources, data.target):
-            self.measure(encoder, [rows.domain], [rows, *(data.sources if len(rows) < FEWEST_MEASURED else [])], data)
+        for parts in filter(None, [*sources, [data.target]]):
+            self.measure(encoder, [rows.domain for rows in parts], parts, data)
 
     def measure(self, encoder: nn.Module, domains: list[int], parts: list[PreparedRows], data: TrainingData) -> None:
         """Give ``domains`` the statistics of the rows of ``parts``. The layers' own buffers then get the target's.

@@ -54,7 +54,7 @@ class Encoder(nn.ModuleList):
         if is_series and len(shape) != 2:
             raise InputError(
                 f"backbone=cnn1d needs windows of shape (channels, steps), but these rows have {shape}. "
-                "Give an array of shape (windows, channels, steps), or a log with data.window."
+                "Give an array of shape (windows, channels, steps) or a log, and read it with backbone=cnn1d too."
             )
         if given is not None:
             return cls([OwnEncoder(fresh_module(given), shape_as_given(schema), dtype, frozen)])

@@ -32,6 +32,7 @@ from lightning_da.methods.network.batch_norm import (
     FROZEN,
     SHARED,
     DomainStatistics,
+    Pooling,
     batch_norm_layers,
 )
 from lightning_da.methods.network.dropout import global_dropout
@@ -132,6 +133,7 @@ class Network(Stepped):
     encoder_lr: float | None = None
     series_augmentation: float | None = None
     _given_encoder: tuple[EncoderLike | Described, ...] = ()
+    _pooling = Pooling()
     _flat_summary: SourceSummary | None = None
 
     def __init__(
@@ -254,10 +256,6 @@ class Network(Stepped):
         return getattr(self, "statistics", None)
 
     @property
-    def _by_domain(self) -> bool:
-        return self.batch_norm != SHARED and self._statistics is not None and self.adapts
-
-    @property
     def matching(self) -> Matching:
         """The copies of ``metric``."""
         name = self._named_by_option.get("metric_weight")
@@ -359,12 +357,14 @@ class Network(Stepped):
     def settle(self, data: TrainingData) -> None:
         """Measure the batch-norm statistics for prediction, on rows that are not augmented."""
         if self.is_unsettled and self._statistics is not None:
-            self._statistics.measure_all(self.encoder, data, self._by_domain, with_target=self.adapts)
+            self._statistics.measure_all(self.encoder, data, self._pooling, with_target=self.adapts)
         self.is_unsettled = False
 
     def attach(self, data: TrainingData) -> None:
         super().attach(data)
         self._has_source = bool(data.sources)
+        by_domain = self._statistics is not None and self.batch_norm != SHARED and self.adapts
+        self._pooling = Pooling.by_domain(data) if by_domain else Pooling()
         for network in self.networks:
             network.freeze_unused()
 
@@ -420,12 +420,12 @@ class Network(Stepped):
         return self._statistics is not None or self.own_encoder is not None
 
     def _joint_activations(self, sides: dict[int, Tensor], domains: Tensor | None = None) -> dict[int, list[Tensor]]:
-        """:meth:`activations` by side. Answered rows are normalised with the target's, and each source by itself."""
+        """:meth:`activations` by side. Answered rows are normalised with the target's."""
         parts = [self._augmented(rows.to(self.dtype), side) for side, rows in sides.items()]
         sizes = [sum(map(len, parts))]
-        if self._by_domain and 0 in sides:
+        if 0 in sides:
             sources = [len(sides[0])] if domains is None else domains.bincount(minlength=self.schema.n_sources).tolist()
-            sizes = [*sources, sizes[0] - len(sides[0])] if len(sides) > 1 else sources
+            sizes = self._pooling.sizes(sources, sizes[0] - len(sides[0]) if len(sides) > 1 else None)
         key = (self.schema.seed, self.global_step, 0, min(sides), 2)
         encoded = encode_in_passes(self.encoder, self._statistics, parts, sizes, key, self.group)
         return {side: self._layer_outputs(rows, side) for side, rows in zip(sides, encoded, strict=True)}
@@ -446,7 +446,7 @@ class Network(Stepped):
 
     def objective(self, batch: Batch) -> dict[str, Tensor]:
         rows, answered = {0: batch.source}, self.answered_batch()
-        if len(self.adaptation) or (answered is not None and self._by_domain):
+        if len(self.adaptation) or (answered is not None and self._pooling.target_apart):
             rows[1] = batch.target
         if answered is not None:
             rows[2] = answered[0]
