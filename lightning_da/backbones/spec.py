@@ -90,6 +90,14 @@ class Backbone:
         return {"parts": parts, "finetune": self.finetune}
 
 
+def check_no_module(backbone: object) -> None:
+    if callable(backbone):
+        raise InputError(
+            "backbone names one of the package's networks. A module of your own is the encoder of a model such as "
+            "dwmd: give it as model.encoder=MODULE."
+        )
+
+
 def takes_series(config: str | Mapping[str, Any]) -> bool:
     """Whether this backbone's rows are windows of shape (channels, steps)."""
     names = (config.get("features"), config.get("library")) if isinstance(config, Mapping) else (config,)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lightning_da.backbones.spec import check_no_module
 from lightning_da.estimators.presets import Preset, job_defaults
 from lightning_da.estimators.recipe import Recipe
 
@@ -28,6 +29,7 @@ _COLUMN_OR_VALUES = ("label", "id", "groups", "weights", "domain")
 
 def job_config(recipe: Recipe, chosen: Preset, data: Mapping[str, Any]) -> tuple[dict[str, str | None], dict[str, Any]]:
     """The ``choices`` and the ``config`` of results.json. ``data`` are the arguments of :class:`Files`."""
+    check_no_module(data.get("backbone"))
     choices, config = job_defaults(chosen, data.get("backbone", "none"))
     if not isinstance(recipe.model, dict):
         choices["model"] = type(recipe.model).__name__.removesuffix("Module").lower()

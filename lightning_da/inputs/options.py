@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import torch
 
+from lightning_da.backbones.spec import check_no_module
 from lightning_da.core.errors import InputError, check_choice, check_integer, suggestion
 from lightning_da.core.schema import CLASSIFICATION, SHIFTS, TASKS, UNKNOWN
 from lightning_da.inputs.columns import ColumnIndex, listed
@@ -63,6 +64,7 @@ class DataOptions:
         check_choice("data.shift", self.shift, SHIFTS)
         check_choice("data.spellings", self.spellings, SPELLINGS)
         check_choice("data.rules", self.rules, RULES)
+        check_no_module(self.backbone)
         if self.rules == NUMBERS_ONLY and self.names_types:
             raise InputError("With data.rules=1 every feature is a number. Leave that out to give columns a type.")
         if self.rules == NUMBERS_ONLY:  # under these rules nothing is automatic
