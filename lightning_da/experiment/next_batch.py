@@ -29,10 +29,12 @@ from lightning_da.experiment.run_files import digest_of
 from lightning_da.experiment.settings import completed
 from lightning_da.experiment.spec import REFIT_OBJECTIVES
 from lightning_da.experiment.transfer import TaskRunner
+from lightning_da.inputs.columns import listed
 from lightning_da.inputs.contents import Request
+from lightning_da.inputs.feature_owners import feature_owners
 from lightning_da.inputs.labels import merged_spellings
 from lightning_da.inputs.readers.formats import check_exists
-from lightning_da.inputs.rows import count_gaps
+from lightning_da.inputs.rows import blocks, count_gaps, is_matrix, is_wild
 from lightning_da.inputs.series.moved_channels import channel_statistics
 from lightning_da.methods.base import Method
 from lightning_da.methods.network.own_encoder import EncoderLike
@@ -112,6 +114,11 @@ class NextBatch(TaskSet):
         gaps = 0 if new.windows else count_gaps(new.rows.rows)  # type: ignore[arg-type]
         filled = [f"{self.path.name}: missing values ({gaps}) were filled as before."] if gaps else []
         self._notes = [*new.notes, *filled]
+        if new.domains is not None and (own := int((new.domains.names != "target").sum())):
+            self._notes.append(
+                f"{self.path.name}: {own:,} rows are of a source domain, and count as new rows here. "
+                "Adapt to one batch at a time, in a file of its own."
+            )
         domain = Domain(name, new.rows.rows, labels, new.ids, schema.columns).with_paths(new.paths)
         domain.windows, domain.scored = new.windows, new.scored
         if pipeline.series is not None:
@@ -188,6 +195,16 @@ class AdaptRunner(TaskRunner[TaskData]):
 
     def fit(self, task: Task, data: TaskData) -> Fitted:
         return _adapted(self.new_model(), data)
+
+    def notes(self, result: Result, data: TaskData) -> list[str]:
+        pipeline, rows = data.training.pipeline, data.training.target.rows
+        if (limits := pipeline.limits(TARGET)) is None or not is_matrix(rows):
+            return super().notes(result, data)
+        counts = sum((is_wild(block, limits).sum(0) for block in blocks(rows)), np.zeros(rows.shape[1], int))
+        counts[list(pipeline.repairs.left_out)] = 0
+        names = listed(owner.column for owner, count in zip(feature_owners(pipeline), counts, strict=True) if count)
+        note = f"Cells far from the rest of their column ({counts.sum():,}) are taken as gaps, in {names}. Check them."
+        return [*super().notes(result, data), *([note] if names else [])]
 
     def shifts(self, data: TaskData) -> ShiftedColumns:
         """Against the rows that the old model was adapted to."""

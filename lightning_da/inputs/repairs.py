@@ -64,7 +64,7 @@ class Repairs:
 
     def left_out_columns(self, owners: list[Owner]) -> dict[str, str]:
         """Likewise."""
-        why = "is empty, stuck or far out of range in nearly all rows. It is left out, and estimated from the others."
+        why = "is empty, stuck or far out of range in nearly all rows, so it is left out."
         return {owners[feature].column: f'"{owners[feature].column}" {why}' for feature in self.left_out}
 
     def rewritten(self, values: np.ndarray, earlier: "Repairs") -> np.ndarray:

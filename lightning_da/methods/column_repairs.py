@@ -32,7 +32,7 @@ _OTHER_SCALE = 8.0
 """A ratio of two deviations that is a change of unit, however many other columns have moved."""
 _LEAST_ERROR = 0.05
 """Of a mean, in deviations. Large samples differ by more than chance even where the unit is all that changed."""
-_RIDGE = 0.01
+_RIDGE, _MOST_REGRESSORS = 0.01, 512
 
 
 class _Sample(NamedTuple):
@@ -65,7 +65,8 @@ def find_repairs(model: Method, records: Records, rows: Any, stand_ins: Tensor, 
     moved = {each["column"]: each["size"] for each in records.target.moved(rows, pipeline)}
     has_own_columns = model.schema.columns is not None or width < NARROW
     may_convert = has_own_columns and shift != POPULATION
-    are_few = columns.few_have_moved([moved.get(name, 0) for name in {owner.column for owner in owners}])
+    names = {owner.column for owner in owners}
+    are_few = columns.few_have_moved([moved.get(name, 0) for name in names])
     is_rescaled = (wild.mean(0) > _MANY_WILD).sum() > max(1, columns.FEW_COLUMNS * width)
 
     now = Profile.of(sample := tamed(sample, fit_limits([sample], 1, None)[0]))
@@ -88,6 +89,8 @@ def find_repairs(model: Method, records: Records, rows: Any, stand_ins: Tensor, 
             units[feature] = unit.then(change)
         elif is_dead or (wild[:, feature] | np.isnan(sample[:, feature])).mean() >= columns.LOST:
             left_out[feature] = usual.median().item()
+    if len(left_out) == len(names):  # then the rows are copies of one, and nothing is left to go by
+        left_out = {}
     units = {feature: unit for feature, unit in units.items() if not np.allclose(unit, Unit())}
     flags = {feature + 1 for feature, owner in enumerate(owners) if owner.number and owner.number.flag}
     left_out |= {feature + 1: 0.0 for feature in left_out if feature + 1 in flags}
@@ -142,11 +145,11 @@ def _errors(reference: _Sample, seen: _Sample, unit: Unit) -> float:
 
 
 def _regression(rows: Tensor, left_out: list[int]) -> list[list[float]]:
-    """Ridge regression of those features on the others, with the intercepts last.
+    """Ridge regression of those features on the others, with the intercepts last; none for wide rows.
 
     A linear model then predicts as if it had been fitted without them.
     """
-    if not left_out:
+    if not left_out or rows.shape[1] > _MOST_REGRESSORS:
         return []
     mean, deviation = rows.double().mean(0), rows.double().std(0)
     unit = torch.where(deviation > 1e-6 * mean.abs(), 1 / deviation, 0).nan_to_num(posinf=0)

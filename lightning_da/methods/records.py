@@ -77,6 +77,8 @@ def summarise(data: TrainingData) -> SourceSummary:
     labels = schema.outcome.from_mean(class_sums(sample.labels[:, None].float(), pool, len(sizes))[:, 0] / sizes)
 
     residuals, freedom = rows - means[pool], max(1, len(rows) - len(sizes)) ** 0.5
+    if schema.is_regression:
+        residuals = torch.column_stack([residuals, sample.labels.float() - labels[pool]])
     squares = class_sums(residuals.square().sum(1, keepdim=True), pool, len(sizes))[:, 0]
     spreads = (squares / (sizes - 1).clamp(min=1)).sqrt()
     residuals /= spreads[pool, None].clamp(min=1e-30)

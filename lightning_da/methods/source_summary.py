@@ -23,7 +23,8 @@ class SourceSummary(NamedTuple):
     labels: Tensor
     """Each pool's class index, or its mean value."""
     factors: Tensor
-    """The covariance within the pools is ``factors.T @ factors`` plus the squares of ``rest``."""
+    """The covariance within the pools is ``factors.T @ factors`` plus the squares of ``rest``. For values, the
+    label is their last column."""
     rest: Tensor
     clustering: float
     """How far the classes are clusters."""
@@ -41,4 +42,5 @@ class SourceSummary(NamedTuple):
         noise -= (class_sums(noise, pools, len(counts)) / counts[:, None])[pools]
         if self.spreads is not None:
             noise *= self.spreads[pools, None]
-        return noise + self.means[pools], self.labels[pools]
+        width, labels = self.means.shape[1], self.labels[pools]
+        return noise[:, :width] + self.means[pools], labels + noise[:, width] if noise.shape[1] > width else labels

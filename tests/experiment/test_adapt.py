@@ -12,7 +12,9 @@ from lightning_da import AutoModule, PairedDataModule, load_model, predict_file
 from lightning_da.cli.adapt import main
 from lightning_da.cli.report import main as report
 from tests.methods.problems import clusters, score
+from tests.pages import blocks, quickly, run_line, run_page
 from tests.released.frozen import FROZEN
+from tests.storage.test_row_domains import batches
 
 FILES = ("data=files", "data.source=lab.csv", "data.target=may.csv")
 
@@ -100,3 +102,32 @@ def test_a_checkpoint_can_do_without_source_rows(cli, model):
         ]
         assert (torch.cdist(features.double(), torch.cat(stored).double()).min() < 1e-3) == keeps
         assert score(loaded, source, source["label"].astype(type(loaded.predict(source).labels[0])), "source") > 90
+
+
+def test_the_page():
+    table = batches({"b1": 0, "b2": 0, "b3": 4})[0].assign(width=lambda own: own["length"][::-1].to_numpy())
+    table["label"] = np.array(["ash", "birch"])[table["label"]]
+    table.to_csv("batches.csv", index=False)
+    lab, field = (table[table["batch"] == name].drop(columns="batch") for name in ("b1", "b2"))
+    for name, rows in {"lab": lab, "field": field, "next_month": field.assign(mass=field["mass"] * 1000)}.items():
+        rows.assign(price=rows["price"].mask((rows.index == 1) & (name == "next_month"), 1e9)).to_csv(
+            f"{name}.csv", index=False
+        )
+    run_line("python -m lightning_da data=files data.source=lab.csv data.target=field.csv output_dir=run", quickly)
+
+    def answering(module, arguments):
+        if "data.answers=to_label.csv" in arguments:
+            asked = pd.read_csv(next(Path("run2").glob("*/to_label.csv")))[:10]
+            asked.assign(label=field["label"].to_numpy()[asked["id"]]).to_csv("to_label.csv", index=False)
+        return [*arguments, *["logger.plots=false", "trainer.accelerator=cpu"] * (module != "predict")]
+
+    made = run_page("next-batch.md", adjust=answering)
+    results = Path("run2/results.json").read_text()
+    (sentence,) = (code.strip() for language, code in blocks("next-batch.md") if language == "text")
+    assert sentence == made["adapted"].reasons[0]
+    assert json.dumps(sentence) in results
+    assert 'are taken as gaps, in \\"price\\"' in results
+    assert json.loads(Path("run3/results.json").read_text())["runs"][0]["answers"] == 10
+    assert np.mean(made["by_column"].labels == table["label"]) > 0.95
+    np.testing.assert_array_equal(made["by_column"].labels, made["by_names"].labels)
+    np.testing.assert_allclose(pd.read_csv("corrected.csv")["mass"], made["corrected"]["mass"], rtol=1e-6)
