@@ -54,22 +54,23 @@ def composed(root: Path, pair: list[str], overrides: str, seed: int) -> tuple[An
     return hydra.utils.instantiate(config.model), hydra.utils.instantiate(config.data).datamodule(seed=seed)
 
 
-def scores(root: Path, folder: Path, overrides: str, seeds: tuple[int, ...], tasks: int = 2) -> np.ndarray:
-    """The target accuracies, of shape (sets, tasks, seeds)."""
+def scores(root: Path, folder: Path, overrides: str, seed: int, tasks: int = 2) -> np.ndarray:
+    """The target accuracies, of shape (sets, tasks)."""
 
-    def measure(pair: list[str], seed: int) -> float:
+    def measure(pair: list[str]) -> float:
         model, data = composed(root, pair, overrides, seed)
         return accuracy(model.fit(data.without_target_labels()), data)
 
-    def score(pair: list[str], seed: int) -> float:
-        return kept(folder, f"{overrides} {pair[0]} {seed}", partial(measure, pair, seed))
+    def score(pair: list[str]) -> float:
+        return kept(folder, f"{overrides} {pair[0]} {seed}", partial(measure, pair))
 
     index = json.loads((root / "index.json").read_text())
-    return np.array([[[score(pair, seed) for seed in seeds] for pair in index[name]["pairs"][:tasks]] for name in SETS])
+    return np.array([[score(pair) for pair in index[name]["pairs"][:tasks]] for name in SETS])
 
 
 def accuracy_table(root: Path, folder: Path) -> str:
-    found = {name: scores(root, folder, method.overrides, SEEDS).mean(1) for name, method in METHODS.items()}
+    by_seed = [[scores(root, folder, method.overrides, seed).mean(1) for method in METHODS.values()] for seed in SEEDS]
+    found = dict(zip(METHODS, np.stack(by_seed, axis=2), strict=True))
     rows: list[list[object]] = [[name, *(own[at].mean() for own in found.values())] for at, name in enumerate(SETS)]
     rows.append(["Mean of the first five", *(own[:5].mean() for own in found.values())])
     rows.append(["**Mean of all six**", *(f"**{own.mean():.1f}**" for own in found.values())])
@@ -82,7 +83,7 @@ def tuning_table(root: Path, folder: Path) -> str:
     rows = []
     for name, (overrides, option, grid) in METHODS.items():
         by_set = np.array(
-            [scores(root, folder, f"{overrides} {option}={value}", (TUNING_SEED,), 1).mean((1, 2)) for value in grid]
+            [scores(root, folder, f"{overrides} {option}={value}", TUNING_SEED, 1).mean(1) for value in grid]
         )
         chosen = (by_set.sum(1, keepdims=True) - by_set).argmax(0)
         cells = (f"{own.mean():.1f} at {value:g}" for value, own in zip(grid, by_set, strict=True))
