@@ -20,7 +20,7 @@ from suite.kept import kept
 from torch import nn
 
 import lightning_da as da
-from lightning_da.backbones.cnn1d import CNN1D
+from lightning_da.backbones.cnn1d import CNN1D, augment_series
 
 SETS = ("hapt", "watch", "ecg_beats", "pebble", "chest_accel", "spoken_digits")
 SEEDS, TUNING_SEED = (0, 1, 2), 3
@@ -92,28 +92,38 @@ def tuning_table(root: Path, folder: Path) -> str:
 
 
 def step_table(root: Path, folder: Path, steps: int = 300) -> str:
-    """Whole fits, against a loop that passes both domains through the same layers with no term or augmentation."""
+    """Whole fits, against loops that pass both domains through the same layers."""
     model, data = composed(root, ["hapt/subject12.npz", "hapt/subject16.npz"], "model=dwmd", 0)
     source, target, labels = data.sources[0].all(), data.target.all(), data.source_labels[0]
 
-    def bare() -> None:
-        encoder = CNN1D(*source.shape[1:])
-        top = nn.Sequential(nn.Linear(encoder.output.num_features, 256), nn.Sigmoid(), nn.Dropout(), nn.Linear(256, 6))
-        optimizer = torch.optim.Adam([*encoder.parameters(), *top.parameters()])
-        for _ in range(steps):
+    def loop(adapts: bool) -> None:
+        encoder, metric = CNN1D(*source.shape[1:]), da.metrics.DWMD()
+        body = nn.Sequential(encoder, nn.Linear(encoder.output.num_features, 256), nn.Sigmoid())
+        head = nn.Sequential(nn.Dropout(), nn.Linear(256, data.schema.n_classes))
+        optimizer = torch.optim.Adam([*body.parameters(), *head.parameters()])
+        for step in range(steps):
             first, second = torch.randint(len(source), (32,)), torch.randint(len(target), (32,))
+            hidden = [body(augment_series(rows, adapts, (step,))) for rows in (source[first], target[second])]
+            loss = nn.functional.cross_entropy(head(torch.cat(hidden))[:32], labels[first])
             optimizer.zero_grad()
-            logits = top(torch.cat([encoder(source[first]), encoder(target[second])]))
-            nn.functional.cross_entropy(logits[:32], labels[first]).backward()
+            (loss + metric.default_weight * metric(*hidden) if adapts else loss).backward()
             optimizer.step()
 
     def new() -> Any:
         return type(model)(**model.settings())
 
-    times = interleaved(bare, lambda: new().fit(data, steps), lambda: fit(new(), data, steps), repeats=3)
-    names = ("A bare torch loop", "DWMD, in `lightning_da.fit` and the estimators", "DWMD, under a Lightning Trainer")
-    rows = ([name, 1e3 * own / steps, f"{own / times[0]:.2f}"] for name, own in zip(names, times, strict=True))
-    return markdown_table(["Training", "Milliseconds a step", "Over the bare loop"], rows)
+    contenders = {
+        "A bare torch loop, without DWMD or augmentation": partial(loop, adapts=False),
+        "The same loop with both": partial(loop, adapts=True),
+        "This package, in `lightning_da.fit` and the estimators": lambda: new().fit(data, steps),
+        "This package, under a Lightning Trainer as in the command": lambda: fit(new(), data, steps),
+    }
+    times = interleaved(*contenders.values(), repeats=3)
+    rows = (
+        [name, 1e3 * own / steps, f"{own / times[0]:.2f}", f"{own / times[1]:.2f}"]
+        for name, own in zip(contenders, times, strict=True)
+    )
+    return markdown_table(["Training", "Milliseconds a step", "Over the first", "Over the second"], rows)
 
 
 TABLES = {"accuracy": accuracy_table, "tuning": tuning_table, "step": step_table}
