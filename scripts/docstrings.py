@@ -1,5 +1,6 @@
 """A Griffe extension, which prepares the package's docstrings for the API reference."""
 
+import importlib
 import re
 from typing import Any
 
@@ -18,7 +19,8 @@ class Docstrings(griffe.Extension):
         """A default that is a named constant is shown by its value."""
         for parameter in func.parameters:
             if isinstance(parameter.default, griffe.ExprName) and parameter.default.name.isupper():
-                parameter.default = repr(griffe.dynamic_import(parameter.default.canonical_path))
+                constants = vars(importlib.import_module(func.module.path))
+                parameter.default = repr(constants[parameter.default.name])
 
     def on_class(self, *, cls: griffe.Class, **_: Any) -> None:
         """Models and estimators take their docstrings from a base on import, which their source does not show."""
