@@ -91,7 +91,9 @@ class DomainStatistics(nn.Module):
 
     def of_the_batch(self, group: Group, counts: bool) -> Replacing:
         """Within it, the encoder normalises as :func:`global_batch_norm` does."""
-        return self._normalising(lambda rows, _, *affine: global_batch_norm(rows, *affine, group, counts))
+        return self._normalising(
+            lambda rows, _, weight, bias, eps: global_batch_norm(rows, weight, bias, eps, group, counts)
+        )
 
     def of_domain(self, domain: int) -> Replacing:
         """Within it, the encoder uses that domain's stored statistics."""
