@@ -18,7 +18,7 @@ from suite.tasks import FilePair
 
 _UNADAPTED = {"auto": ("auto", {"adapt": False}), "network": ("source_only", {}), "dsf": ("dsf", {})}
 _SMALL_BATCHES = [(64, 43, 12, 30, 12, 0), (28, 40, 20, 46, 63, 0), (30, 30, 40, 33, 143, 18)]
-"""The sizes of the classes in three small batches of the gas data, the fourth, fifth and eighth."""
+"""Skewed sizes of the six classes, as later batches of the gas data have them."""
 _BREAKAGES: dict[str, Callable[[pd.Series], pd.Series]] = {
     "Times 1,000": lambda column: column * 1000,
     "Divided by 1,000": lambda column: column / 1000,

@@ -28,8 +28,8 @@ from lightning_da.methods.self_training.clusters import NARROW
 _ROWS, _CELLS = 5000, 2**22
 _LEVELS = np.linspace(0.05, 0.95, 19)
 _MANY_WILD = 0.1
-_OTHER_SCALE = 8.0
-"""A ratio of two deviations that is a change of unit, however many other columns have moved."""
+_FAR = 8.0
+"""A ratio of two deviations, or a gap between two means in deviations."""
 _LEAST_ERROR = 0.05
 """Of a mean, in deviations. Large samples differ by more than chance even where the unit is all that changed."""
 _RIDGE, _MOST_REGRESSORS = 0.01, 512
@@ -62,40 +62,49 @@ def find_repairs(model: Method, records: Records, rows: Any, stand_ins: Tensor, 
     sample = np.asarray(rows[:: 1 + len(rows) // min(_ROWS, _CELLS // rows.shape[1])][:, :width], np.float64)
     owners, limits = feature_owners(pipeline)[:width], pipeline.limits(TARGET)
     wild = np.zeros_like(sample, bool) if limits is None else is_wild(sample, limits[:, :width])
-    moved = {each["column"]: each["size"] for each in records.target.moved(rows, pipeline)}
-    has_own_columns = model.schema.columns is not None or width < NARROW
-    may_convert = has_own_columns and shift != POPULATION
-    names = {owner.column for owner in owners}
-    are_few = columns.few_have_moved([moved.get(name, 0) for name in names])
     is_rescaled = (wild.mean(0) > _MANY_WILD).sum() > max(1, columns.FEW_COLUMNS * width)
+    sizes = dict.fromkeys((owner.column for owner in owners), 0.0)
+    sizes |= {each["column"]: each["size"] for each in records.target.moved(rows, pipeline)}
+    are_few = columns.few_have_moved(list(sizes.values()))
+    has_own_columns = model.schema.columns is not None or width < NARROW  # unlike an embedding's, which move together
 
     now = Profile.of(sample := tamed(sample, fit_limits([sample], 1, None)[0]))
     units, left_out = dict(earlier.units), {}
     for feature, owner in enumerate(owners):
-        has_many_wild, size = wild[:, feature].mean() > _MANY_WILD, moved.get(owner.column, 0)
-        if owner.number is None or not (has_many_wild or (has_own_columns and size) or feature in earlier.left_out):
+        has_many_wild, size = wild[:, feature].mean() > _MANY_WILD, sizes[owner.column] * (has_own_columns or are_few)
+        if owner.number is None or not (has_many_wild or size or feature in earlier.left_out):
             continue
         references, unit = _references(model, records, feature), earlier.unit(feature)
         cells, seen = torch.from_numpy(unit.convert(sample[:, feature])), _Sample.of(now, feature, unit)
         filled, usual = cells[~cells.isnan()], references[0].values
         is_dead = len(filled) <= (1 - columns.LOST) * len(cells) or columns.stuck_share(usual, filled) >= columns.LOST
-        spreads = sorted([seen.values.std().item(), references[-1].values.std().item()])
-        is_gross = has_many_wild or (may_convert and spreads[1] > _OTHER_SCALE * spreads[0])
+        is_suspect = _is_far(references[-1], seen) or (has_own_columns and are_few and size > columns.MOVED)
         change = None
-        if not is_dead and spreads[0] > 0 and (is_gross or (may_convert and are_few and size > columns.MOVED)):
+        if not is_dead and (has_many_wild or (is_suspect and shift != POPULATION)):
             is_measured = len(filled.unique()) > MOST_CODES
-            change = _change(references, seen, owner, is_measured, has_many_wild and is_rescaled)
+            change = _change(references, seen, owner, is_measured, any_shape=has_many_wild and is_rescaled)
         if change is not None:
             units[feature] = unit.then(change)
         elif is_dead or (wild[:, feature] | np.isnan(sample[:, feature])).mean() >= columns.LOST:
             left_out[feature] = usual.median().item()
-    if len(left_out) == len(names):  # then the rows are copies of one, and nothing is left to go by
-        left_out = {}
+    is_anything_left = len(left_out) < len(sizes)
+    return _with_flags(units, left_out if is_anything_left else {}, owners, stand_ins)
+
+
+def _with_flags(units: dict[int, Unit], left_out: dict[int, float], owners: list[Owner], stand_ins: Tensor) -> Repairs:
+    """The feature that marks a column's gaps follows that column."""
     units = {feature: unit for feature, unit in units.items() if not np.allclose(unit, Unit())}
-    flags = {feature + 1 for feature, owner in enumerate(owners) if owner.number and owner.number.flag}
-    left_out |= {feature + 1: 0.0 for feature in left_out if feature + 1 in flags}
-    converted_flags = [feature + 1 for feature in units if feature + 1 in flags]
-    return Repairs(units, left_out, _regression(stand_ins, list(left_out)), converted_flags)
+    flagged = {feature for feature, owner in enumerate(owners) if owner.number and owner.number.flag}
+    left_out = left_out | {feature + 1: 0.0 for feature in left_out if feature in flagged}
+    flags = [feature + 1 for feature in units if feature in flagged]
+    return Repairs(units, left_out, _regression(stand_ins, list(left_out)), flags)
+
+
+def _is_far(reference: _Sample, seen: _Sample) -> bool:
+    """Whether no population moves so far, however many other columns have moved."""
+    (deviation, mean), (new_deviation, new_mean) = (torch.std_mean(each.values) for each in (reference, seen))
+    ratio = (new_deviation / deviation).log().abs().exp()
+    return bool(ratio > _FAR or (new_mean - mean).abs() > _FAR * deviation)
 
 
 def _references(model: Method, records: Records, feature: int) -> list[_Sample]:
@@ -114,7 +123,7 @@ def _references(model: Method, records: Records, feature: int) -> list[_Sample]:
 def _change(references: list[_Sample], seen: _Sample, owner: Owner, is_measured: bool, any_shape: bool) -> Unit | None:
     """The conversion that brings ``seen`` to one of the ``references``: a known unit, or else that of the moments."""
     matched = []
-    for reference in references:
+    for reference in (each for each in references if each.values.std() > 0 < seen.values.std()):
         found, error = Conversion.of(reference.values, seen.values), (1 / reference.size + 1 / seen.size) ** 0.5
         if found is not None and not found.is_other_unit:
             return None

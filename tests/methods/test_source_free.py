@@ -169,3 +169,13 @@ def test_the_summary_has_the_sources_moments_and_none_of_its_rows():
     assert labels.float().mean() == pytest.approx(np.mean(VALUES > 100))
     np.testing.assert_allclose(drawn.mean(0), rows.mean(0), atol=1e-4)
     np.testing.assert_allclose(drawn.T.cov(), rows.T.cov(), atol=0.15)
+
+
+@pytest.mark.parametrize("width", [3, 80])
+def test_narrow_and_wide_arrays_are_repaired_too(width):
+    source, first, later = np.random.default_rng(0).normal(20, 2, (3, 200, width))
+    old = da.DomainAdaptationRegressor(model_params={"learner": "ridge"}).fit(source, source[:, 0], first).model_
+    for changed in (np.column_stack([later[:, 0] * 1.8 + 32, later[:, 1:]]), later * 1000):
+        np.testing.assert_allclose(old.adapted(changed).predict(changed).values, old.predict(later).values, rtol=1e-4)
+    copies = later[[0] * 60]
+    np.testing.assert_array_equal(old.adapted(copies).predict(copies).values, old.predict(copies).values)

@@ -31,6 +31,7 @@ from lightning_da.methods.chunks import evaluating
 from lightning_da.methods.heads.base import Inference
 from lightning_da.methods.heads.interval import Interval
 from lightning_da.methods.self_training.labelled_rows import LabelledRows
+from lightning_da.methods.self_training.teacher import FEWEST_ROWS
 
 NO_ADAPTATION = "no_adaptation"
 _PREDICTORS: dict[str, type[Learner | LabelledRows | Linear]] = {
@@ -158,7 +159,8 @@ class Auto(Method):
     @torch.no_grad()
     def adapt_source_free(self, data: TrainingData) -> list[str]:
         assert self.records is not None
-        summary, has_moved = self.records.source, bool(self.records.target.moved(data.target.rows, data.pipeline))
+        summary, last = self.records.source, self.records.target
+        has_moved = last.size < FEWEST_ROWS or bool(last.moved(data.target.rows, data.pipeline))
         problem = dataclasses.replace(self._problem(data), adapt=True, summary=summary, has_moved=has_moved)
         self._adopt(solve_without_source(problem, self.stages, getattr(self.heads, "interval", None)))
         return self.reasons

@@ -29,7 +29,7 @@ class Problem:
     summary: SourceSummary | None = None
     """Given when a fitted model adapts without its source. The source rows of ``data`` are then drawn from it."""
     has_moved: bool = True
-    """Then, whether the target differs from the one that the model had."""
+    """Then, whether the target may differ from the one that the model had."""
 
     @property
     def seed(self) -> int:

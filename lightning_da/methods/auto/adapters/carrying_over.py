@@ -54,6 +54,8 @@ def take_up_the_learner(problem: Problem, current: Candidate) -> Candidate:
     If self-training has replaced that learner with labels for another target, it is fitted again, to the stand-ins.
     """
     stages, rows = current.stages, current.rows
+    current = current.noting("Rows drawn from the model's summary stand in for the source.")
+    current = current.left_alone("nothing in the new rows speaks for a change")
     if isinstance(stages.predictor, LabelledRows):
         unmoved = Stages(stages.predictor, stages.scale)
         again = current.replace(stages=unmoved, rows=Rows.read(problem).aligned(unmoved))
