@@ -131,7 +131,8 @@ def _are_files(answers: Any) -> bool:
 
 def check_names(options: Mapping[str, Any], function: Callable[..., Result], *kinds: type[Files]) -> None:
     """Refuse the ``options`` that neither ``function`` nor its data takes."""
-    known = [name for each in (function, Files, *kinds) for name in inspect.signature(each).parameters]
+    takers: list[Callable[..., object]] = [function, Files, *kinds]
+    known = [name for each in takers for name in inspect.signature(each).parameters]
     known = [name for name in known if name != "options"]
     for name in options:
         if name not in known:

@@ -38,14 +38,18 @@ def source_score(data: TrainingData, signs: SourceSigns | None) -> tuple[SourceS
         warnings = _mixed_up(counts, outcome.names)
     else:
         value, reference, warnings = measure.error(predicted, labels), outcome.scale * signs.reference**0.5, []
+    own, other = map(measure.write_estimated, (value, reference))
+    remedy = "" if signs.was_trained_on else " If it has never seen them, set data.trained_on_source=false."
     if signs.flatters:
-        own, other = map(measure.write_estimated, (value, reference))
-        known = "are" if signs.was_trained_on else "seem to be"
-        remedy = "" if signs.was_trained_on else " If it has never seen them, set data.trained_on_source=false."
         warnings.append(
-            f"The source's rows {known} the model's own training rows, so its {measure.estimated} there, {own}, "
-            f"flatters it. A reference model gets {other} on rows that it has not seen, and the estimate "
-            f"starts from that.{remedy}"
+            f"The source's rows {'are' if signs.was_trained_on else 'seem to be'} the model's own training rows, so "
+            f"its {measure.estimated} there, {own}, flatters it. A reference model gets {other} on rows that it has "
+            f"not seen, and the estimate starts from that.{remedy}"
+        )
+    elif not signs.counts:
+        warnings.append(
+            f"The model's {measure.estimated} on the source is {own}, against a reference model's {other}. In case it "
+            f"has seen those rows, the estimate does not count on that lead.{remedy}"
         )
     return SourceScore(float(f"{value:.4g}"), signs.flatters), warnings
 

@@ -9,12 +9,12 @@ from lightning_da.data.training_data import TrainingData
 from lightning_da.witness.classes import AccuracySigns, ClassWitness
 from lightning_da.witness.values import ErrorSigns, ValueWitness
 
-_CANCELLED = 0.02
-"""In standard errors. A fit with an intercept leaves residuals that sum to 0, and others rarely come this close."""
+_CANCELLED, _NEARLY_CANCELLED = 0.03, 0.25
+"""In standard errors. A fit with an intercept leaves residuals that sum to 0, and boosting nearly does."""
 _SURE = 2.0
 """In standard errors."""
-_BETTER = 0.8
-"""The share of the witness's loss below which a model is suspected of knowing the rows."""
+_BETTER, _MEMORISED = 0.8, 0.25
+"""The shares of the witness's loss below which a model may know the rows, and below which it seems to."""
 
 
 class SourceSigns(NamedTuple):
@@ -35,17 +35,24 @@ class SourceSigns(NamedTuple):
     """What the user has said."""
 
     @property
+    def leads(self) -> bool:
+        """Whether the model is clearly better than the witness, as one would be that had seen the rows."""
+        is_better = self.loss < min(_BETTER * self.reference, self.reference - _SURE * self.standard_error)
+        return is_better and self.loss <= self.own_expectation
+
+    @property
     def flatters(self) -> bool:
         """Whether the model seems to have been fitted on these rows."""
         if self.was_trained_on is not None:
             return self.was_trained_on
-        leads = self.loss < min(_BETTER * self.reference, self.reference - _SURE * self.standard_error)
-        return self.imbalance < _CANCELLED or (leads and self.loss <= self.own_expectation)
+        is_telling = self.loss <= _MEMORISED * self.reference or self.imbalance < _NEARLY_CANCELLED
+        return self.imbalance < _CANCELLED or (self.leads and is_telling)
 
     @property
     def counts(self) -> bool:
-        """Whether the model's loss may stand for that on other rows. It is no better there than on its own."""
-        return not self.flatters or self.loss > self.reference
+        """Whether its loss may stand for that on other rows. A lead does only if the user vouches for it."""
+        is_in_doubt = self.flatters or (self.leads and self.was_trained_on is None)
+        return not is_in_doubt or self.loss > self.reference
 
     def for_error(self, signs: ErrorSigns) -> ErrorSigns:
         """With the model's own error in place of the witness's, which covers how far they differ on the source."""

@@ -109,6 +109,9 @@ def test_answers_correct_it_round_after_round_and_never_change_it(result, answer
     assert np.mean(later.model.predict(new).labels == new["outcome"]) > mine.score(new, new["outcome"]) + 0.15
     for unchanged in (later.baseline.predict(new), later.model.predict(new, "source"), result.model.predict(new)):
         assert unchanged.labels.tolist() == mine.predict(new).tolist()
+    mixed = later.model.predict(new, ["source", "target"] * 100).labels
+    assert mixed[::2].tolist() == mine.predict(new[::2]).tolist()
+    assert mixed[1::2].tolist() == later.model.predict(new[1::2]).labels.tolist()
     assert pickle.dumps(mine) == before
 
 
@@ -152,11 +155,14 @@ def test_a_model_that_knows_more_than_the_source_can_teach_gets_credit_for_it():
     def rule(rows):
         return (np.sin(9 * rows).prod(1) > 0).astype(int)
 
+    labels = rule(rows[:200]) ^ (np.arange(200) % 5 == 0)  # so that the rule is right four times in five
     doubted, believed = (
-        da.assess(rule, rows[:200], rows[200:], rule(rows[:200]), trained_on_source=said) for said in (None, False)
+        da.assess(rule, rows[:200], rows[200:], labels, trained_on_source=said) for said in (None, False)
     )
-    assert "trained_on_source=False" in doubted.warnings[0]
-    assert doubted.estimate.value < 60 < 90 < believed.estimate.value
+    assert "does not count on that lead. If it has never seen them, set trained_on_source=False" in doubted.warnings[0]
+    assert not doubted.source_score.flatters
+    assert doubted.estimate.value < 60
+    assert believed.estimate.value == pytest.approx(80, abs=5)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ from lightning_da.data.training_data import TrainingData
 from lightning_da.inputs.encoding.encoding import Encoded
 from lightning_da.inputs.encoding.words import Counts
 from lightning_da.inputs.later_files import LaterFile
+from lightning_da.inputs.row_domains import OWN, DomainChoice, RowDomains, positions_by_domain
 from lightning_da.inputs.rows import chunk_indices
 from lightning_da.methods.auto.adapters.answers import ANSWERS
 from lightning_da.methods.auto.auto import Auto
@@ -182,12 +183,12 @@ class Assessed(Auto):
             "Give model.predict the rows as your own model takes them."
         )
 
-    def predict(self, rows: Any, domain: str = "target", group: Group = None, *, level: float | None = None) -> Any:
+    def predict(self, rows: Any, domain: DomainChoice = OWN, group: Group = None, *, level: float | None = None) -> Any:
         """Your model's predictions, with what the answers taught.
 
         Args:
             rows: As your model takes them, or a file. Where stored predictions stood in for it, with those columns.
-            domain: Rows of a ``source`` are not corrected.
+            domain: As for the package's own models. Rows of a source are not corrected.
             group: Not used: every rank predicts every row.
             level: For values, as for :meth:`at_level`.
         """
@@ -195,8 +196,14 @@ class Assessed(Auto):
             return self.at_level(level).predict(rows, domain)
         if isinstance(rows, str | Path):
             new = LaterFile(self.pipeline, Path(rows).expanduser(), TARGET, str(self.device)).whole()
-            return self.corrected(self._outside(new.table or new.rows.rows, rows), new.rows, domain)
-        return self.corrected(self._outputs(rows), rows, domain)
+            rows = new.table or new.rows
+        outputs = self._outputs(rows)
+        if (own := RowDomains.given(rows, domain, self.pipeline)) is None:
+            return self._corrected(outputs, rows, cast(str, domain))
+        encoded, positions = self._encoded(rows, "target"), positions_by_domain(own.names, len(outputs.predicted))
+        parts = [self._corrected(outputs.part(at), encoded.part(at), name) for name, at in positions.items()]
+        order = np.concatenate(list(positions.values())).argsort()
+        return type(parts[0])(*(np.concatenate(each)[order] for each in zip(*parts, strict=True)))
 
     def _outputs(self, rows: Any) -> Outputs:
         if isinstance(rows, Encoded) and self.pipeline.encoding is None:  # a file's plain numbers
@@ -210,7 +217,7 @@ class Assessed(Auto):
     def predict_in_chunks(self, rows: Any, domain: str = "target") -> Iterator[Any]:
         yield self.predict(rows, domain)
 
-    def corrected(self, outputs: Outputs, rows: Any, domain: str = "target") -> Predictions | ValuePredictions:
+    def _corrected(self, outputs: Outputs, rows: Any, domain: str) -> Predictions | ValuePredictions:
         """The predictions for ``rows``, raw or encoded, for which your model gave ``outputs``."""
         index, outcome = self.schema.domain_index(domain), self.schema.outcome
         corrects = bool(self.corrections) and index == TARGET

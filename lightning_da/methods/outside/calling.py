@@ -173,7 +173,8 @@ def _forward(module: nn.Module, rows: Any) -> Tensor:
     with evaluating(module):
         for batch in rows.split(max(1, _BATCH_VALUES // rows[0].numel())):
             found = module(batch.to(like.device, dtype, copy=True))
-            parts.append(getattr(found, "logits", found[0] if isinstance(found, tuple) else found).cpu())
+            found = found[0] if isinstance(found, tuple) else found
+            parts.append(getattr(found, "logits", found).cpu())
     return torch.cat(parts)
 
 
