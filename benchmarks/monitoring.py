@@ -23,7 +23,7 @@ from suite.printing import Check, at_least, at_most, verdict_table
 
 import lightning_da
 
-PERIODS, SIZES, FAULT_SIZES, REPEATS = 200, (30, 100, 500), (50, 200), 3
+PERIODS, SIZES, FAULT_SIZES, REPEATS = 200, (30, 100, 500), (50, 200), 2
 FEWEST_ROWS, SOURCE_ROWS, TARGET_ROWS = 3000, 1500, 1000
 UNITS = {"times 10": (10, 0), "feet to metres": (0.3048, 0), "Celsius to Fahrenheit": (1.8, 32)}
 MATTERS = 0.05

@@ -17,6 +17,7 @@
   overwrite=true      forget the periods in output_dir, as for another model
   logger=wandb        also send the periods to W&B; project=NAME and entity=NAME say where
   device=NAME         cpu (the default) or cuda
+  encoder=NAME        for a model with an encoder of your own, as for the predict command
 
 The log is read as the training files were. To change that, set variable, header, sheet,
 encoding, decimal or date_order, as for data=files.
@@ -36,7 +37,19 @@ ALARM = 3
 _FLAGS = ("fail_on_alarm", "overwrite", "header")
 _OPTIONS = (
     *("checkpoint", "input", "output_dir", "time", "every", "timezone", "labels", "label", "id", "min_rows", *_FLAGS),
-    *("ignore", "logger", "project", "entity", "device", "variable", "sheet", "encoding", "decimal", "date_order"),
+    *(
+        "ignore",
+        "logger",
+        "project",
+        "entity",
+        "device",
+        "encoder",
+        "variable",
+        "sheet",
+        "encoding",
+        "decimal",
+        "date_order",
+    ),
 )
 
 
@@ -58,6 +71,10 @@ def _run(arguments: Sequence[str]) -> int:
     options |= {name: _items(options[name]) for name in ("input", "labels", "ignore") if name in options}
     if options.get("min_rows", "").isdecimal():
         options["min_rows"] = int(options["min_rows"])
+    if "encoder" in options:
+        from lightning_da.experiment.hydra_app.building import named_encoder
+
+        options["encoder"] = named_encoder(options["encoder"])
 
     from lightning_da.monitoring.job import JSON, PAGE, monitor  # the first import of torch
 

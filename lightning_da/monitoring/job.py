@@ -11,6 +11,7 @@ import pandas as pd
 from lightning_da.core.atomic import write_atomically
 from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer
 from lightning_da.inputs.options import Names, as_names
+from lightning_da.methods.network.own_encoder import EncoderLike
 from lightning_da.monitoring.files import file_periods, files_of
 from lightning_da.monitoring.history import History
 from lightning_da.monitoring.labels import LabelFiles
@@ -42,6 +43,7 @@ def monitor(
     project: str = "lightning_da",
     entity: str | None = None,
     device: str = "cpu",
+    encoder: EncoderLike | None = None,
     variable: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
@@ -69,6 +71,7 @@ def monitor(
         overwrite: Forget the periods in ``output_dir``, as for another model.
         logger: ``wandb`` also sends the periods to a run of the W&B ``project`` and ``entity``.
         device: Where to run a checkpoint.
+        encoder: For a checkpoint with an encoder of your own: its class, or an instance.
         variable: This and the remaining options are those of :class:`Files`. By default they are as in training.
 
     Examples:
@@ -83,7 +86,7 @@ def monitor(
     check_integer("min_rows", min_rows)
     check_flag("overwrite", overwrite)
     check_choice("logger", logger, (None, "wandb"))
-    calendar, model = Calendar(every, timezone, date_order), model_in(checkpoint, device)
+    calendar, model = Calendar(every, timezone, date_order), model_in(checkpoint, device, encoder)
     reading: dict[str, Any] = {"variable": variable, "header": header, "sheet": sheet, "encoding": encoding}
     reading |= {"decimal": decimal, "date_order": date_order}
     reading = {name: value for name, value in reading.items() if value is not None}

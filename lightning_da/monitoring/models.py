@@ -8,13 +8,14 @@ import torch
 
 from lightning_da.core.errors import InputError
 from lightning_da.methods.base import Method
+from lightning_da.methods.network.own_encoder import EncoderLike
 from lightning_da.storage.loading import load_method
 from lightning_da.storage.predicting import checked_device, find_checkpoint
 
 
-def model_in(given: Any, device: str) -> Method:
+def model_in(given: Any, device: str, encoder: EncoderLike | None) -> Method:
     if isinstance(given, str | Path):
-        return load_method(find_checkpoint(given), checked_device(device))
+        return load_method(find_checkpoint(given), checked_device(device), encoder=encoder)
     for model in (given, getattr(given, "model_", None), getattr(given, "model", None)):
         if isinstance(model, Method):
             return model
