@@ -61,7 +61,7 @@ class Pipeline(nn.Module):
         self.channels = fitted.channels if fitted.series is None else None
         self.filling = None if fitted.filling is None else Filling(fitted.filling, schema.domain_names)
         self.repairs = fitted.repairs or Repairs()
-        self.repairing = fitted.repairs and Repairing(fitted.repairs, schema.n_features)
+        self.repairing = None if fitted.repairs is None else Repairing(fitted.repairs, schema.n_features)
         self.steps = nn.ModuleList(
             new_step(name, schema.n_sources + 1, schema.n_features) for name in schema.preprocess
         )
