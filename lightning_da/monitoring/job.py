@@ -10,6 +10,7 @@ import pandas as pd
 
 from lightning_da.core.atomic import write_atomically
 from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer
+from lightning_da.inputs.contents import Request
 from lightning_da.inputs.options import Names, as_names
 from lightning_da.methods.network.own_encoder import EncoderLike
 from lightning_da.monitoring.files import file_periods, files_of
@@ -155,7 +156,9 @@ def _late_labels(given: Any, log: Log, notes: list[str]) -> LabelFiles:
     if isinstance(given, pd.Series):
         given = pd.DataFrame({log.id_column: given.index, "label": given.array})
     files = files_of(given, "The labels", [log.id_column])
-    return LabelFiles.read(files, log.id_column, log.label_column, log.model.schema.outcome, notes)
+    options: dict[str, Any] = {name: log.reading.get(name) for name in ("encoding", "decimal")}
+    request = Request(log.label_column, log.id_column, header=True, predicting=True, **options)
+    return LabelFiles.read(files, request, log.model.schema.outcome, notes)
 
 
 def _ordered(entries: dict[str, Entry], by_name: bool) -> list[Entry]:

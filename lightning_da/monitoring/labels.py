@@ -48,10 +48,10 @@ def id_codes(ids: Any) -> np.ndarray:
     return np.where(cells == "", np.uint64(NO_ID), pd.util.hash_array(cells, categorize=False))
 
 
-def read_labels(column: Table, outcome: Classes | Values, notes: list[str]) -> np.ndarray:
+def read_labels(column: Table, outcome: Classes | Values, decimal: str | None, notes: list[str]) -> np.ndarray:
     """Every class that the model lacks gets the position after its last."""
     if isinstance(outcome, Values):
-        return as_numbers(column, Request(allow_missing=True, predicting=True), notes)[:, 0]
+        return as_numbers(column, Request(decimal=decimal, allow_missing=True, predicting=True), notes)[:, 0]
     positions = {str(name): position for position, name in enumerate(outcome.names)}
     known = Spellings("typed", tidied_code, {name: name for name in positions})
     if set(positions) == {"False", "True"}:
@@ -77,15 +77,16 @@ class LabelFiles(NamedTuple):
 
     @classmethod
     def read(
-        cls, files: list[Path | InMemory], id: str, label: str | None, outcome: Classes | Values, notes: list[str]
+        cls, files: list[Path | InMemory], request: Request, outcome: Classes | Values, notes: list[str]
     ) -> "LabelFiles":
-        """The labels are in the column ``label``, or in the only one beside the ids. An id's last label counts."""
+        """The labels are in the request's column, or in the only one beside the ids. An id's last label counts."""
+        id, label = request.id or "id", request.label
         ids, labels = [np.zeros(0, np.uint64)], [np.zeros(0)]
-        for table in (table for file in files for table in _tables(file)):
+        for table in (table for file in files for table in _tables(file, request)):
             own = first_of(table, [id, "id"]) or column_of(table, id, "id")
             others = [name for name in table.names if name != own.names[0]]
             column = first_of(table, [label, *LABEL_NAMES, others[0] if len(others) == 1 else None])
-            found = read_labels(column or column_of(table, label or "label", "label"), outcome, notes)
+            found = read_labels(column or column_of(table, label or "label", "label"), outcome, request.decimal, notes)
             codes = id_codes(as_strings(own.columns[0]))
             ids.append(codes[kept := ~np.isnan(found) & (codes != NO_ID)])
             labels.append(found[kept])
@@ -109,9 +110,9 @@ class LabelFiles(NamedTuple):
         return notes
 
 
-def _tables(file: Path | InMemory) -> Iterator[Table]:
+def _tables(file: Path | InMemory, request: Request) -> Iterator[Table]:
     with suppress(NoRowsError):  # no label has come yet
-        yield from read_tables(file, Request(header=True, predicting=True))
+        yield from read_tables(file, request)
 
 
 def look_up(codes: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -189,19 +189,21 @@ class Log:
         return None if column is None else as_strings(column.columns[0])
 
     def _labels(self, new: NewRows, notes: list[str]) -> np.ndarray | float:
-        outcome = self.model.schema.outcome
+        outcome, decimal = self.model.schema.outcome, self.reading.get("decimal")
         if new.table is None:
             if new.labels is None or (
                 new.paths is not None and not {*map(str, outcome.names)} & {*map(str, new.labels)}
             ):
                 return np.nan  # the folders of images may be dates or cameras
             cells = as_column(np.asarray(new.labels)).cast(pa.string())
-            found = read_labels(Table("The log", ["label"], [cells], np.arange(len(cells)) + 1), outcome, notes)
+            found = read_labels(
+                Table("The log", ["label"], [cells], np.arange(len(cells)) + 1), outcome, decimal, notes
+            )
             return found if new.scored is None else np.where(new.scored, found, np.nan)
         usual = [name for name in LABEL_NAMES if self.label is None and name not in self._layout.features]
         column = first_of(new.table, [self.label_column, *usual])
         self.has_labels |= column is not None
-        return np.nan if column is None else read_labels(column, outcome, notes)
+        return np.nan if column is None else read_labels(column, outcome, decimal, notes)
 
 
 def _batch_size(inputs: ModelInputs) -> int:

@@ -105,7 +105,8 @@ def test_labels_come_late_by_id_after_the_log_has_gone():
     answers[:200].to_csv("early.csv", index=False)
     pd.concat([answers[200:], pd.DataFrame({"id": ["stranger"], "truth": ["fine"]})]).to_csv("late.csv", index=False)
     assert watch(LOG[:0], labels="early.csv").table["labelled_rows"].sum() == 200
-    history = watch(LOG[:0], labels="late.csv")
+    Path("log.csv").write_text("")
+    history = monitor(run(), "log.csv", "watch", time="date", labels="late.csv")
     assert history.periods == watch(LOG, None).periods
     assert any("in no row of the log so far are left aside (1)" in note for note in history.notes)
     corrected = watch(LOG.drop(columns="state").assign(noise=LOG["noise"] + 0.01))
@@ -121,6 +122,13 @@ def test_labels_are_filled_into_the_log_or_given_as_a_series():
     assert late.periods == stored()["periods"]
     with pytest.raises(InputError, match="no ids to join the labels by"):
         watch(LOG.drop(columns="id"), None, labels=LOG["state"])
+
+
+def test_values_come_late_as_a_german_spreadsheet_saves_them():
+    late = LOG[["id", "wear"]].rename(columns={"wear": "Verschleiß"})
+    late.to_csv("late.csv", index=False, sep=";", decimal=",", encoding="cp1252")
+    options = {"label": "wear", "folder": None}
+    assert watch(LOG.drop(columns="wear"), labels="late.csv", **options).periods == watch(LOG, **options).periods
 
 
 def test_a_label_of_no_class_counts_as_wrong():

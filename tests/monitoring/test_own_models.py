@@ -14,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from lightning_da import InputError, assess, fit, monitor
 from lightning_da.cli.monitor import main
+from tests.methods.user_encoders import Volumes
 from tests.monitoring.plant import LOG, readings, run, stored
 from tests.pages import run_page
 
@@ -71,6 +72,17 @@ def test_a_window_of_a_series_is_in_the_period_where_it_starts():
     assert table["rows"].to_dict() == {"2024-01-01": 30, "2024-01-02": 30}
     assert table["accuracy"].iloc[0] > 90
     assert table["moved"].tolist() == [[], ["x"]]
+
+
+def test_arrays_go_through_a_users_own_encoder():
+    rows = np.random.default_rng(0).normal(size=(40, 2, 2, 2, 2)).astype(np.float32)
+    labels = np.arange(40) % 2
+    model = fit(rows, rows, labels, model="source_only", model_params={"encoder": Volumes()}, max_steps=2).model
+    model.save("model.ckpt")
+    np.savez("may.npz", X=rows, y=labels)
+    assert main(["checkpoint=model.ckpt", "input=may.npz", "encoder=tests.methods.user_encoders.Volumes"]) == 0
+    [may] = stored()["periods"]
+    assert may["scores"]["accuracy"] == pytest.approx(100 * np.mean(model.predict(rows.reshape(40, -1)).labels == labels))
 
 
 def test_the_level_of_the_intervals_hardly_changes_the_estimate():

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from lightning_da.core.errors import InputError, suggestion
+from lightning_da.core.errors import InputError, NoRowsError, suggestion
 from lightning_da.inputs import limits
 from lightning_da.inputs.contents import Contents, Request, parsing
 from lightning_da.inputs.readers.arff import read_arff
@@ -98,7 +98,7 @@ def _read(path: Path, request: Request, in_pieces: bool) -> Iterator[Table | Con
     if not path.is_file():
         raise InputError(f"{path} is neither a file nor a folder of images. Give the path of a table or array file.")
     if path.stat().st_size == 0:
-        raise InputError(f"{path} is empty. Save or copy it again.")
+        raise NoRowsError(f"{path} is empty. Save or copy it again.")
     suffix = inner_suffix(path)
     if suffix == ".ts":
         raise InputError(f"{path} holds time series, which only a model with backbone=series or cnn1d takes.")
