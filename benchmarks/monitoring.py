@@ -1,9 +1,10 @@
 """The monitor's false alarms, the faults that it names, its estimates month by month, and its time and memory.
 
     python benchmarks/monitoring.py
-    python benchmarks/monitoring.py --parts alarms --sets wider --cache outputs/monitoring --write
+    python benchmarks/monitoring.py --parts alarms --tables shifts
 
-The real tables are read from LIGHTNING_DA_DATA. The tests were developed on those in its folder shifts.
+The real tables are read from LIGHTNING_DA_DATA. The rules were developed on those in its folder shifts, so the manual
+gives the figures for the folder wider.
 """
 
 import argparse
@@ -107,7 +108,7 @@ def alarms(folder: str, cache: Path) -> Found:
                 named.append([case.name, kind, size, 100.0 * (entry["alarm"] and names <= found)])
                 if not named[-1][-1]:
                     print(f"Missed in {case.name}, {size} rows: {kind} {sorted(names)}: {entry['shifted_columns']}")
-        print(false[-len(SIZES) :], flush=True)
+        print(f"{case.name}: false alarms", *(f"{row[2]:.1f}%" for row in false[-len(SIZES) :]), flush=True)
     quiet = pd.DataFrame(false, columns=["table", "size", "alarms", "held"])
     rates = pd.DataFrame(named, columns=["table", "kind", "size", "named"]).groupby(["kind", "size"])["named"]
     rows = [
@@ -200,12 +201,12 @@ def scale(cache: Path) -> Found:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--parts", nargs="+", choices=(parts := ["alarms", "months", "scale"]), default=parts)
-    parser.add_argument("--sets", nargs="+", choices=real_shifts.FOLDERS, default=real_shifts.FOLDERS)
+    parser.add_argument("--tables", choices=real_shifts.FOLDERS, default="wider")
     parser.add_argument("--cache", type=Path, default=Path("outputs/monitoring"), help="where the models are kept")
     parser.add_argument("--write", action="store_true", help="put the figures into the manual")
     options = parser.parse_args()
     runs = {
-        "alarms": itertools.chain.from_iterable(alarms(folder, options.cache) for folder in options.sets),
+        "alarms": alarms(options.tables, options.cache),
         "months": months(options.cache),
         "scale": scale(options.cache),
     }

@@ -38,9 +38,8 @@ def _tell_of_the_label(source: SourceSummary) -> np.ndarray:
     centred = means - sizes @ means / sizes.sum()
     sums, totals = class_sums(sizes[:, None] * centred, groups, len(distinct)), groups.bincount(sizes)
     spreads = torch.ones_like(sizes) if source.spreads is None else source.spreads[order].double()
-    within = (sizes - 1) @ spreads.square() * (source.factors.square().sum(0) + source.rest.square())
-    variances = (sizes @ centred.square() + within) / sizes.sum()
+    within = (source.factors.square().sum(0) + source.rest.square())[: means.shape[1]]  # less the label's column
+    variances = (sizes @ centred.square() + (sizes - 1) @ spreads.square() * within) / sizes.sum()
     statistics = (sums.square() / totals[:, None]).sum(0) / variances.clamp(min=1e-30)
-    return (
-        torch.special.gammaincc(statistics.new_tensor((len(distinct) - 1) / 2), statistics / 2) < _BY_CHANCE
-    ).numpy()
+    p_values = torch.special.gammaincc(statistics.new_tensor((len(distinct) - 1) / 2), statistics / 2)
+    return (p_values < _BY_CHANCE).numpy()
