@@ -113,12 +113,12 @@ class SeriesDomains:
     def _split(
         self, place: Input, sides: list[list[Series]], column: str | None, wanted: Sequence[Sequence[str]]
     ) -> list[Task]:
-        """``sides`` has each file's windows as a source and as a target."""
+        """``sides`` has each file's windows as a source and as a target. The order of the files changes no task."""
         every = [both[1] for both in sides] + [both[0] for both in sides]
         cells = pa.chunked_array([pa.array(series.domains, pa.string()) for series in every])
         table = Table(place, [column or "file"], [cells], np.arange(len(cells)) + 1)
         partition = Partition(table, 0, self.options.rules, self.options.spellings)
-        sources, names, tasks = named_tasks(partition.pairs(*wanted))
+        sources, names, tasks = named_tasks([(tuple(sorted(own)), target) for own, target in partition.pairs(*wanted)])
         values, ends = {name: value for value, name in names.items()}, np.cumsum([len(each.windows) for each in every])
 
         def windows_of(value: str, side: Side) -> Series:

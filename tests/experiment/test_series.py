@@ -26,7 +26,7 @@ def stamped(frame):
 
 @pytest.fixture(scope="module")
 def walks():
-    target = stamped(log_of("bob", seconds=8, seed=1).assign(y=lambda own: 10 * own.y))
+    target = stamped(log_of("s2", seconds=8, seed=1).assign(y=lambda own: 10 * own.y))
     return lightning_da.fit(stamped(log_of(seconds=8)), target, "label", **CUT), target
 
 
@@ -76,31 +76,31 @@ def test_a_window_is_answered_by_its_times(walks):
 
 
 def test_the_commands_answer_resume_adapt_and_draw(cli):
-    log_of().to_csv("ann.csv", index=False)
-    (bob := log_of("bob", seconds=8, seed=1)).to_csv("bob.csv", index=False)
-    bob.assign(z=0.25).to_csv("later.csv", index=False)
-    job = ["data=files", "data.source=ann.csv", "data.target=bob.csv", "backbone=series", "backbone.kernels=84"]
+    log_of().to_csv("s1.csv", index=False)
+    (s2 := log_of("s2", seconds=8, seed=1)).to_csv("s2.csv", index=False)
+    s2.assign(z=0.25).to_csv("later.csv", index=False)
+    job = ["data=files", "data.source=s1.csv", "data.target=s2.csv", "backbone=series", "backbone.kernels=84"]
     job += ["data.window=20", "baseline=false", "labels_to_ask=4"]
     first = cli(*job)
     assert cli(*job, "resume=true").results["runs"] == first.results["runs"]
-    asked = pd.read_csv("out/ann-bob/to_label.csv").assign(label="fast")
-    bob[100:].to_csv("bob.csv", index=False)  # the windows' numbers change, and their times stay
+    asked = pd.read_csv("out/s1-s2/to_label.csv").assign(label="fast")
+    s2[100:].to_csv("s2.csv", index=False)  # the windows' numbers change, and their times stay
     asked[asked.start >= 4].to_csv("answers.csv", index=False)
     cli(*job, "data.answers=answers.csv", folder="answered")
-    found = pd.read_csv("answered/ann-bob/predictions.csv").set_index("start")
+    found = pd.read_csv("answered/s1-s2/predictions.csv").set_index("start")
     assert (found.loc[asked.start[asked.start >= 4], ["prediction", "confidence"]] == ["fast", 1]).all(axis=None)
 
     run_module("adapt", ["checkpoint=out", "input=later.csv", "output_dir=next", "logger.plots=false"])
     [run] = json.loads(Path("next/results.json").read_text())["runs"]
     assert [(each["column"], each["note"]) for each in run["shifted_columns"]] == [("z", "stuck at 0.25")]
-    assert_array_equal(pd.read_csv(f"next/{run['predictions']}").start, bob.seconds[:-19:10])
+    assert_array_equal(pd.read_csv(f"next/{run['predictions']}").start, s2.seconds[:-19:10])
     run_module("report", ["out", "-o", "out/report.html"])
     assert Path("out/report.html").read_text().count("<polyline") == 3 * (4 + 4)
 
 
 def test_a_quantity_is_predicted_from_a_log():
     def log(seed):
-        frame = log_of(plan=["slow"] * 6, seed=seed)
+        frame = log_of(plan=["slow"] * 16, seed=seed)
         level = np.sin(frame.seconds / 2 + seed)
         return frame.assign(x=frame.x + 2 * level, label=level), level.rolling(20).mean()[19::10]
 
@@ -142,7 +142,7 @@ def test_the_estimators_take_windows_of_any_lengths():
 
 def test_the_guide_runs():
     Path("logs").mkdir()
-    for seed, name in enumerate(["logs/ann.csv", "logs/bob.csv", "tomorrow.csv"]):
+    for seed, name in enumerate(["logs/s1.csv", "logs/s2.csv", "tomorrow.csv"]):
         log_of(Path(name).stem, ["slow", "fast"] * 2, seconds=13, seed=seed).to_csv(name, index=False)
     windows, labels = windows_of(16)
     for name in ("lab", "field", "everyone"):

@@ -12,7 +12,7 @@ def wave(times, frequency):
     return np.stack([np.sin(2 * np.pi * frequency * times), np.cos(2 * np.pi * frequency * times), times % 1], 1)
 
 
-def log_of(subject="ann", plan=("slow", "", "fast", "slow", "fast"), seconds=4, rate=25, noise=0.05, seed=0):
+def log_of(subject="s1", plan=("slow", "", "fast", "slow", "fast"), seconds=4, rate=25, noise=0.05, seed=0):
     """Each entry of ``plan`` lasts that many seconds. An empty one has no label."""
     times = np.arange(len(plan) * seconds * rate) / rate
     labels = np.repeat(plan, seconds * rate)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lightning_da import Files, InputError
 from lightning_da.inputs.readers import columnar, splitting
+from lightning_da.inputs.series import signals
 from lightning_da.inputs.tables import grid
 from tests.inputs.signals import log_of, read, values, wave
 
@@ -20,7 +21,7 @@ def target_of(frame, **options):
 
 
 def test_windows_are_the_rows_between_their_times():
-    frame = log_of("bob", seed=1)
+    frame = log_of("s2", seed=1)
     source, target, _ = read(log_of(), frame, **CUT)
     expected = np.lib.stride_tricks.sliding_window_view(frame[CHANNELS].to_numpy(np.float32), 20, axis=0)[::10]
     assert_array_equal(values(target), expected)
@@ -50,7 +51,7 @@ def test_the_labels_of_a_target_do_not_shape_its_windows():
 @pytest.mark.parametrize("seed", range(12))
 def test_no_window_crosses_a_gap_a_restart_or_a_subject(seed):
     random, parts, start = np.random.default_rng(seed), [], 0.0
-    subjects = np.sort(random.choice(["ann", "bob", "cy"], 8))
+    subjects = np.sort(random.choice(["s1", "s2", "s3"], 8))
     for stretch, subject in enumerate(subjects):
         is_new = stretch == 0 or subject != subjects[stretch - 1]
         start += 0 if is_new else random.choice([0.2, 5, -start - 1])  # a new subject's clock may just run on
@@ -75,12 +76,13 @@ def test_gaps_and_short_stretches_are_reported_and_a_longer_gap_can_be_allowed()
     target, notes = target_of(frame)
     assert "gaps in time (2)" in notes
     assert "shorter than a window give none (1, with 10 steps" in notes
-    assert "starts at 0 of subject ann" in notes
+    assert "starts at 0 of subject s1" in notes
     assert target.windows.spans["start"][0] == 0.8
     assert target_of(frame, gap=1)[0].windows.spans["start"][0] == 0
 
 
-def test_lost_steps_and_empty_cells_are_interpolated():
+def test_lost_steps_and_empty_cells_are_interpolated(monkeypatch):
+    monkeypatch.setattr(signals, "_RUN", 41)
     frame = log_of(noise=0).assign(z=lambda own: own.seconds / 2)
     damaged = frame.drop(index=[41, 42]).assign(z=lambda own: own.z.mask(own.index.isin([7, 8, 9])))
     damaged.loc[60, "z"] = -9999
@@ -100,6 +102,13 @@ def test_another_rate_is_resampled(rate):
     assert_allclose(values(target)[1:-1, :2], expected[1:-1, :2], atol=0.01)
     assert f"a step every {1 / rate:g} and the source every 0.04, so it was resampled" in notes
     assert set(target.labels) == {"slow"}
+
+
+def test_each_stretch_has_its_own_rate():
+    parts = [log_of(plan=["slow"], rate=rate, noise=0) for rate in (25, 32)]
+    target, notes = target_of(pd.concat([parts[0], parts[1].assign(seconds=lambda own: own.seconds + 10)]))
+    assert_allclose(values(target)[10:17, :2], values(target)[1:8, :2], atol=0.01)
+    assert "Part of target has a step every 0.03125" in notes
 
 
 def test_a_tone_that_the_source_rate_cannot_hold_is_filtered_out():
@@ -132,7 +141,7 @@ CLOCKS = {
 def test_times_in_any_form_give_the_same_windows(clock):
     convert, first = CLOCKS[clock]
     frame = log_of().assign(seconds=convert)
-    _, target, _ = read(frame, frame, **CUT)
+    target, _ = target_of(frame) if clock != "nanoseconds" else read(frame, frame, **CUT)[1:]
     assert_array_equal(values(target), values(target_of(log_of())[0]))
     assert pd.Series(target.windows.spans["start"])[0] == first
     assert getattr(pd.Series(target.windows.spans["start"])[0], "hour", 9) == 9
@@ -154,7 +163,7 @@ def test_the_order_of_rows_and_columns_does_not_matter(change):
 
 
 def test_a_log_as_it_is_typed_gives_the_same_windows():
-    clean = pd.concat([log_of("ann"), log_of("bob")], ignore_index=True).assign(seconds=np.arange(1000) / 25)
+    clean = pd.concat([log_of("s1"), log_of("s2")], ignore_index=True).assign(seconds=np.arange(1000) / 25)
     typed = clean.assign(subject=clean.subject.where(clean.index % 500 == 0))  # named once, as in merged cells
     typed.loc[[0, 30], "label"] = ["Slow", "slow."]
     typed.to_csv("typed.csv", index=False)
@@ -201,7 +210,7 @@ WRITERS = {
 def test_every_format_gives_the_same_windows_even_in_pieces(name, monkeypatch):
     for module, constant in ((grid, "_PIECE_CELLS"), (columnar, "_PIECE_CELLS"), (splitting, "_BLOCK_CHARACTERS")):
         monkeypatch.setattr(module, constant, 8000 if module is splitting else 900)
-    frame = pd.concat([log_of("ann"), log_of("bob", seed=1)], ignore_index=True)
+    frame = pd.concat([log_of("s1"), log_of("s2", seed=1)], ignore_index=True)
     WRITERS[name](frame, name)
     for found, expected in zip(read(name, name, **CUT)[:2], read(frame, frame, **CUT)[:2], strict=True):
         assert_array_equal(values(found), values(expected))
@@ -239,7 +248,7 @@ def test_without_a_window_each_recording_is_one():
 
 @pytest.mark.parametrize("form", ["folder", "folder and column", "list", "one table"])
 def test_each_subject_is_left_out_in_turn(form, tmp_path):
-    frames = {name: log_of(name, seconds=3, seed=seed) for seed, name in enumerate(["ann", "bob", "cy"])}
+    frames = {name: log_of(name, seconds=3, seed=seed) for seed, name in enumerate(["s3", "s1", "s2"])}
     (tmp_path / "logs").mkdir()
     (tmp_path / "logs" / "README.txt").write_text("Three people.")
     for name, frame in frames.items():
@@ -248,7 +257,7 @@ def test_each_subject_is_left_out_in_turn(form, tmp_path):
         form, "logs"
     )
     files = Files(source, backbone="cnn1d", domain="subject" if " " in form else None, **CUT)
-    assert [task.name for task in files.tasks()] == ["bob+cy-ann", "ann+cy-bob", "ann+bob-cy"]
+    assert {task.name for task in files.tasks()} == {"s2+s3-s1", "s1+s3-s2", "s1+s2-s3"}
     for task in files.tasks():
         alone = read([frames[name] for name in task.sources], frames[task.target], **CUT)
         for found, expected in zip(files.inputs(task)[0], alone, strict=False):
@@ -281,7 +290,7 @@ def _two_at_a_time(frame):
         (None, lambda own: own[:15], {}, "A window has 20 steps, and the longest unbroken stretch of target only 15"),
         (None, lambda own: own.assign(seconds=own.seconds * 1000), {}, "in the same unit"),
         (None, None, {"time": "second"}, "Did you mean seconds"),
-        (None, None, {"time": "subject"}, '"ann" is no time'),
+        (None, None, {"time": "subject"}, '"s1" is no time'),
         (None, None, {"window": 101}, "no window whose steps all have one label"),
         (None, None, {"window": 2.5}, "a number of steps"),
         (None, None, {"window": None, "step": None}, "label changes within each recording"),

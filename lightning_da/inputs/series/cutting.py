@@ -15,7 +15,7 @@ _TAKEN_NAMES = ("id", "label", "prediction", "confidence", "lower", "upper", "st
 
 
 def cut(stretches: Stretches, side: Side) -> Series:
-    """A target's windows depend on its times alone. 
+    """A target's windows depend on its times alone.
 
     Where a window must have one class throughout, a source's windows start anew wherever its label changes.
     """

@@ -10,6 +10,7 @@ from lightning_da.inputs.wild import is_sentinel
 SAME_RATE = 0.02
 """Two sampling rates that differ by no more than this share are taken as one."""
 _MOST_RATIO = 40
+_RUN = 2**18
 _FAR = 4
 """A sentinel lies this many times the range of a channel's other values away from them."""
 
@@ -46,6 +47,16 @@ def fill_holes(values: np.ndarray, lengths: np.ndarray) -> int:
     line = low + (high - low) * (holes - before) / (after - before)
     values[holes] = np.where(has_before | has_after, line, np.nanmedian(values))
     return len(holes)
+
+
+def interpolated(grid: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """As ``np.interp``, but a run of the ``grid`` at a time, since that copies all it is given to float64."""
+    new = np.empty(len(grid), np.float32)
+    for start in range(0, len(grid), _RUN):
+        own = grid[start : start + _RUN]
+        near = slice(max(0, times.searchsorted(own[0]) - 1), times.searchsorted(own[-1]) + 1)
+        new[start : start + _RUN] = np.interp(own, times[near], values[near])
+    return new
 
 
 def rate_ratio(own: float, wanted: float, place: object, owner: str) -> Fraction:

@@ -13,10 +13,15 @@ from lightning_da.inputs import limits
 from lightning_da.inputs.contents import Request
 from lightning_da.inputs.series.logs import Log
 from lightning_da.inputs.series.series import mend, short_name
-from lightning_da.inputs.series.signals import rate_ratio, resampled, resampling_note
+from lightning_da.inputs.series.signals import interpolated, rate_ratio, resampled, resampling_note
+from lightning_da.inputs.series.windowing import Windowing
 
 _GAP = 3.5
 """In usual intervals. So two lost steps in a row are bridged, and three end a stretch."""
+_COARSE_GAP = 1.5
+"""In the ticks of a clock that is coarser than the steps."""
+_LOST = 1.75
+"""An interval of this many usual ones has lost a step, and says nothing of the rate."""
 _MOST_REPEATED, _MOST_BACKWARDS = 0.1, 0.25
 """Beyond these shares of the steps, the clock is coarser than the steps, or the rows are not in the order of time."""
 _FEWEST_FOR_A_RATE = 8
@@ -55,7 +60,7 @@ def find_stretches(log: Log, request: Request) -> Stretches:
     mend(log.place, log.signal, lengths, log.windowing, log.notes)
 
     windowing, timed = log.windowing, [each for each in found if each.interval]
-    if windowing.interval is None and timed:
+    if windowing.time and windowing.interval is None and timed:
         intervals, weights = zip(*sorted((each.interval, each.length) for each in timed), strict=True)
         usual = intervals[np.cumsum(weights).searchsorted(sum(weights) / 2)]
         log.windowing = windowing = windowing.replace(interval=float(f"{usual:.6g}"))
@@ -117,24 +122,35 @@ def _between_gaps(log: Log, rows: slice | np.ndarray, events: Counter[str]) -> I
     elif repeats:
         events["repeated"] += repeats
         rows, steps = _numbers(rows)[np.r_[True, steps > 0]], steps[steps > 0]
-    ticks = steps[steps > 0] if is_coarse else steps
-    is_known = len(ticks) >= _FEWEST_FOR_A_RATE or not (log.windowing.interval or is_coarse)
-    usual = _median(ticks) if is_known and len(ticks) else log.windowing.interval or np.inf
-    usual = 1 if log.windowing.time is None else _median(ticks) if is_coarse and len(ticks) else usual
-    gaps = steps > (log.windowing.gap or (1.5 if is_coarse else _GAP) * usual)
+    usual = _usual_step(steps[steps > 0] if is_coarse else steps, is_coarse, log.windowing)
+    gaps = steps > (log.windowing.gap or (_COARSE_GAP if is_coarse else _GAP) * usual)
     events["gaps"] += int(gaps.sum())
-    interval = None
-    if is_known and len(ticks):
-        is_regular = ~gaps if is_coarse else (steps < 1.75 * usual) & ~gaps
-        interval = float(steps.mean(where=is_regular)) if is_regular.any() else None
-    is_odd = (
-        ~gaps & ((steps > 1.5 * interval) | (steps < 0.5 * interval)) if interval and not is_coarse else gaps & False
-    )
     start = 0
     for part in _parted(rows, gaps):
         length = part.stop - part.start if isinstance(part, slice) else len(part)
-        yield _Stretch(part, length, interval, not is_odd[start : start + length - 1].any())
-        start += length
+        own, start = steps[start : start + length - 1], start + length
+        if is_coarse:
+            yield _Stretch(part, length, _coarse_interval(own), True)
+        elif len(own) < _FEWEST_FOR_A_RATE:
+            yield _Stretch(part, length, None, True)
+        else:
+            interval = float(own.mean(where=own < _LOST * _median(own)))
+            yield _Stretch(part, length, interval, bool(interval / 2 <= own.min() and own.max() <= 1.5 * interval))
+
+
+def _usual_step(ticks: np.ndarray, is_coarse: bool, windowing: Windowing) -> float:
+    """Of a recording's clock. A few steps do not show it, so there the source's serves."""
+    if windowing.time is None:
+        return 1
+    if len(ticks) < _FEWEST_FOR_A_RATE and windowing.interval and not is_coarse:
+        return windowing.interval
+    return _median(ticks) if len(ticks) else np.inf
+
+
+def _coarse_interval(steps: np.ndarray) -> float | None:
+    """From the clock's first tick to its last, since a stretch may begin and end between two."""
+    ticks = np.flatnonzero(steps)
+    return float(steps[ticks[1:]].sum() / (ticks[-1] - ticks[0])) if len(ticks) > 1 else None
 
 
 def _median(values: np.ndarray) -> float:
@@ -169,7 +185,9 @@ def _keep(log: Log, found: list[_Stretch]) -> None:
     if all(isinstance(each.rows, slice) for each in found):  # then they are all the rows, in order
         return
     rows = np.concatenate([_numbers(each.rows) for each in found])
-    log.signal, log.times = log.signal[rows], log.times[rows]
+    for values in (*log.signal.T, log.times):  # in place, so that a long log is not held twice
+        values[: len(rows)] = values[rows]
+    log.signal, log.times = log.signal[: len(rows)], log.times[: len(rows)]
     log.codes = None if log.codes is None else log.codes[rows]
 
 
@@ -191,7 +209,7 @@ def _make_even(log: Log, found: list[_Stretch], ratios: list[Fraction]) -> np.nd
         own, new = log.times[span], slice(end - length, end)
         grid = own if each.is_even else np.linspace(own[0], own[-1], count)
         for channel, values in enumerate(log.signal[span].T):
-            signal[new, channel] = resampled(values if each.is_even else np.interp(grid, own, values), ratio)
+            signal[new, channel] = resampled(values if each.is_even else interpolated(grid, own, values), ratio)
         times[new] = grid if ratio == 1 else np.interp(np.arange(length) / float(ratio), np.arange(count), grid)
         if codes is not None and log.codes is not None:
             rows = np.arange(length) / float(ratio) if each.is_even else np.interp(times[new], own, np.arange(len(own)))
