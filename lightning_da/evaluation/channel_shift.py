@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from datetime import datetime, time
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,12 @@ def _title(domain: Domain, row: int) -> str:
     if domain.labels is not None:
         return f"{label:.4g}" if isinstance(label := domain.labels[row], float) else str(label)
     start = _windows(domain).spans.get("start")
-    return f"window {row}" if start is None else f"from {start[[row]].tolist()[0]}"
+    if start is None:
+        return f"window {row}"
+    [first] = start[[row]].tolist()
+    if isinstance(first, datetime | time):
+        return first.replace(microsecond=0, tzinfo=None).isoformat().replace("T", " ")
+    return f"from {first:.10g}"
 
 
 def _thinned(window: np.ndarray) -> list[list[float]]:

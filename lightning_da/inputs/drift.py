@@ -158,12 +158,12 @@ class Profile(NamedTuple):
         return "distributed differently" if new == old else f"its median is {new}, against {old} before"
 
 
-def drift_warning(moved: Moved, place: str) -> list[str]:
+def drift_warning(moved: Moved, place: str, caution: str = "") -> list[str]:
     if not moved:
         return []
     first = "; ".join(f'"{each["column"]}" ({each["note"]})' for each in moved[:3])
     more = f"; and {listed([each['column'] for each in moved[3:]], 5)}" if moved[3:] else ""
     return [
         f"{place} has moved away from the rows that the model was adapted to: {first}{more}. "
-        "To adapt the model to it: python -m lightning_da.adapt"
+        f"{caution}To adapt the model to it: python -m lightning_da.adapt checkpoint=RUN input=FILE"
     ]

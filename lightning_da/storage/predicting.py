@@ -251,7 +251,8 @@ class PredictionJob:
         if not new.is_last:
             return []
         moved = records.channels.moved(np.concatenate(self._channel_statistics), windows.channel_names)
-        return drift_warning([each.entry for each in moved if each.entry["size"] >= LARGE_MOVE], self.path.name)
+        large = [each.entry for each in moved if each.entry["size"] >= LARGE_MOVE]
+        return drift_warning(large, self.path.name, "Another mix of classes can also cause that. ")
 
     def _drift(self, rows: ModelInputs, effects: DriftEffects) -> list[str]:
         """A warning on the first rows in which columns that the model uses have moved."""

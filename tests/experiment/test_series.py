@@ -45,6 +45,7 @@ def test_only_the_windows_with_a_label_are_scored(walks):
     )
     assert result.scores["accuracy"] > 90
     assert result.shifted_columns.column.tolist() == ["y"]
+    assert result.shifts.windows["target"][0]["title"][:-2] == "2024-03-25 09:30:"
     assert "times more than in the source: another unit?" in result.shifted_columns.note[0]
 
 
@@ -66,6 +67,7 @@ def test_a_later_log_with_swapped_channels_gets_a_warning(walks):
     result, log = walks
     [note] = lightning_da.predict_file(result.model, log.assign(y=log.z, z=log.y)).attrs["notes"]
     assert '"y" (it seems swapped with "z")' in note
+    assert "mix of classes" in note
 
 
 def test_a_window_is_answered_by_its_times(walks):

@@ -131,8 +131,8 @@ def _note(before: np.ndarray, now: np.ndarray, statistic: int, then: str) -> str
         return f"stuck at {new[LEVEL]:.4g}" if np.ptp(now[:, LEVEL]) == 0 else "flat within each window"
     if statistic == LEVEL and _apart(before, now * [-1, 1, 1]) <= _EXPLAINED * _apart(before, now):
         return f"its sign seems reversed: its level is {new[LEVEL]:.3g}, against {old[LEVEL]:.3g} {then}"
-    earlier, later = (np.quantile(side[:, 1:], _QUANTILES, axis=0).mean(0) for side in _comparable(before, now))
-    gain, roughness = np.exp(later - earlier)
+    earlier, later = (np.quantile(side[:, 1:], _QUANTILES, axis=0) for side in _comparable(before, now))
+    gain, roughness = np.exp((later - earlier).mean(0))
     if statistic == ROUGHNESS and 1 / 5 < gain < 5:
         return f"it changes {'faster, or is noisier,' if roughness > 1 else 'more smoothly'} than {then}"
     if statistic == LEVEL and 1 / 5 < gain < 5:
@@ -141,5 +141,7 @@ def _note(before: np.ndarray, now: np.ndarray, statistic: int, then: str) -> str
         return f"it varies within windows by other amounts than {then}"
     factor = max(gain, 1 / gain)
     times = f"{factor:,.0f}" if factor >= 20 else f"{factor:.1f}"
-    unit = ": another unit?" if factor >= 5 else ""
+    # A unit scales quiet and lively windows alike, and another mix of classes does not.
+    is_uniform = np.std(later[:, 0] - earlier[:, 0]) < _EXPLAINED * math.log(factor)
+    unit = ": another unit?" if factor >= 5 and is_uniform else ""
     return f"it varies {times} times {'more' if gain > 1 else 'less'} than {then}{unit}"
