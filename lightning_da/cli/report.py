@@ -37,6 +37,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--value", choices=VALUES, default="accuracy", help="what to tabulate or plot")
     parser.add_argument("--table", choices=TABLES, help="only this table; by default all, or in CSV the scores")
+    parser.add_argument(
+        "--rename",
+        nargs=2,
+        action="append",
+        metavar=("OLD", "NEW"),
+        default=[],
+        help="replace a text in the names of the rows and columns; may be repeated",
+    )
     picture = parser.add_mutually_exclusive_group()
     picture.add_argument("--plot", metavar="KEY", nargs="+", help="draw the mean against one or two config keys")
     picture.add_argument("--features", action="store_true", help="draw each setting's learned features, side by side")
@@ -62,7 +70,7 @@ def _draw(comparisons: Sequence[Comparison], options: argparse.Namespace) -> Non
 
 def _sheets(comparisons: Sequence[Comparison], options: argparse.Namespace) -> list[Sheet]:
     if sheets := sheets_of(comparisons, options.value, [options.table] if options.table else TABLES):
-        return sheets
+        return [sheet.renamed(dict(options.rename)) for sheet in sheets]
     raise InputError(
         f"--table {options.table} compares scores on the target's labels, and needs two settings that have them for "
         "every task. Give the folder of a sweep."

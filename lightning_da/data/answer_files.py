@@ -126,7 +126,10 @@ class AnswerReader:
         if self.classes is not None:
             labels = dict(zip(labels, as_known(list(labels.values()), self.classes), strict=True))
             if new := [label for label in dict.fromkeys(labels.values()) if label not in self.classes]:
-                self.notes.append(f"The answers add classes that the source lacks: {listed(new)}.")
+                self.notes.append(
+                    f"The answers add classes that the source lacks: {listed(new)}. The model will predict these too, "
+                    "so if such an answer only means that you are unsure, leave its cell empty instead."
+                )
         answers = Answers.of(labels)
         if self.classes is None and self.source_values is not None:
             answers, notes = without_wild(answers, self.source_values, cells.__getitem__)

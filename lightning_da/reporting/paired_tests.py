@@ -60,14 +60,14 @@ def ranks_sheet(comparison: Comparison, value: str = "accuracy") -> Sheet | None
     header = [
         "Setting",
         "Mean rank",
-        "Against its baseline",
-        "95% interval",
+        "vs. baseline",
+        "95% CI",
         "p",
-        "Against the best",
-        "95% interval",
+        "vs. best",
+        "95% CI",
         "p",
     ]
-    bold = frozenset((int(line), 1) for line in np.flatnonzero(ranks == ranks.min()))
+    bold = frozenset((int(line), 1) for line in np.flatnonzero(ranks == ranks.min()) if np.ptp(ranks))
     return Sheet(
         f"{comparison.data}: mean ranks and paired t-tests", header, lines, _notes(lines, best, len(tasks)), bold
     )

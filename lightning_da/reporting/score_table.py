@@ -48,12 +48,13 @@ def score_sheet(comparison: Comparison, value: str = "accuracy") -> Sheet:
 def _headings(tasks: Sequence[TaskKey]) -> list[str]:
     """Initials, as the literature writes them, unless two domains share one.
 
-    Where each of many domains is left out in turn, the target alone names a task.
+    Where each domain is left out in turn, the target alone names a task, unless three initials do.
     """
     names = {name for sources, target in tasks for name in (*sources, target)}
-    if len(names) > 3 and len(tasks) > 1 and all({*sources, target} == names for sources, target in tasks):
-        return [f"→{target}" for _, target in tasks]
     short = len(tasks) > 2 and len({name[:1].upper() for name in names}) == len(names)
+    leaves_one_out = len(names) > 2 and len(tasks) > 1 and all({*sources, target} == names for sources, target in tasks)
+    if leaves_one_out and (len(names) > 3 or not short):
+        return [f"→{target}" for _, target in tasks]
     shown = {name: name[:1].upper() if short else name for name in names}
     return [f"{'+'.join(shown[name] for name in sources)}→{shown[target]}" for sources, target in tasks]
 
@@ -75,8 +76,9 @@ def _estimate(setting: Setting, task: TaskKey) -> str:
 
 
 def _best_cells(rows: Sequence[Row], tasks: Sequence[TaskKey], digits: int, of_mean: int) -> Iterator[tuple[int, int]]:
-    """All that print the same as their column's highest."""
+    """All that print the same as their column's highest, unless the whole column does."""
     columns: list[tuple[list[Figure | None], int]] = [([row.figure(task) for row in rows], digits) for task in tasks]
     for column, (figures, places) in enumerate([*columns, ([row.overall(tasks) for row in rows], of_mean)], 1):
         shown = {line: round(figure.mean, places) for line, figure in enumerate(figures) if figure}
-        yield from ((line, column) for line, mean in shown.items() if mean == max(shown.values()))
+        if len(set(shown.values())) > 1:
+            yield from ((line, column) for line, mean in shown.items() if mean == max(shown.values()))

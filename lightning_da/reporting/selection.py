@@ -69,7 +69,7 @@ def _sheet(
             "The defaults are not among these runs. Run once without the swept options, and give that folder too."
         )
     score = "R2" if measure is R2 else "Accuracy"
-    header = ["Chosen by", "Setting", score, f"{score}, chosen per task"]
+    header = ["Chosen by", "Setting", score, "Chosen per task"]
     return Sheet(title, header, rows, [" ".join(notes)], text_columns=2)
 
 

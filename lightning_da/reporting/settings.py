@@ -148,6 +148,8 @@ def _gather(setting: Setting) -> list[str]:
         if job.results.get("objective", {}).get("uses_target_labels"):
             notes.append(f"{setting.label} ran with an objective that uses target labels.")
         for run in job.results["runs"]:
+            if any(warning.startswith("Collapsed classes") for warning in run.get("warnings", [])):
+                notes.append(f"{setting.label} hardly predicts some classes in some of its runs; see their warnings.")
             key = run["seed"], (tuple(run["source"]), run["target"])
             if key in setting.runs:
                 notes.append(f"{job.folder} repeats a seed of {setting.label}; only the first such run counts.")
@@ -163,16 +165,14 @@ def _label(settings: list[Setting]) -> None:
         peers = [other for other in settings if other.jobs[0].choice("model") == model]
         parts = [model]
         for group, rivals in (("metric", peers), ("backbone", settings)):
-            if len({other.jobs[0].choice(group) for other in rivals}) > 1:
+            hides_metric = group == "metric" and group in job.changed_options and job.choice(group) != model
+            if hides_metric or len({other.jobs[0].choice(group) for other in rivals}) > 1:
                 parts.append(f"{group}={job.choice(group)}")
         terms = {key.split(".")[2] for key in setting.config if key.startswith("model.terms.")}
-        parts += [
-            f"+term={term}"
-            for term in sorted(terms)
-            if not all(any(key.startswith(f"model.terms.{term}.") for key in other.config) for other in peers)
-        ]
-        parts += differences(setting, settings, job.overridden)
-        setting.label = ", ".join(parts)
+        options = differences(setting, settings, job.overridden)
+        typed = " ".join(job.results.get("overrides", []))
+        added = [term for term in sorted(terms) if term in typed and f"model.terms.{term}." not in " ".join(options)]
+        setting.label = ", ".join([*parts, *(f"+term={term}" for term in added), *options])
     # Settings from config files, or from another version's defaults, may still share a name.
     for label, count in Counter(setting.label for setting in settings).items():
         if count > 1:

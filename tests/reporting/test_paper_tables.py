@@ -121,6 +121,16 @@ def test_each_validator_chooses_without_the_labels(capfd):
         assert shown.get(name, shown["oracle (uses target labels)"]) == expected
 
 
+def test_a_name_never_hides_the_metric_or_a_term_and_collapse_is_noted(capfd):
+    write_sweep(weights=(1,), seeds=(0,))
+    results = json.loads((path := Path("sweep/0/results.json")).read_text())
+    results |= {"overrides": ["metric=none", "+term=mine"], "changed_options": ["metric", "term"]}
+    results["choices"]["metric"], results["config"]["model"]["terms"] = "none", {"mine": {"weight": 1}}
+    results["runs"][0]["warnings"] = ["Collapsed classes: hardly any row is predicted as a."]
+    path.write_text(json.dumps(results))
+    assert "dwmd, metric=none, +term=mine hardly predicts some classes" in printed(capfd)
+
+
 def test_a_sweep_without_the_defaults_says_so(capfd):
     write_sweep(weights=(0.1, 10))
     assert "defaults" not in table(capfd, "selection")
@@ -163,11 +173,11 @@ def test_the_guide_runs(tiny, capfd, monkeypatch, tmp_path):
         class_folders(Path("photos", name), 4, seed, brightness=1 - seed / 4)
 
     def adjust(module, arguments):
-        smaller = {"backbone=dinov2_small": "backbone=timm backbone.name=tiny", "seed=0,1,2": "seed=0"}
-        return quickly(module, [part for each in arguments for part in smaller.get(each, each).split()])
+        smaller = {"backbone=dinov2_small": ["backbone=timm", "backbone.name=tiny"], "seed=0,1,2": ["seed=0"]}
+        return quickly(module, [part for each in arguments for part in smaller.get(each, [each])])
 
     run_page("papers.md", adjust=adjust)
-    assert "dwmd, model.terms.confident.weight=0.1" in Path("tables.tex").read_text()
+    assert "ours, w=0.1 & " in Path("tables.tex").read_text()
     capfd.readouterr()
     assert table(capfd, "selection")["defaults"][0] == "dwmd, model.terms.confident.weight=0.1"
     page = Path("sweep/report.html").read_text(encoding="utf-8")
