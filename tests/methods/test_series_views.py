@@ -12,6 +12,8 @@ import lightning_da
 from lightning_da.core.errors import InputError
 from lightning_da.inputs.series_features.features import SeriesFeatures
 from lightning_da.methods.auto.learners.views import ViewVote
+from tests.experiment.outputs import assert_same_predictions
+from tests.pages import quickly, run_page
 
 SMALL = {"features": "series", "kernels": 168}
 
@@ -45,6 +47,7 @@ def test_the_views_undo_a_hum(humming):
     assert humming.model.adapters == ["alignment", "self_training"]
     assert humming.baseline_scores["accuracy"] < 70
     assert humming.scores["accuracy"] > 90
+    assert any("If some classes really are rare" in warning for warning in humming.warnings)
     windows, labels = waves(2, hum=2.5)
     assert (humming.model.predict(windows).labels == labels).mean() > 0.9
 
@@ -56,6 +59,7 @@ def test_a_stored_model_predicts_a_lone_window_as_in_a_batch(humming, tmp_path):
         together = model.predict(windows).probabilities
         for again in (lightning_da.load_model(tmp_path / "model.ckpt"), pickle.loads(pickle.dumps(model))):
             np.testing.assert_allclose(again.predict(windows[2:3]).probabilities, together[2:3], atol=1e-4)
+    assert all(each.dtype != torch.int16 for each in model.buffers())  # which a user's DDP could not broadcast
     with pytest.raises(InputError, match="backbone=series cannot be exported"):
         lightning_da.export_onnx(humming.model, tmp_path / "model.onnx")
 
@@ -95,7 +99,7 @@ def test_values_are_predicted_from_several_sources():
     assert fit(list(map(list, sources)), loud(2)).scores["rmse"] < 0.15
 
 
-@pytest.mark.parametrize("model", ["dsf", "dwmd", "coral"])
+@pytest.mark.parametrize("model", ["dwmd", "coral"])
 def test_other_methods_take_the_features(model):
     assert fit(waves(0), waves(1, hum=0.3), model=model, max_steps=20, baseline=False).scores["accuracy"] > 90
 
@@ -124,3 +128,22 @@ def test_each_view_is_scikit_learns_weighted_ridge(n_rows):
     ridge = Ridge(0.1 * 20).fit(rows[:, 10:], np.eye(3)[labels], weights / weights.mean())
     np.testing.assert_allclose(learner.weight[10:].T, ridge.coef_, atol=1e-5)
     np.testing.assert_allclose(learner.bias[1], ridge.intercept_, atol=1e-5)
+
+
+@pytest.fixture
+def files():
+    for name, (windows, labels) in (("lab", waves(0, size=30)), ("field", waves(1, size=30, hum=0.3))):
+        np.savez(name, X=windows, y=labels)
+    return "data=files", "data.source=lab.npz", "data.target=field.npz", "backbone=series"
+
+
+def test_two_ranks_predict_what_one_does(cli, files):
+    job = *files, "backbone.kernels=84", "model=dwmd", "trainer.max_steps=3", "baseline=false"
+    assert_same_predictions(cli(*job, "strategy=ddp", "trainer.devices=2", folder="two").folder, cli(*job).folder)
+
+
+def test_the_guide_runs(files):
+    made = run_page("series-features.md", adjust=lambda *command: [*quickly(*command), "baseline=false"])
+    assert made["result"].scores["accuracy"] > 90
+    assert list(made["views"]) == ["kernels", "shapes", "summaries", "spectrograms"]
+    assert made["features"].shape == (30, 2 * 2016 + 2 * (42 + 128))

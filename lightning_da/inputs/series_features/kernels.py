@@ -33,8 +33,9 @@ _CACHED_STEPS, _DEVICE_STEPS = 2**16, 2**19
 """The steps of all the windows that are worked on together, on a CPU and elsewhere."""
 _FEWEST_POSITIONS = 100
 """A wide kernel is placed at every second, fourth, ... step only while a typical window keeps so many."""
+_MOST_WINDOWS = 512
 _LANES = 128
-"""The sums that run side by side, and so the most windows that are worked on together."""
+"""Sums are fastest in a multiple of so many columns."""
 
 
 class Kernels(nn.Module):
@@ -55,7 +56,8 @@ class Kernels(nn.Module):
         super().__init__()
         self.dilations, self.strides = list(dilations), list(strides)
         self.register_buffer("mixes", torch.as_tensor(mixes, dtype=torch.float64), persistent=False)
-        self.register_buffer("biases", torch.as_tensor(biases, dtype=torch.int16), persistent=False)
+        # In 32 bits, as DDP cannot broadcast a buffer of 16.
+        self.register_buffer("biases", torch.as_tensor(biases, dtype=torch.int32), persistent=False)
 
     @classmethod
     def fit(cls, windows: Tensor, n_features: int, random: torch.Generator) -> Self:
@@ -92,10 +94,10 @@ class Kernels(nn.Module):
         """From scaled windows of one length, of shape (n, channels, steps), to features of shape (n, features)."""
         most = (_CACHED_STEPS if windows.is_cpu else _DEVICE_STEPS) // windows.shape[2]
         features = windows.new_empty(len(windows), self.biases.numel(), dtype=torch.float32)
-        size = min(_LANES, 1 << (most // 2).bit_length())
+        size = min(_MOST_WINDOWS, 1 << (most // 2).bit_length())
         for part, own in zip(windows.split(size), features.split(size), strict=True):
-            spare = (1 << (len(part) - 1).bit_length()) - len(part)  # a power of two fills every vector register
-            layers = zip(self._layers(pad(part, (0, 0, 0, 0, 0, spare))), self.biases, strict=True)
+            spare = -len(part) % min(_LANES // 4, 1 << (len(part) - 1).bit_length())  # few folds then fill the lanes
+            layers = zip(self._layers(pad(part, (0, 0, 0, 0, 0, spare))), self.biases.short(), strict=True)
             own.copy_(torch.cat([_shares_above(*layer, biases) for layer, biases in layers]).T[: len(part)])
         return features
 
@@ -133,7 +135,7 @@ def _shares_above(signals: Tensor, dilation: int, biases: Tensor) -> Tensor:
     steps are folded into columns, of which none can overflow, and those are summed last.
     """
     steps, n = signals.shape[1] - 2 * _REACH * dilation, signals.shape[2]
-    folds = max(_LANES // n, math.ceil(steps / _LARGEST))
+    folds = max(math.lcm(n, _LANES) // n, math.ceil(steps / _LARGEST))
     exceeds = signals.new_zeros(max(_SIZES), math.ceil(steps / folds), folds * n)
     counts = signals.new_empty(*biases.shape, folds * n)
     for group, outputs in _convolve(signals, dilation):
@@ -142,7 +144,7 @@ def _shares_above(signals: Tensor, dilation: int, biases: Tensor) -> Tensor:
         for bias, count in zip(biases[:, group, None, None], counts[:, group], strict=True):
             torch.gt(outputs, bias, out=unfolded)
             torch.sum(folded, 1, dtype=torch.int16, out=count)
-    return counts.view(-1, folds, n).sum(1, dtype=torch.float32) / steps
+    return counts.view(-1, folds, n).sum(1, dtype=torch.int16 if steps <= _LARGEST else torch.int64).float() / steps
 
 
 def _random_mixes(n_layers: int, n_channels: int, random: torch.Generator) -> Tensor:

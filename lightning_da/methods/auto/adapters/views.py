@@ -18,8 +18,8 @@ CLASSIFIER_VOTE = 0.5
 AGREEMENT_LEFT = 0.6
 """Matching the moments of a target with only one or two of the classes scatters its rows over all of them, and each
 view does that differently. If less than this share of the views' agreement is left, that is taken to have happened."""
-_FEW_CLASSES = 0.5
-"""A change in the predicted class shares that would be hard to overlook, if it were real."""
+UNANIMOUS = 0.85
+"""Views that agree this often before any adaptation are believed about the target's class shares."""
 
 
 def note_views(problem: Problem, current: Candidate) -> Candidate:
@@ -44,6 +44,7 @@ def align_views(problem: Problem, current: Candidate) -> Candidate | None:
     after = learner.opinions(match(rows.target))
     has_other_shares = problem.shift != MEASUREMENT and (
         _distance(_shares(learner.combine(after)), rows.labels) >= SHARES_CHANGED
+        or (moved >= SHARES_CHANGED and _agreement(before) >= UNANIMOUS)
         or _agreement(after) < AGREEMENT_LEFT * _agreement(before)
     )
     if has_other_shares:
@@ -51,10 +52,11 @@ def align_views(problem: Problem, current: Candidate) -> Candidate | None:
         finding = "The target has other class shares. Its features get the moments that the source has with those."
     else:
         finding = "The target's features get the source's means and deviations."
-    if problem.shift == UNKNOWN and not has_other_shares and moved >= _FEW_CLASSES and not problem.data.answers:
+    if problem.shift == UNKNOWN and not has_other_shares and moved >= SHARES_CHANGED and not problem.data.answers:
         warning = (
-            "This run assumes that the target has the source's classes in similar shares, although without adaptation "
-            "most of its windows fall into few of them. If it really lacks some, set data.shift=population."
+            "This run assumes that the target has about the source's class shares. Without adaptation the predicted "
+            f"shares differ by {moved:.0%} of the windows. If some classes really are rare or absent in the target, "
+            "set data.shift=population."
         )
         current = current.replace(warnings=(*current.warnings, warning))
     current = current.moved(*match).replace(is_aligned=True, has_other_shares=has_other_shares)
