@@ -30,6 +30,7 @@ SLOW_TESTS = (
     ),
     *("methods/test_auto.py", "methods/test_auto_tables", "methods/test_learners", "methods/test_scale"),
     "methods/test_series_views",
+    *("estimators/test_assess", "estimators/test_levels"),
     *("data/test_sparse", "training/test_modules", "training/test_plug_in"),
     *("a_finished_run_is_reported", "an_old_run_is_adapted", "a_config_means_what_it_did"),
 )

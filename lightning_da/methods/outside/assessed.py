@@ -56,6 +56,14 @@ class Assessed(Auto):
 
     Args:
         adapt: ``False`` ignores the answers.
+
+    Examples:
+        >>> import numpy as np
+        >>> from lightning_da import assess
+        >>> rows = np.random.default_rng(0).normal(size=(60, 2))
+        >>> model = assess(lambda given: given[:, 0] > 0, rows[:30], rows[30:], rows[:30].sum(1) > 0).model
+        >>> model.predict(np.array([[2.0, 0.0], [-2.0, 0.0]])).labels.tolist()
+        [True, False]
     """
 
     needs_raw_rows, source_free, takes_names = True, False, False
