@@ -29,7 +29,8 @@ def paired_test(first: Sequence[float], second: Sequence[float]) -> PairedTest |
     if len(first) < _FEWEST_PAIRS or np.ptp(np.subtract(first, second)) < _ROUNDING:
         return None
     test = ttest_rel(first, second)
-    return PairedTest(*test.confidence_interval(0.95), test.pvalue)
+    low, high = test.confidence_interval(0.95)
+    return PairedTest(low, high, test.pvalue)
 
 
 def ranks_sheet(comparison: Comparison, value: str = "accuracy") -> Sheet | None:
