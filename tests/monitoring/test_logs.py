@@ -127,7 +127,7 @@ def test_labels_are_filled_into_the_log_or_given_as_a_series():
 def test_values_come_late_as_a_german_spreadsheet_saves_them():
     late = LOG[["id", "wear"]].rename(columns={"wear": "Verschleiß"})
     late.to_csv("late.csv", index=False, sep=";", decimal=",", encoding="cp1252")
-    options = {"label": "wear", "folder": None}
+    options = {"label": "wear", "folder": None, "encoding": "cp1252"}
     assert watch(LOG.drop(columns="wear"), labels="late.csv", **options).periods == watch(LOG, **options).periods
 
 
