@@ -20,6 +20,7 @@ from lightning_da.evaluation.judgement import AnyPredictions, Judgement, judge, 
 from lightning_da.evaluation.measures import MEASURES
 from lightning_da.evaluation.questions import rows_to_ask
 from lightning_da.evaluation.result import Adaptation, Columns, Questions, Result
+from lightning_da.evaluation.rounds import Round, round_of
 from lightning_da.evaluation.scores import Scores, score
 from lightning_da.evaluation.shifted_columns import ShiftedColumns, shifted_columns
 from lightning_da.inputs.encoding.encoding import Encoded
@@ -27,6 +28,11 @@ from lightning_da.storage.prediction_files import with_answers
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_ANSWERED_BASELINE = (
+    "The baseline has learned the same answers, so what follows is the effect of adaptation alone, "
+    "without what the answers gained."
+)
 
 
 class Predictor(Protocol):
@@ -94,11 +100,14 @@ def assess(
     if shifts is None:
         shifts = _shifts(predictor, data)
     scored = _score(data, predicted.model)
+    judgement = _judge(predictor, training, predicted)
+    if training.answers and separate is not None and data.source_domains and target.outside is None:
+        judgement.evidence.insert(0, _ANSWERED_BASELINE)
     return Result(
         task=data.task or Task(tuple(schema.source_names), schema.target_name),
         seed=schema.seed,
         measure=MEASURES[schema.outcome.loss_name],
-        judgement=_judge(predictor, training, predicted),
+        judgement=judgement,
         scored=scored,
         baseline_scored=scored if baseline is predictor else _score(data, predicted.baseline),
         baseline_kind="none" if baseline is None else "itself" if separate is None else "separate",
@@ -107,7 +116,20 @@ def assess(
         n_rows=len(target),
         n_answers=len(training.answers.rows),
         contents=InMemory(predictor, separate, data, predicted, labels_to_ask),
+        last_round=_round_of_outside(predictor, data, predicted),
     )
+
+
+def _round_of_outside(predictor: Predictor, data: TaskData, predicted: Predicted) -> Round | None:
+    """An outside model's baseline has no answers, so it shows what they changed even if no run asked for them."""
+    answers, size = data.training.answers, len(data.target_domain)
+    if data.target_domain.outside is None or predicted.baseline is None or len(answers.rows) in (0, size):
+        return None
+    after, measure = (
+        prediction_columns(predictor, predicted.model, data)["prediction"],
+        MEASURES[data.schema.outcome.loss_name],
+    )
+    return round_of(measure, predicted.baseline[0], after, answers.rows, answers.others(size))
 
 
 def _judge(predictor: Predictor, data: TrainingData, predicted: Predicted) -> Judgement:

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from lightning_da.evaluation.measures import Measure
+
 if TYPE_CHECKING:
     from lightning_da.evaluation.result import Result
 
@@ -24,5 +26,10 @@ def round_between(earlier: "Result", later: "Result") -> Round | None:
     new, others = np.setdiff1d(answers.rows, known.rows), answers.others(len(after))
     if len(known.rows) != earlier.n_answers or len(new) == 0 or len(others) == 0:
         return None
-    error, change = (later.measure.error(before[rows], after[rows]) for rows in (new, others))
+    return round_of(later.measure, before, after, new, others)
+
+
+def round_of(measure: Measure, before: np.ndarray, after: np.ndarray, new: np.ndarray, others: np.ndarray) -> Round:
+    """From every row's predictions, of which ``after`` has the answers for the ``new`` rows."""
+    error, change = (measure.error(before[rows], after[rows]) for rows in (new, others))
     return Round(len(new), float(f"{error:.4g}"), float(f"{change:.4g}"))

@@ -41,6 +41,8 @@ _ADAPTERS = {
 """Those whose names do not read well after "Adapted by"."""
 _CLEAR_ERROR = 0.02
 _CLEAR_POINTS = 1.0
+_MUCH = 10
+"""A large change is this many times the least that is clear."""
 _TELLING_ROUND = 10
 """A round of fewer answers may change nothing by chance."""
 _MOST_SHIFTED = 3
@@ -176,7 +178,7 @@ def _what_was_done(result: "Result") -> str:
 
 def _what_your_model_did(result: "Result") -> str:
     if result.adapted:
-        return "Your model's predictions are corrected by the answers."
+        return " ".join(["Your model's predictions are corrected by the answers.", *result.adaptation.reasons])
     left, measure = "Your model's predictions are left as they are.", result.measure
     if (own := result.judgement.source_score) is None:
         return left
@@ -185,26 +187,33 @@ def _what_your_model_did(result: "Result") -> str:
 
 
 def _what_answers_gained(result: "Result") -> str:
-    """By the model's own left-out predictions; and by the latest round, unless that would say the same again."""
+    """By the model's own left-out predictions, and by what the latest round changed."""
     gain, last, measure = result.answer_gain, result.last_round, result.measure
     answers, sentences = "the answer" if result.n_answers == 1 else f"the {result.n_answers:,} answers", []
     if gain is not None:
         before, after = map(measure.write_estimated, (gain.before, gain.after))
         change = f"left {measure.estimated} at" if before == after else f"took {measure.estimated} from {before} to"
         sentences.append(f"On the answered rows, each predicted without its own answer, {answers} {change} {after}.")
-    if last is not None and (gain is None or last.answers < result.n_answers):
+        if measure.in_percent and not gain.more_would_pay:
+            sentences.append("Rows to label are chosen for being hard, so the others may fare better.")
+    if last is not None:
         error, moved = map(measure.write_estimated, (last.error, last.change))
         sentences.append(measure.round_words.format(error=error, answers=last.answers, change=moved))
     return " ".join(sentences) or f"There is no measure of what {answers} gained."
 
 
 def _more_would_pay(result: "Result") -> bool | None:
-    """Not if the latest round hardly changed the predictions, whatever the earlier ones gained."""
+    """Not if the latest round hardly changed the predictions, whatever the earlier ones gained.
+
+    If it changed many, the few answered rows cannot show that more would not.
+    """
     gain, last = result.answer_gain, result.last_round
     if last is not None and last.answers >= _TELLING_ROUND:
         least = _CLEAR_POINTS if result.measure.in_percent else _CLEAR_ERROR * last.error
         if last.change < least:
             return False
+        if last.change >= _MUCH * least and not (gain and gain.more_would_pay):
+            return None
     return None if gain is None else gain.more_would_pay
 
 

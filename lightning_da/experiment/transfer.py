@@ -93,7 +93,7 @@ class TaskRunner(Generic[Data]):
             model.save(self.spec.folder / str(written["checkpoint"]))  # again, now that it has its estimate
             result.judgement.validators.update(validators)
             objective, last_round = objective_of(result, self.objective), round_since_asking(result, self.task_set)
-            result = dataclasses.replace(result, objective=objective, last_round=last_round)
+            result = dataclasses.replace(result, objective=objective, last_round=last_round or result.last_round)
             entry = as_entry(result, written | write_findings(folder, result))
             self.tracker.log_task(FinishedTask(result, folder, entry, own))
             kept: list[str] = [] if Path(entry["to_label"]).name == QUESTIONS else [kept_note(entry["to_label"])]

@@ -17,6 +17,7 @@ from sklearn.metrics import root_mean_squared_error, zero_one_loss
 import lightning_da as da
 from lightning_da.cli.adapt import main as adapt
 from lightning_da.cli.report import main as report
+from lightning_da.evaluation.rounds import Round
 from tests.released.frozen import RELEASES
 
 KINDS = {"classes": "kind", "values": "price"}
@@ -98,6 +99,11 @@ def test_a_round_says_what_the_answers_gained_and_whether_more_would_pay(cli, li
     assert result.estimate.low <= 100 * right.mean() <= result.estimate.high
     assert (f"from {gain.before:.0f}% to {gain.after:.0f}%" if limit else "unlikely") in result.summary
     assert result.summary in cli(*as_files(source, target), "data.answers=answers.csv").out
+    assert result.evidence[0].startswith("The baseline has learned the same answers")
+    overturned = dataclasses.replace(result, last_round=Round(40, 44, 35)).summary
+    assert "they changed 35% of the other predictions" in overturned
+    assert "unlikely" not in overturned
+    assert ("chosen for being hard" in overturned) != gain.more_would_pay
 
 
 @pytest.mark.parametrize(("kind", "model"), [("classes", "nn"), ("values", "source_only")])

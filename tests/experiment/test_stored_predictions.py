@@ -38,6 +38,10 @@ def test_the_command_assesses_takes_answers_and_corrects_later_rows(cli, tables)
     asked = result.to_label
     asked.assign(label=field["outcome"][asked.index]).to_csv("answers.csv", index=False)
     second = cli(*job, "data.answers=answers.csv", folder="second")
+    changed = (da.load_result(second.folder).predictions["prediction"] != field["said"]).drop(asked.index).mean()
+    assert f"they changed {changed:.0%} of the other predictions" in second.out
+    assert "of the weight on your model as it is" in second.out.partition("data=predictions")[0]
+    assert "baseline has learned" not in second.out
     later = da.predict_file(second.folder, "field.csv")
     assert np.mean(later["prediction"] == field["outcome"]) > np.mean(field["said"] == field["outcome"]) + 0.15
     assert result.answer("answers.csv").model.predict(field).labels.tolist() == later["prediction"].tolist()
@@ -116,6 +120,10 @@ def test_values_and_the_packages_own_predictions_file(tables):
         (lambda stored: pd.concat([stored, stored[:1]]), 'the id "t0" occurs twice'),
         (lambda stored: stored[["said"]][1:], "has 149 predictions for the 150 rows"),
         (lambda stored: stored.assign(said=stored["said"].mask(stored.index == 4)), 'row 6, column "said".*missing'),
+        (
+            lambda stored: stored.assign(p_well=[0.5] * 149 + ["oops"]),
+            'row 151, column "p_well": "oops" is not a number',
+        ),
         (lambda stored: stored.assign(by="me"), "Name those that hold them with predictions"),
     ],
 )

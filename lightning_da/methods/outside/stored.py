@@ -116,7 +116,10 @@ def read_stored(table: Table, classes: Sequence[Any], request: Request) -> Retur
             scored, own = scored + extra, own + [table.names[at].removeprefix(prefix) for at in extra]
         return Returned(predicted, np.column_stack([numbers[at] for at in scored]), own)
     scored = [at for at in positions if at != label]
-    if not set(scored) <= numbers.keys():
+    if words := [at for at in scored if at not in numbers]:
+        as_numbers(
+            table.pick([at for at in words if _class_in(table.names[at], classes) is not None]), request
+        )  # names the cell
         raise _unclear(table, "one column of classes, with any probabilities")
     if not scored:
         return Returned(predicted)
