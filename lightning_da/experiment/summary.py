@@ -31,15 +31,27 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     return table
 
 
+def _estimate_table(results: list[Result]) -> Table:
+    """For tasks that have no labels to be scored by."""
+    rows = [
+        [_task_name(result), wording.estimate_words(result) or "-", f"{result.fitting.seconds:.1f}"]
+        for result in results
+    ]
+    return _table(["Task", f"Estimated {results[0].measure.estimated}", "Fit (s)"], rows)
+
+
+def _task_name(result: Result) -> str:
+    return f"{'+'.join(result.task.sources)} -> {result.task.target}"
+
+
 def _task_table(results: list[Result]) -> Table:
+    if all(result.scored is None for result in results):
+        return _estimate_table(results)
     means = wording.score_row(results, results[0].measure.score)
     table = _table(["Task", "No adaptation", means.name, "Gain", "Fit (s)"], [])
     for result in results:
-        name, scores = (
-            f"{'+'.join(result.task.sources)} -> {result.task.target}",
-            wording.score_row([result], means.key),
-        )
-        table.add_row(name, *scores.cells(), f"{result.fitting.seconds:.1f}")
+        scores = wording.score_row([result], means.key)
+        table.add_row(_task_name(result), *scores.cells(), f"{result.fitting.seconds:.1f}")
     if len(results) > 1:
         table.add_row("Mean", *means.cells(), style="bold")
     return table

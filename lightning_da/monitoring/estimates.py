@@ -61,7 +61,7 @@ def _accuracy(run: Expectation, confidence: float, n_rows: int, gap: float) -> l
 def _error(run: Expectation, width: float, n_rows: int, gap: float) -> list[float]:
     given, sampling = run.value * (width / run.certainty if run.certainty else 1), _NORMAL / math.sqrt(2 * n_rows)
     down, up = (math.exp(math.hypot(math.log(end / run.value) if end else 0, sampling)) for end in (run.low, run.high))
-    return [math.hypot(given, gap / math.sqrt(2)), given / down, math.hypot(given * up, gap)]
+    return [math.hypot(given, gap / math.sqrt(2)), given / down, math.hypot(given * up, gap * math.exp(sampling))]
 
 
 def scores(outcome: Classes | Values, labels: np.ndarray, predictions: Any) -> dict[str, float | None]:

@@ -48,6 +48,17 @@ def test_a_runs_folder_is_monitored_and_its_checkpoint_holds_no_row_for_that(cli
     assert all(len(each) < 50 for each in extra["records"]["target"].values() if torch.is_tensor(each))
 
 
+def test_a_run_on_three_unlabelled_months_tabulates_their_estimates(cli):
+    readings(60, 1).drop(columns=["wear", "date"]).to_csv("lab.csv", index=False)
+    for seed in (2, 3, 4):
+        readings(40, seed).drop(columns=["wear", "date", "state"]).to_csv(f"m{seed}.csv", index=False)
+    outcome = cli(
+        "data=files", "data.source=lab.csv", "data.target=[m2.csv,m3.csv,m4.csv]", "data.label=state", "model=nn"
+    )
+    shown = re.findall(r"lab -> m\d +(\d+)%, likely between", outcome.out)
+    assert shown == [f"{each['estimate']['value']:.0f}" for each in outcome.results["runs"]]
+
+
 def test_the_exit_status_tells_of_a_new_alarm_or_of_one_that_lasts(watch):
     statuses = [watch(STUCK_IN_FEBRUARY[:rows], "fail_on_alarm=true")[0] for rows in (124, 240, 245, 364)]
     assert statuses == [0, 3, 3, 0]
