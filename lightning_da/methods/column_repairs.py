@@ -30,8 +30,9 @@ _LEVELS = np.linspace(0.05, 0.95, 19)
 _MANY_WILD = 0.1
 _FAR = 8.0
 """A ratio of two deviations, or a gap between two means in deviations."""
-_LEAST_ERROR = 0.05
-"""Of a mean, in deviations. Large samples differ by more than chance even where the unit is all that changed."""
+_TOLERANCES = (0.125, 0.3)
+"""The bounds on what a known unit may leave, in deviations. Large samples differ by more than chance even where only
+the unit changed, and small ones would pass for any unit."""
 _RIDGE, _MOST_REGRESSORS = 0.01, 512
 
 
@@ -78,11 +79,14 @@ def find_repairs(model: Method, records: Records, rows: Any, stand_ins: Tensor, 
         cells, seen = torch.from_numpy(unit.convert(sample[:, feature])), _Sample.of(now, feature, unit)
         filled, usual = cells[~cells.isnan()], references[0].values
         is_dead = len(filled) <= (1 - columns.LOST) * len(cells) or columns.stuck_share(usual, filled) >= columns.LOST
-        is_suspect = _is_far(references[-1], seen) or (has_own_columns and are_few and size > columns.MOVED)
+        is_far = _is_far(references[-1], seen)
+        is_alone = are_few and (is_far or (has_own_columns and size > columns.MOVED))
         change = None
-        if not is_dead and (has_many_wild or (is_suspect and shift != POPULATION)):
+        if not is_dead and (has_many_wild or ((is_alone or is_far) and shift != POPULATION)):
             is_measured = len(filled.unique()) > MOST_CODES
-            change = _change(references, seen, owner, is_measured, any_shape=has_many_wild and is_rescaled)
+            known, matched = _changes(references, seen, owner, is_measured, any_shape=has_many_wild and is_rescaled)
+            # Among many moved columns, matching a few would break a shift that they share.
+            change = known or (matched if is_alone or has_many_wild else None)
         if change is not None:
             units[feature] = unit.then(change)
         elif is_dead or (wild[:, feature] | np.isnan(sample[:, feature])).mean() >= columns.LOST:
@@ -101,7 +105,7 @@ def _with_flags(units: dict[int, Unit], left_out: dict[int, float], owners: list
 
 
 def _is_far(reference: _Sample, seen: _Sample) -> bool:
-    """Whether no population moves so far, however many other columns have moved."""
+    """Whether no population moves so far."""
     (deviation, mean), (new_deviation, new_mean) = (torch.std_mean(each.values) for each in (reference, seen))
     ratio = (new_deviation / deviation).log().abs().exp()
     return bool(ratio > _FAR or (new_mean - mean).abs() > _FAR * deviation)
@@ -120,26 +124,28 @@ def _references(model: Method, records: Records, feature: int) -> list[_Sample]:
     return [last] if is_aligned else [source, last]
 
 
-def _change(references: list[_Sample], seen: _Sample, owner: Owner, is_measured: bool, any_shape: bool) -> Unit | None:
-    """The conversion that brings ``seen`` to one of the ``references``: a known unit, or else that of the moments."""
-    matched = []
+def _changes(
+    references: list[_Sample], seen: _Sample, owner: Owner, is_measured: bool, any_shape: bool
+) -> tuple[Unit | None, Unit | None]:
+    """What brings ``seen`` to one of the ``references``: a known unit, and the map that matches their moments."""
+    matched = None
     for reference in (each for each in references if each.values.std() > 0 < seen.values.std()):
         found, error = Conversion.of(reference.values, seen.values), (1 / reference.size + 1 / seen.size) ** 0.5
         if found is not None and not found.is_other_unit:
-            return None
+            return None, None
         if is_measured and found is not None and (any_shape or found.keeps_shape(2 * error)):
-            matched.append(Unit(found.gain, found.offset))
-            error = max(error, _LEAST_ERROR)
+            gain = found.gain if max(found.gain, 1 / found.gain) > columns.OTHER_UNIT else 1.0  # only the zero moved
+            matched = matched or Unit(gain, (reference.values.mean() - gain * seen.values.mean()).item())
             errors, unit = min((_errors(reference, seen, unit), unit) for unit in _as_features(KNOWN_UNITS, owner))
-            if errors <= 2.5 * error:
-                return unit
+            if errors <= np.clip(2.5 * error, *_TOLERANCES):
+                return unit, matched
         for unit in _as_features(POWERS_OF_TEN, owner):  # these are unmistakable, even if the rows have moved too
             if (
                 _errors(reference, seen, unit) <= 1
                 and columns.kolmogorov(reference.values, unit.convert(seen.values)) <= columns.STAYED
             ):
-                return unit
-    return matched[0] if matched else None
+                return unit, matched
+    return None, matched
 
 
 def _as_features(units: list[Unit], owner: Owner) -> list[Unit]:

@@ -9,6 +9,7 @@ from lightning_da.methods.pseudo_labels import class_sums
 
 MOST_CELLS = 2**24
 _STAND_IN_ROWS = 2000
+_ROUNDING = 1e-6
 
 
 class SourceSummary(NamedTuple):
@@ -43,4 +44,7 @@ class SourceSummary(NamedTuple):
         if self.spreads is not None:
             noise *= self.spreads[pools, None]
         width, labels = self.means.shape[1], self.labels[pools]
-        return noise[:, :width] + self.means[pools], labels + noise[:, width] if noise.shape[1] > width else labels
+        rows = noise[:, :width] + self.means[pools]
+        deviation, mean = torch.std_mean(rows, 0)
+        is_constant = deviation <= _ROUNDING * (mean.abs() + deviation.median())  # or any move would look enormous
+        return torch.where(is_constant, mean, rows), labels + noise[:, width] if noise.shape[1] > width else labels

@@ -179,3 +179,21 @@ def test_narrow_and_wide_arrays_are_repaired_too(width):
         np.testing.assert_allclose(old.adapted(changed).predict(changed).values, old.predict(later).values, rtol=1e-4)
     copies = later[[0] * 60]
     np.testing.assert_array_equal(old.adapted(copies).predict(copies).values, old.predict(copies).values)
+
+
+def test_a_spectrum_is_centred_as_a_whole():
+    random, grid = np.random.default_rng(0), np.linspace(0, 1, 80)
+    amounts = random.normal(size=(3, 40, 2))
+    spectra = amounts @ np.stack([0.02 + grid, np.sin(9 * grid) * grid]) + 0.01 * random.normal(size=(3, 40, 80))
+    source, first, later = (pd.DataFrame(each).add_prefix("nm") for each in spectra)
+    old = da.DomainAdaptationRegressor(preprocess="none").fit(source, amounts[0, :, 0], first).model_
+    new = old.adapted(later + 0.4)
+    assert np.ptp(new.correct(later + 0.4) - later, axis=0).max() < 1e-5
+    centred = later - later.mean() + source.mean()
+    np.testing.assert_allclose(new.predict(later + 0.4).values, old.predict(centred).values, atol=0.01)
+
+
+def test_a_column_that_never_varied_in_the_source_shows_no_instrument():
+    source, first, later = np.random.default_rng(0).normal(size=(3, 200, 5)) * [1, 1, 1, 1, 0] + 0.3
+    old = da.DomainAdaptationRegressor(model_params={"learner": "ridge"}).fit(source, source[:, 0], first).model_
+    assert old.adapted(later + np.linspace(0.5, 1, 200)[:, None]).adapters == []

@@ -3,6 +3,7 @@
 import torch
 
 from lightning_da.core.schema import MEASUREMENT
+from lightning_da.methods.auto.adapters import shift_test
 from lightning_da.methods.auto.candidate import Candidate
 from lightning_da.methods.auto.fitting import classes
 from lightning_da.methods.auto.learners.base import CrossValidation, Learner
@@ -21,7 +22,8 @@ def check_there_is_more_to_learn(problem: Problem, current: Candidate) -> Candid
     """Settle the matter if the new rows, without answers, cannot improve on the old model."""
     stages, rows = current.stages, current.rows
     has_learned = bool(stages.corrections) or isinstance(stages.predictor, LabelledRows)
-    if isinstance(stages.predictor, Linear) or len(rows.target) < FEWEST_ROWS:
+    fewest = FEWEST_ROWS if rows.has_classes and problem.shift != MEASUREMENT else shift_test.FEWEST_ROWS
+    if isinstance(stages.predictor, Linear) or len(rows.target) < fewest:
         why = "without the source, nothing is learned from unlabelled text, or from so few rows"
     elif has_learned and not problem.has_moved and problem.shift != MEASUREMENT:
         why = "the new rows are like those that the model has learned from"
