@@ -78,7 +78,7 @@ def class_verdict(
     if least <= -_CLEAR_POINTS and max(as_given, realigned, reweighted) >= _CLEAR_POINTS:
         reason = "The answer depends on the kind of shift."
     elif witness.clustering > 0.5:
-        reason = "The source's classes are clusters, and a gain from following the target's would not show here."
+        reason = "That check learns only from the source, so a gain from the target's own clusters would not show here."
     else:
         reason = "That decides nothing."
     return Verdict(UNCLEAR, [*evidence, f"{reason} {_ADVICE}"])

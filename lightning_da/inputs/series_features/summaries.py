@@ -50,11 +50,11 @@ def _distribution(windows: Tensor) -> Tensor:
 
 def _band_powers(signals: Tensor, n_bands: int) -> Tensor:
     """The log of the mean periodogram, along the last axis, in bands whose edges are spaced quadratically."""
-    steps, like = signals.shape[-1], {"dtype": signals.dtype, "device": signals.device}
-    taper = torch.hann_window(steps + 2, periodic=False, **like)[1:-1]
+    steps, dtype, device = signals.shape[-1], signals.dtype, signals.device
+    taper = torch.hann_window(steps + 2, periodic=False, dtype=dtype, device=device)[1:-1]
     spectrum = torch.fft.rfft((signals - signals.mean(-1, keepdim=True)) * taper)
-    edges = steps / 2 * torch.linspace(0, 1, n_bands + 1, **like).square()
-    bins = torch.arange(spectrum.shape[-1], **like)[:, None]
+    edges = steps / 2 * torch.linspace(0, 1, n_bands + 1, dtype=dtype, device=device).square()
+    bins = torch.arange(spectrum.shape[-1], dtype=dtype, device=device)[:, None]
     overlaps = (torch.minimum(bins + 0.5, edges[1:]) - torch.maximum(bins - 0.5, edges[:-1])).clamp(min=0)
     powers = (spectrum.real.square() + spectrum.imag.square()) / steps
     return (powers @ (overlaps / overlaps.sum(0)) + _FLOOR**2).log()

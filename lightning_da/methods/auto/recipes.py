@@ -45,6 +45,7 @@ VALUES: Recipe = [
     check_sizes,
     columns.drop_dead_columns,
     columns.convert_units,
+    Always(views.weigh_views),
     Always(values.cross_validate),
     look_for_shift,
     alignment.centre,

@@ -1,15 +1,17 @@
 """Adapting the features of series. Another person or device moves nearly all of them, and each view in its own way."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
+from torch.nn.functional import normalize, one_hot
 
 from lightning_da.core.schema import MEASUREMENT, POPULATION, UNKNOWN
 from lightning_da.methods.auto.adapters.alignment import ALIGNMENT
 from lightning_da.methods.auto.adapters.moments import matched
 from lightning_da.methods.auto.adapters.self_training import LEAST_DROP, SELF_TRAINING, confidence_drop, if_it_pays
 from lightning_da.methods.auto.candidate import Candidate
-from lightning_da.methods.auto.learners.views import ViewVote
+from lightning_da.methods.auto.learners.views import ERROR_FLOOR, ViewVote, ridge
 from lightning_da.methods.auto.problem import Problem
 from lightning_da.methods.self_training.co_training import CoTraining
 from lightning_da.methods.self_training.labelled_rows import SHARES_CHANGED
@@ -23,9 +25,29 @@ UNANIMOUS = 0.85
 
 
 def note_views(problem: Problem, current: Candidate) -> Candidate:
-    names, shares = problem.views or (), current.predictor(ViewVote).shares.tolist()
-    listing = ", ".join(f"{name} {share:.0%}" for name, share in zip(names, shares, strict=True))
-    return current.noting("By their held-out errors, the views' shares of the vote are: {listing}.", listing=listing)
+    return _noting_shares(current, problem.views or (), current.predictor(ViewVote).shares)
+
+
+def _noting_shares(current: Candidate, names: Iterable[str], shares: Tensor) -> Candidate:
+    listing = ", ".join(f"{name} {share:.0%}" for name, share in zip(names, shares.tolist(), strict=True))
+    return current.noting("Each kind of feature counts by its held-out error: {listing}.", listing=listing)
+
+
+def weigh_views(problem: Problem, current: Candidate) -> Candidate | None:
+    """For values, scale each view by how well it predicts alone, so that a wide view cannot drown a better one."""
+    series, source = problem.data.pipeline.series, current.rows.labelled
+    if series is None:
+        return None
+    held_out = source.rows.new_empty(len(series.views), len(source.rows))
+    for known, held in source.folds(2, problem.seed):
+        part = source.part(known)
+        for own, view in zip(held_out, series.views.values(), strict=True):
+            weight, bias = ridge(part.rows[:, view], part.labels[:, None], part.weights)
+            own[held] = (source.rows[held][:, view] @ weight + bias)[:, 0]
+    shares = normalize((source.mean((held_out - source.labels).square()) + ERROR_FLOOR) ** -2, p=1, dim=0)
+    widths = torch.tensor([view.stop - view.start for view in series.views.values()], device=shares.device)
+    factors = (shares * widths.sum() / widths).sqrt().repeat_interleave(widths)
+    return _noting_shares(current.scaled(factors), series.views, shares)
 
 
 def align_views(problem: Problem, current: Candidate) -> Candidate | None:
@@ -74,7 +96,7 @@ def co_train(problem: Problem, current: Candidate) -> Candidate | None:
     )
     current = if_it_pays(problem, current, trained, CLASSIFIER_VOTE)
     used = SELF_TRAINING in current.adapters
-    return current.because("the views of the windows label the target together") if used else current
+    return current.because("similar windows in the target can be labelled together") if used else current
 
 
 def _shares(probabilities: Tensor) -> Tensor:

@@ -66,8 +66,7 @@ class ViewVote(Learner):
         return CrossValidation(self.combine(opinions), [*halves])
 
     def learn(self, rows: Tensor, labels: Tensor, seed: int, weights: Tensor | None = None) -> None:
-        weights = torch.ones_like(rows[:, 0]) if weights is None else weights / weights.mean()
-        fits = [_ridge(_tamed(rows[:, view]), one_hot(labels).to(rows), weights) for view in self.views]
+        fits = [ridge(_tamed(rows[:, view]), one_hot(labels).to(rows), weights) for view in self.views]
         self.weight, self.bias = torch.cat([weight for weight, _ in fits]), torch.stack([bias for _, bias in fits])
 
     def opinions(self, rows: Tensor) -> Tensor:
@@ -84,15 +83,16 @@ class ViewVote(Learner):
         return torch.stack([_tamed(rows[:, view]) @ self.weight[view] for view in self.views]) + self.bias[:, None]
 
     def describe(self) -> str:
-        return "a vote of ridge classifiers, one for each view"
+        return "a vote of ridge classifiers, one for each kind of feature"
 
 
 def _tamed(rows: Tensor) -> Tensor:
     return rows.clamp(-_FARTHEST, _FARTHEST)
 
 
-def _ridge(rows: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+def ridge(rows: Tensor, targets: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor]:
     """The coefficients and the intercepts, from the smaller of the primal and the dual problem."""
+    weights = torch.ones_like(rows[:, 0]) if weights is None else weights / weights.mean()
     centre, mean = (weights @ part / weights.sum() for part in (rows, targets))
     x, y = (weights.sqrt()[:, None] * part for part in (rows - centre, targets - mean))
     is_wide = x.shape[1] > len(x)
