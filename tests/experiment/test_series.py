@@ -102,7 +102,7 @@ def test_the_commands_answer_resume_adapt_and_draw(cli):
 
 def test_a_quantity_is_predicted_from_a_log():
     def log(seed):
-        frame = log_of(plan=["slow"] * 16, seed=seed)
+        frame = log_of(plan=["slow"] * 6, seed=seed)
         level = np.sin(frame.seconds / 2 + seed)
         return frame.assign(x=frame.x + 2 * level, label=level), level.rolling(20).mean()[19::10]
 
