@@ -20,8 +20,6 @@ CLASSIFIER_VOTE = 0.5
 AGREEMENT_LEFT = 0.6
 """Matching the moments of a target with only one or two of the classes scatters its rows over all of them, and each
 view does that differently. If less than this share of the views' agreement is left, that is taken to have happened."""
-UNANIMOUS = 0.85
-"""Views that agree this often before any adaptation are believed about the target's class shares."""
 
 
 def note_views(problem: Problem, current: Candidate) -> Candidate:
@@ -66,7 +64,6 @@ def align_views(problem: Problem, current: Candidate) -> Candidate | None:
     after = learner.opinions(match(rows.target))
     has_other_shares = problem.shift != MEASUREMENT and (
         _distance(_shares(learner.combine(after)), rows.labels) >= SHARES_CHANGED
-        or (moved >= SHARES_CHANGED and _agreement(before) >= UNANIMOUS)
         or _agreement(after) < AGREEMENT_LEFT * _agreement(before)
     )
     if has_other_shares:
