@@ -29,6 +29,8 @@ _ROWS, _PREDICTED_ROWS, _MOST_COLUMNS = 300, 3000, 30
 _GAP_ROWS, _CELLS = 1000, 2**22
 _COSTLY_POINTS, _COSTLY_RATIO = 2, 1.02
 """A loss of accuracy, and a rise of the RMSE."""
+_LARGE_PART = 0.15
+"""Of the difference between two rows' predictions."""
 _DEVIATIONS = 3.29
 """In the width of a 90% interval."""
 
@@ -56,7 +58,8 @@ class DriftEffects:
         The effect is a permutation importance: the share of the probability that changes class, or the root mean square
         change in deviations of the labels. It is taken with the other moved columns put back, since one that is far off
         hides the rest. Most models respond a little to noise, so a column that tells nothing of the label matters only
-        if its move is costly. Where columns matter only together, as in an embedding, all that have any effect do.
+        if its move is costly, or its effect is a large part of all that sways the model. Where columns matter only
+        together, as in an embedding, all that have any effect do.
         """
         if not moved or self.predict is None:
             return [each | {"effect": None, "matters": True} for each in moved]
@@ -86,16 +89,19 @@ class DriftEffects:
         """The effect of these columns' move, and whether it matters. ``n_rows`` of the rows are distinct."""
         if isinstance(outcome := self.pipeline.schema.outcome, Values):
             effect, error = _gap(given, restored) / outcome.scale, certainty(restored) / _DEVIATIONS
+            spread = math.sqrt(2) * restored.values.std() / outcome.scale
             is_costly = math.hypot(error, effect * outcome.scale) >= _COSTLY_RATIO * error
         else:
             effect = float(np.abs(given.probabilities - restored.probabilities).sum(1).mean() / 2)
+            spread = np.abs(restored.probabilities - np.roll(restored.probabilities, 1, 0)).sum(1).mean() / 2
             chosen = np.take_along_axis(restored.probabilities, given.probabilities.argmax(1)[:, None], 1)[:, 0]
             losses = 100 * (restored.probabilities.max(1) - chosen)
             is_costly = losses.mean() - _DEVIATIONS / 2 * losses.std() / math.sqrt(n_rows) >= _COSTLY_POINTS
         informs = not self._informative_columns.isdisjoint(names)
         own = rows.features[:, np.flatnonzero([owner.column in names for owner in self.owners])]
         is_stuck = np.array_equal(own[1:], own[:-1], equal_nan=True)  # which changes half of what shuffling does
-        return round(effect, 4), bool(effect >= LEAST_EFFECT / (2 if is_stuck else 1) and (informs or is_costly))
+        least = LEAST_EFFECT if informs or is_costly else max(LEAST_EFFECT, _LARGE_PART * spread)
+        return round(effect, 4), bool(effect >= least / (2 if is_stuck else 1))
 
     def realignment_gap(self, weighed: Moved, rows: ModelInputs) -> float:
         """What the predictions lose if it was the measurement of the columns that matter that moved.

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import fisher_exact, norm, rankdata
 
-from lightning_da import InputError, fit, monitor, predict_file
+from lightning_da import InputError, assess, fit, monitor, predict_file
 from lightning_da.inputs.drift_tests import beyond_chance, exchange_statistics, normal_scores
 from tests.monitoring.plant import LOG, readings, run
 
@@ -86,6 +86,20 @@ def test_columns_with_one_distribution_are_found_swapped_by_their_correlations()
     same, other = monitor(result, [rows[600:800], swapped]).periods
     assert (same["shifted_columns"], other["alarm"]) == ([], True)
     assert {each["column"] for each in other["shifted_columns"]} == {"a", "b"}
+
+
+def test_a_column_that_sways_the_model_matters_though_the_labels_do_not_follow_it():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.normal(size=(900, 2)), columns=["a", "b"])
+
+    def model(rows):
+        share = 0.7 + 0.05 * np.tanh(rows["a"]) + 0.1 * np.tanh(rows["b"])  # so that no class ever changes
+        return np.column_stack([1 - share, share])
+
+    result = assess(
+        model, rows[:300].assign(label=(random.random(300) < 0.7).astype(int)), rows[300:600], label="label"
+    )
+    assert monitor(result, rows[600:].assign(b=rows["b"] + 2)).table["moved"].item() == ["b"]
 
 
 def test_columns_that_matter_only_together_raise_an_alarm():
