@@ -4,7 +4,6 @@ import inspect
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, cast
 
@@ -12,10 +11,6 @@ import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 
-from lightning_da.backbones import cnn1d
-from lightning_da.backbones.augmentation import augment
-from lightning_da.backbones.network import Network as Pretrained
-from lightning_da.backbones.spec import parse_backbone
 from lightning_da.core.distributed import mean_over
 from lightning_da.core.errors import InputError, check_choice, check_flag, check_integer, check_number
 from lightning_da.core.outcome import Classes
@@ -25,30 +20,12 @@ from lightning_da.core.values import Values
 from lightning_da.data.loaders import Batch
 from lightning_da.data.training_data import TrainingData
 from lightning_da.methods.base import REGRESSORS
-from lightning_da.methods.network.batch_norm import (
-    BATCH_NORMS,
-    BY_DOMAIN,
-    FEWEST_MEASURED,
-    FROZEN,
-    SHARED,
-    DomainStatistics,
-    Pooling,
-    batch_norm_layers,
-)
+from lightning_da.methods.network.batch_norm import BY_DOMAIN
 from lightning_da.methods.network.dropout import global_dropout
-from lightning_da.methods.network.encoder import IMAGES, SERIES, Encoder, SeriesSummaries, check_images, kind_of_rows
+from lightning_da.methods.network.encoding import Encoding
 from lightning_da.methods.network.head import Head
-from lightning_da.methods.network.own_encoder import (
-    Described,
-    EncoderLike,
-    check_encoder,
-    describe_encoder,
-)
-from lightning_da.methods.network.passes import encode_in_passes
+from lightning_da.methods.network.own_encoder import Described, EncoderLike, describe_encoder
 from lightning_da.methods.network.source_free import fine_tune
-from lightning_da.methods.records import summarise
-from lightning_da.methods.source_summary import SourceSummary
-from lightning_da.methods.stepped import Stepped
 from lightning_da.methods.terms.base import Term, Terms
 from lightning_da.methods.terms.class_matching import ClassMatch
 from lightning_da.methods.terms.described import TermsLike, as_terms, describe
@@ -67,11 +44,9 @@ _TARGET_TERMS = {
 }
 _SHARE_INERTIA = 5.0
 _ANSWERS_WEIGHT = 0.25
-_STEPS, _TUNING_STEPS = 400, 1000
-_MOST_SUMMARISED = 2**16
 
 
-class Network(Stepped):
+class Network(Encoding):
     """``loss = cross_entropy(source) + ramp * sum over terms of weight * term``, by default with DWMD as the one term.
 
     Beneath its hidden layers it can train an encoder: a module of your own, a 1-D network for series, or a pretrained
@@ -125,16 +100,9 @@ class Network(Stepped):
         [0, 2]
     """
 
-    regresses = source_free = trains_encoder = True
+    regresses = source_free = True
     takes_weights = True
     residual_speed: float | None = None
-    # For models that were pickled without these.
-    batch_norm = "auto"
-    encoder_lr: float | None = None
-    series_augmentation: float | None = None
-    _given_encoder: tuple[EncoderLike | Described, ...] = ()
-    _pooling = Pooling()
-    _flat_summary: SourceSummary | None = None
 
     def __init__(
         self,
@@ -169,21 +137,28 @@ class Network(Stepped):
         batch_norm: str = "auto",
         series_augmentation: float | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(
+            backbone,
+            backbone_lr,
+            backbone_warmup,
+            tuned_blocks,
+            mixed_precision,
+            min_crop,
+            flip,
+            encoder,
+            encoder_lr,
+            batch_norm,
+            series_augmentation,
+        )
         self.hidden = list(hidden) if isinstance(hidden, Sequence) and not isinstance(hidden, str) else [hidden]
         self.activation, self.ramp, self.ramp_steps, self.dropout = activation, ramp, ramp_steps, dropout
         self.lr, self.weight_decay, self.schedule, self.label_shift = lr, weight_decay, schedule, label_shift
-        self.backbone, self.backbone_lr, self.min_crop, self.flip = backbone, backbone_lr, min_crop, flip
         self.information_weight, self.confusion_weight = information_weight, confusion_weight
         self.conditional_weight, self.by_class = conditional_weight, by_class
-        self.backbone_warmup, self.tuned_blocks, self.mixed_precision = backbone_warmup, tuned_blocks, mixed_precision
-        self.unknown, self.batch_norm, self.series_augmentation = unknown, batch_norm, series_augmentation
-        self.encoder_lr = encoder_lr
-        self._given_encoder = () if encoder is None else (encoder,)  # in a tuple, or it would become a submodule
+        self.unknown = unknown
         self._check_settings(metric_weight)
         self.matched_layers = chosen_layers("matched_layers", matched_layers, len(self.hidden))
         self._total_steps, self._has_source = math.inf, True
-        self._saved_encoder: list[dict[str, Any]] | None = None
 
         by_option: dict[str, Term] = {
             option: kind(weight) for option, kind in _TARGET_TERMS.items() if (weight := getattr(self, option))
@@ -215,25 +190,8 @@ class Network(Stepped):
             check_number("metric_weight", metric_weight, at_least=0)
         for option in ("weight_decay", *_TARGET_TERMS):
             check_number(option, getattr(self, option), at_least=0)
-        for option in ("label_shift", "by_class", "mixed_precision", "flip", "unknown"):
+        for option in ("label_shift", "by_class", "unknown"):
             check_flag(option, getattr(self, option))
-        if isinstance(self.backbone, nn.Module):
-            raise InputError("backbone names one of the package's networks. Pass a module of your own as encoder=.")
-        if self.backbone not in (None, "cnn1d"):
-            parse_backbone(self.backbone)
-        for given in self._given_encoder:
-            check_encoder(given)
-            if self.backbone is not None:
-                raise InputError("encoder and backbone both say what lies beneath the hidden layers. Keep one.")
-        for option in ("encoder_lr", "series_augmentation"):
-            if getattr(self, option) is not None:
-                check_number(option, getattr(self, option), at_least=0, at_most=1e30)
-        check_choice("batch_norm", self.batch_norm, BATCH_NORMS)
-        check_number("backbone_lr", self.backbone_lr, at_least=0, at_most=1e30)
-        check_number("min_crop", self.min_crop, above=0, at_most=1)
-        check_number("backbone_warmup", self.backbone_warmup, at_least=0, at_most=1)
-        if self.tuned_blocks is not None:
-            check_integer("tuned_blocks", self.tuned_blocks)
 
     def preset_terms(self) -> dict[str, Term]:
         """A preset's own terms, by the argument that holds each one's weight."""
@@ -241,19 +199,6 @@ class Network(Stepped):
 
     def metric_term(self, metric: MetricLike | None, weight: float | None) -> Match:
         return (ClassMatch if self.by_class else Match)(metric, weight, self.matched_layers)
-
-    def tunes_backbone(self, schema: Schema) -> bool:
-        """Whether it trains a pretrained network for images."""
-        return not self._given_encoder and kind_of_rows(self.backbone, schema) == IMAGES
-
-    @property
-    def own_encoder(self) -> nn.Module | None:
-        """The trained copy of ``encoder``, or the ``cnn1d`` network. Its batch-norm statistics are the target's."""
-        return self.encoder.own
-
-    @property
-    def _statistics(self) -> DomainStatistics | None:
-        return getattr(self, "statistics", None)
 
     @property
     def matching(self) -> Matching:
@@ -267,11 +212,6 @@ class Network(Stepped):
         return self.head
 
     @property
-    def networks(self) -> list[Pretrained]:
-        """The backbones that are tuned."""
-        return self.encoder.networks
-
-    @property
     def input_width(self) -> int:
         return self.encoder.width or self.schema.n_features
 
@@ -283,7 +223,7 @@ class Network(Stepped):
     @property
     def adapts(self) -> bool:
         """Whether training uses target rows at all."""
-        return len(self.adaptation) > 0 or self.batch_norm == BY_DOMAIN
+        return len(self.adaptation) > 0 or super().adapts
 
     @property
     def needs_source(self) -> bool:
@@ -297,22 +237,7 @@ class Network(Stepped):
         return settings_of(self, metric=self.matching.describe(), terms=added or None, encoder=encoder)
 
     def build(self) -> None:
-        if self.tunes_backbone(self.schema):
-            check_images(self.schema)
-            saved = self._saved_encoder
-            self.encoder = Encoder.rebuilt(saved) if saved else Encoder.pretrained(self.backbone, self.schema)
-        else:
-            given, is_series = next(iter(self._given_encoder), None), kind_of_rows(self.backbone, self.schema) == SERIES
-            self.encoder = Encoder.new(given, is_series, self.schema, self.dtype, self.batch_norm == FROZEN)
-        self.encoder.prepare(self.tuned_blocks, self.mixed_precision)
-        is_frozen = self.batch_norm == FROZEN or (self.batch_norm == "auto" and self.networks)
-        if batch_norm_layers(self.encoder) and not is_frozen:
-            self.statistics = DomainStatistics(self.encoder, self.schema.n_sources + 1)
-        elif self.batch_norm == BY_DOMAIN:
-            raise InputError(
-                "model.batch_norm=by_domain would do nothing, as no encoder with batch normalisation is trained here. "
-                "Leave it out. For frozen features, data.preprocess=zscore scales each domain by itself."
-            )
+        super().build()
         shapes = self.shapes
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in itertools.pairwise([self.input_width, *shapes.layers]))
         self.head = Head(shapes.features, shapes.outputs, self.residual_speed)
@@ -341,37 +266,16 @@ class Network(Stepped):
             raise InputError(
                 f'A network cannot take a new class, "{self.classes[-1]}", without its source. auto and dsf can.'
             )
-        reasons = []
-        if self._statistics is not None and self.batch_norm != SHARED and len(data.target) >= FEWEST_MEASURED:
-            self._statistics.measure(self.encoder, [TARGET], [data.target], data)
-            reasons.append("The encoder's batch normalisation takes the statistics of the new rows.")
+        reasons = self._follow_statistics(data)
         optimizer = torch.optim.Adam([*self.layers.parameters(), *self.head.parameters()], self.lr)
         return reasons + fine_tune(self, partial(self.encode, domain=TARGET), self._outputs, optimizer, data)
 
     def _outputs(self, encoded: Tensor) -> Tensor:
         return self.classify_in(self._hidden(encoded), TARGET)
 
-    def begin_step(self) -> None:
-        self.is_unsettled = self._statistics is not None
-
-    def settle(self, data: TrainingData) -> None:
-        """Measure the batch-norm statistics for prediction, on rows that are not augmented."""
-        if self.is_unsettled and self._statistics is not None:
-            self._statistics.measure_all(self.encoder, data, self._pooling, with_target=self.adapts)
-        self.is_unsettled = False
-
     def attach(self, data: TrainingData) -> None:
         super().attach(data)
         self._has_source = bool(data.sources)
-        by_domain = self._statistics is not None and self.batch_norm != SHARED and self.adapts
-        self._pooling = Pooling.by_domain(data) if by_domain else Pooling()
-        for network in self.networks:
-            network.freeze_unused()
-
-    def encode(self, rows: Tensor, domain: int) -> Tensor:
-        """The encoder's features in prediction, with that domain's batch-norm statistics."""
-        with nullcontext() if self._statistics is None else self._statistics.of_domain(domain):
-            return self.encoder(rows)
 
     def embed(self, rows: Tensor, domain: int) -> Tensor:
         return self._hidden(self.encode(rows, domain))
@@ -392,7 +296,7 @@ class Network(Stepped):
     def activations(self, rows: Tensor, side: int) -> list[Tensor]:
         """Each hidden layer's output in training, before its own dropout."""
         if self._encodes_jointly:
-            return self._joint_activations({side: rows})[side]
+            return self._layer_outputs(self._encode_jointly({side: rows})[side], side)
         return self._layer_outputs(self.encoder(self._augmented(rows, side)), side)
 
     def _layer_outputs(self, encoded: Tensor, side: int) -> list[Tensor]:
@@ -401,34 +305,6 @@ class Network(Stepped):
             inputs = self.drop(outputs[-1], index - 1, side) if outputs else encoded.to(self.dtype)
             outputs.append(_ACTIVATIONS[self.activation](layer(inputs)))
         return outputs
-
-    def _augmented(self, rows: Tensor, side: int) -> Tensor:
-        if not self.training or not len(self.encoder):
-            return rows
-        # One entry longer than dropout's keys, so that the two never share a stream.
-        key, kind = (self.schema.seed, self.global_step, 0, side, 1), kind_of_rows(self.backbone, self.schema)
-        if kind == SERIES:
-            given = self.series_augmentation
-            return cnn1d.augment_series(
-                rows, float(not self.schema.is_regression) if given is None else given, key, self.group
-            )
-        return augment(rows, self.min_crop, self.flip, key, self.group) if kind == IMAGES else rows
-
-    @property
-    def _encodes_jointly(self) -> bool:
-        """Whether a row's features in training may depend on its place in the batch, or on the other rows."""
-        return self._statistics is not None or self.own_encoder is not None
-
-    def _joint_activations(self, sides: dict[int, Tensor], domains: Tensor | None = None) -> dict[int, list[Tensor]]:
-        """:meth:`activations` by side. Answered rows are normalised with the target's."""
-        parts = [self._augmented(rows.to(self.dtype), side) for side, rows in sides.items()]
-        sizes = [sum(map(len, parts))]
-        if 0 in sides:
-            sources = [len(sides[0])] if domains is None else domains.bincount(minlength=self.schema.n_sources).tolist()
-            sizes = self._pooling.sizes(sources, sizes[0] - len(sides[0]) if len(sides) > 1 else None)
-        key = (self.schema.seed, self.global_step, 0, min(sides), 2)
-        encoded = encode_in_passes(self.encoder, self._statistics, parts, sizes, key, self.group)
-        return {side: self._layer_outputs(rows, side) for side, rows in zip(sides, encoded, strict=True)}
 
     def matched(self, activations: list[Tensor]) -> list[Tensor]:
         """What the metric compares, for each of ``matched_layers``."""
@@ -451,7 +327,8 @@ class Network(Stepped):
         if answered is not None:
             rows[2] = answered[0]
         if self._encodes_jointly:
-            activations = self._joint_activations(rows, batch.domains)
+            encoded = self._encode_jointly(rows, batch.domains)
+            activations = {side: self._layer_outputs(each, side) for side, each in encoded.items()}
         else:
             activations = {side: self.activations(each, side=side) for side, each in rows.items()}
         source, values = self._side(activations[0], 0), {}
@@ -483,15 +360,10 @@ class Network(Stepped):
         groups: list[dict[str, Any]] = [
             {"params": _trained(part), "lr": speed * self.lr} for part, speed in speeds if part is not None and speed
         ]
-        groups += [{"params": _trained(self.encoder), "lr": self._encoder_rate(), "weight_decay": 0.0}]
+        groups += [{"params": _trained(self.encoder), "lr": self._encoder_rate(self.lr), "weight_decay": 0.0}]
         apart = {id(parameter) for group in groups for parameter in group["params"]}
         rest = {"params": [parameter for parameter in _trained(self) if id(parameter) not in apart]}
         return [group for group in (rest, *groups) if group["params"]]
-
-    def _encoder_rate(self) -> float:
-        if self.networks:
-            return self.backbone_lr
-        return (self.lr if self._given_encoder else cnn1d.LEARNING_RATE) if self.encoder_lr is None else self.encoder_lr
 
     def _lr_factor(self, step: int) -> float:
         return 1.0 if self.schedule == "constant" else (1 + math.cos(math.pi * min(1, step / self._total_steps))) / 2
@@ -508,14 +380,6 @@ class Network(Stepped):
             factors[-1] = lambda step: self._backbone_factor(step)
         return optimizer, LambdaLR(optimizer, factors)
 
-    def default_steps(self, data: TrainingData) -> int:
-        if kind_of_rows(self.backbone, data.schema) == SERIES:
-            return cnn1d.training_steps(sum(data.schema.source_sizes), data.batch_size)
-        if not self.tunes_backbone(data.schema):
-            return _STEPS
-        check_images(data.schema)
-        return _TUNING_STEPS
-
     def baseline(self) -> "Network | None":
         """The same layers, initial weights and optimiser, with no term and no batch normalisation by domain."""
         if not self.adapts:
@@ -529,34 +393,6 @@ class Network(Stepped):
         if self._given_encoder and "encoder" in kept:
             settings["encoder"] = self._given_encoder[0]
         return kind(**settings)
-
-    def untuned_encoder(self) -> nn.Module | None:
-        if kind_of_rows(self.backbone, self.schema) == SERIES:
-            return SeriesSummaries()
-        return Encoder.pretrained(self.backbone, self.schema).to(self.device) if self.networks else None
-
-    @property
-    def source_summary(self) -> SourceSummary | None:
-        return super().source_summary or self._flat_summary
-
-    def release_data(self) -> None:
-        """Rows that are no vectors have no ``records``, but its own encoder can be adapted by a summary of them."""
-        if (data := self._unrecorded) is not None and self.own_encoder is not None:
-            is_summarised = len(self.schema.row_shape) > 1 and math.prod(self.schema.row_shape) <= _MOST_SUMMARISED
-            self._flat_summary = summarise(data) if is_summarised else None
-        super().release_data()
-
-    def get_extra_state(self) -> dict[str, Any]:
-        extra = super().get_extra_state() | {"networks": self.encoder.blueprints()}
-        return extra if self._flat_summary is None else extra | {"flat_summary": self._flat_summary._asdict()}
-
-    def set_extra_state(self, state: dict[str, Any]) -> None:
-        super().set_extra_state(state)
-        self._flat_summary = SourceSummary(**state["flat_summary"]) if "flat_summary" in state else None
-
-    def _build_saved(self, extra: dict[str, Any]) -> None:
-        self._saved_encoder = extra["networks"]
-        super()._build_saved(extra)
 
 
 def _trained(module: nn.Module) -> list[nn.Parameter]:
