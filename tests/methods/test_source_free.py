@@ -187,10 +187,10 @@ def test_a_spectrum_is_centred_as_a_whole():
     spectra = amounts @ np.stack([0.02 + grid, np.sin(9 * grid) * grid]) + 0.01 * random.normal(size=(3, 40, 80))
     source, first, later = (pd.DataFrame(each).add_prefix("nm") for each in spectra)
     old = da.DomainAdaptationRegressor(preprocess="none").fit(source, amounts[0, :, 0], first).model_
-    new = old.adapted(later + 0.4)
-    assert np.ptp(new.correct(later + 0.4) - later, axis=0).max() < 1e-5
+    new = old.adapted(later + 1.5)
+    assert np.ptp(new.correct(later + 1.5) - later, axis=0).max() < 1e-5
     centred = later - later.mean() + source.mean()
-    np.testing.assert_allclose(new.predict(later + 0.4).values, old.predict(centred).values, atol=0.01)
+    np.testing.assert_allclose(new.predict(later + 1.5).values, old.predict(centred).values, atol=0.01)
 
 
 def test_a_column_that_never_varied_in_the_source_shows_no_instrument():
