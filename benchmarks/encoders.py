@@ -116,7 +116,7 @@ def step_table(root: Path, folder: Path, steps: int = 300) -> str:
         "A bare torch loop, without DWMD or augmentation": partial(loop, adapts=False),
         "The same loop with both": partial(loop, adapts=True),
         "This package, in `lightning_da.fit` and the estimators": lambda: new().fit(data, steps),
-        "This package, under a Lightning Trainer as in the command": lambda: fit(new(), data, steps),
+        "This package, under a Lightning Trainer without callbacks": lambda: fit(new(), data, steps),
     }
     times = interleaved(*contenders.values(), repeats=3)
     rows = (
