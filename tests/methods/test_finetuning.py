@@ -1,4 +1,5 @@
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -182,3 +183,14 @@ def test_a_tuned_run_is_judged_on_the_untuned_features_as_a_frozen_one_is(cli, t
         for tunes in ("false", "true")
     )
     assert tuned["discrepancy_before"] == pytest.approx(frozen["discrepancy_before"], rel=1e-4)
+
+
+def test_a_backbones_batch_normalisation_can_go_by_domain(photos):
+    data, images = photos(), torch.rand(2, *photos().schema.row_shape)
+    with mock.patch("lightning_da.methods.network.batch_norm.FEWEST_MEASURED", 2):
+        model = fit(FineTuningModule(batch_norm="by_domain"), data, 2)
+    model.save("model.ckpt")
+    loaded, frozen = load_model("model.ckpt"), fit(model.baseline(), data, 2)
+    torch.testing.assert_close(loaded.encode(images, -1), model.encode(images, -1))
+    assert not torch.allclose(loaded.encode(images, 0), loaded.encode(images, -1))
+    assert torch.equal(frozen.encode(images, 0), frozen.encode(images, -1))
