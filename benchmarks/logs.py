@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +54,9 @@ def memory(logs: Path, folder: Path) -> str:
             if status:
                 raise SystemExit(f"Predicting the {name} file failed.")
             windows = len(output.read_text().splitlines()) - 1
-            rows.append([name, f"{windows:,}", f"{usage.ru_maxrss * 1024 / 1e9:.2f}", round(usage.ru_utime + usage.ru_stime)])
+            rows.append(
+                [name, f"{windows:,}", f"{usage.ru_maxrss * 1024 / 1e9:.2f}", round(usage.ru_utime + usage.ru_stime)]
+            )
     table = markdown_table(["Format", "Windows", "Peak memory (GB)", "CPU time (s)"], rows)
     return f"The predict command on a log of {STEPS:,} steps and six channels, on one thread under Linux:\n\n{table}"
 

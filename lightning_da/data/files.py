@@ -41,6 +41,7 @@ from lightning_da.inputs.series.hints import steady_time_notes
 from lightning_da.inputs.series.windowing import Windowing
 
 _NAMES = "class names"
+_NO_DOMAIN_COLUMN = "data.source_domain and data.target_domain are values of a column. Name it: data.domain=site."
 
 
 @dataclass
@@ -240,9 +241,7 @@ class Files(TaskSet):
             )
         self._split_by, self._parts = as_text(domain), (as_names(source_domain), as_names(target_domain))
         if self._split_by is None and any(self._parts) and self.targets:
-            raise InputError(
-                "data.source_domain and data.target_domain are values of a column. Name it: data.domain=site."
-            )
+            raise InputError(_NO_DOMAIN_COLUMN)
         is_apart = any(values is not None for values in (*self._labels, *self._roles))
         if self._split_by is not None and (
             self.targets or is_apart or (len(self.sources) > 1 and not takes_series(backbone))
@@ -396,6 +395,8 @@ class Files(TaskSet):
     def _read_inputs(self, reader: DomainReader, media: list[Medium | None]) -> list[Task]:
         inputs, count = [*self.sources, *self.targets], len(self.sources)
         paths = [each for each in inputs if isinstance(each, Path)]
+        if any(self._parts):
+            raise InputError(_NO_DOMAIN_COLUMN)
         no_target = "Name the file or folder to adapt to, with data.target=PATH, or split a table with data.domain."
         if not self.targets:
             if count > 1 or not paths or paths[0].suffix.lower() not in (".mat", ".npz"):

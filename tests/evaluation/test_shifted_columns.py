@@ -32,6 +32,7 @@ class Typed:
     """A domain whose columns have the kinds of ``KINDS``, or are numbers."""
 
     table: pd.DataFrame
+    windows = None
 
     def __len__(self):
         return len(self.table)

@@ -82,7 +82,9 @@ def test_arrays_go_through_a_users_own_encoder():
     np.savez("may.npz", X=rows, y=labels)
     assert main(["checkpoint=model.ckpt", "input=may.npz", "encoder=tests.methods.user_encoders.Volumes"]) == 0
     [may] = stored()["periods"]
-    assert may["scores"]["accuracy"] == pytest.approx(100 * np.mean(model.predict(rows.reshape(40, -1)).labels == labels))
+    assert may["scores"]["accuracy"] == pytest.approx(
+        100 * np.mean(model.predict(rows.reshape(40, -1)).labels == labels)
+    )
 
 
 def test_the_level_of_the_intervals_hardly_changes_the_estimate():

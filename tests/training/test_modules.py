@@ -98,8 +98,9 @@ def test_several_sources_of_unequal_size_one_lacking_a_class(name):
     sources.append(Domain("c", rows[210:], labels[210:]))
     model, _ = train(name, None, source=sources, labels=None)
     assert model.predict(rows, domain="b").probabilities.shape == (245, 3)
-    with pytest.raises(InputError, match="a, b, c, target"):
-        model.predict(rows, domain="source")
+    assert model.predict(rows, domain="source").probabilities.shape == (245, 3)
+    with pytest.raises(InputError, match=r"a, b, c, .*target"):
+        model.predict(rows, domain="d")
 
 
 def test_bad_rows_and_an_unfitted_model_are_refused(name, trained):
