@@ -33,7 +33,7 @@ def send(history: History, project: str, entity: str | None, folder: Path | None
             name="monitor" if folder is None else f"monitor {folder.resolve().name}",
             job_type="monitor",
             config=history.settings,
-            dir=folder,
+            dir=folder and folder.absolute(),  # W&B's process keeps the working folder that it started in
             mode=mode,
             reinit="create_new",
             settings=wandb.Settings(silent=True, console="off"),

@@ -74,6 +74,11 @@ class Setting:
         """Whether its model sees no target rows."""
         return all(run.get("baseline_checkpoint", "") == run.get("checkpoint") for run in self.runs.values())
 
+    @property
+    def has_collapsed(self) -> bool:
+        warnings = (warning for run in self.runs.values() for warning in run.get("warnings", []))
+        return any(warning.startswith("Collapsed classes") for warning in warnings)
+
     def _done(self, seed: int | None) -> set[str | None]:
         return {run.get("task") for (run_seed, _), run in self.runs.items() if run_seed == seed}
 
@@ -131,6 +136,9 @@ def compare(jobs: Sequence[Job]) -> list[Comparison]:
             for setting in settings
             if not setting.has_gaps and setting.finished_seeds(comparison.tasks) != setting.seeds
         ]
+        if collapsed := [setting.label for setting in settings if setting.has_collapsed]:
+            whose = "every setting" if len(collapsed) == len(settings) else "; ".join(collapsed)
+            comparison.notes.append(f"Some runs hardly ever predict some of the classes, under {whose}.")
         comparisons.append(comparison)
     return comparisons
 
@@ -148,8 +156,6 @@ def _gather(setting: Setting) -> list[str]:
         if job.results.get("objective", {}).get("uses_target_labels"):
             notes.append(f"{setting.label} ran with an objective that uses target labels.")
         for run in job.results["runs"]:
-            if any(warning.startswith("Collapsed classes") for warning in run.get("warnings", [])):
-                notes.append(f"{setting.label} hardly predicts some classes in some of its runs; see their warnings.")
             key = run["seed"], (tuple(run["source"]), run["target"])
             if key in setting.runs:
                 notes.append(f"{job.folder} repeats a seed of {setting.label}; only the first such run counts.")

@@ -56,8 +56,8 @@ def test_a_study_is_a_sweep_without_a_flag(cli, capfd):
     models = [results["config"]["model"] for results in finished(outcome.folder)]
     assert len({(model["use_metric"], model["use_ado"]) for model in models}) == 4
     assert {model["init"] for model in models} == {"random"}
-    assert report([str(outcome.folder)]) == 0
-    assert capfd.readouterr().out.count("model.use_ado=") == 4
+    assert report([str(outcome.folder), "--table", "scores"]) == 0
+    assert capfd.readouterr().out.partition("Some runs")[0].count("model.use_ado=") == 4
 
 
 def test_the_results_page_takes_its_figures_from_a_studys_jobs(cli, run_studies, tmp_path):

@@ -128,7 +128,8 @@ def test_a_name_never_hides_the_metric_or_a_term_and_collapse_is_noted(capfd):
     results["choices"]["metric"], results["config"]["model"]["terms"] = "none", {"mine": {"weight": 1}}
     results["runs"][0]["warnings"] = ["Collapsed classes: hardly any row is predicted as a."]
     path.write_text(json.dumps(results))
-    assert "dwmd, metric=none, +term=mine hardly predicts some classes" in printed(capfd)
+    assert "dwmd, metric=none, +term=mine " in (text := printed(capfd))
+    assert "Some runs hardly ever predict some of the classes, under every setting." in text
 
 
 def test_a_sweep_without_the_defaults_says_so(capfd):

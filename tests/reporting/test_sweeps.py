@@ -54,7 +54,7 @@ def test_the_report_in_every_format(sweep, capfd, tmp_path):
     mean = f"{np.mean(means):.2f} ± {np.std(means, ddof=1):.2f}"
     cell = f"{np.mean(first_task):.1f} ± {np.std(first_task, ddof=1):.1f}"
 
-    lines = printed(capfd, sweep, "--format", "markdown", "--table", "scores").replace("**", "").splitlines()[2:]
+    lines = printed(capfd, sweep, "--format", "markdown", "--table", "scores").replace("**", "").splitlines()[2:7]
     header, _, baseline, _, row = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
     assert header == ["Setting", "amazon→dslr", "amazon→webcam", "Mean", "Gain", "Seeds"]
     gain = f"{np.mean(means) - np.mean(baselines):+.2f}"
