@@ -100,4 +100,5 @@ def test_the_predict_command_imports_neither_lightning_nor_hydra(cli, job, new, 
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "torch" in imported
     assert imported.isdisjoint({"pytorch_lightning", "lightning", "lightning_fabric", "hydra", "omegaconf"})
+    assert "scipy.signal" not in done.stderr  # Slow to import, and only sounds need it.
     assert len(read_output("predictions.csv")) == len(new)

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lightning_da.backbones.sound.extraction import pinned, sound_features
 from lightning_da.backbones.sound.spec import parse_sound_backbone
 from lightning_da.backbones.spec import prefers_sound
 from lightning_da.core.distributed import world_group
@@ -78,6 +77,8 @@ class MediaBackbone(NamedTuple):
         """For a job that has these files; and notes on what they decided."""
         if self.medium == IMAGES:
             return self, []
+        from lightning_da.backbones.sound.extraction import pinned  # scipy.signal is slow to import
+
         paths = [path for listing in listings for path in listing.paths]
         backbone, notes = pinned(parse_sound_backbone(self.config), paths, world_group())
         return MediaBackbone(SOUNDS, backbone.describe() | {"device": backbone.device}), notes
@@ -86,6 +87,8 @@ class MediaBackbone(NamedTuple):
         """The rows of the domain ``name``, and notes on them. In a distributed job, the ranks share this work."""
         if self.medium == IMAGES:
             return image_rows(listing.paths, with_network(self.config), name), []
+        from lightning_da.backbones.sound.extraction import sound_features
+
         return sound_features(listing.paths, parse_sound_backbone(self.config), name, world_group())
 
     def origin(self) -> dict[str, Any]:
