@@ -89,11 +89,7 @@ class SplitTable(Partition):
         table = read_whole(path, request)
         if not isinstance(table, Table):
             raise InputError(f"data.domain names a table's column, and {path} is no table. Give two files.")
-        if (position := ColumnIndex(table.names, path).find(column)) is None:
-            raise InputError(
-                f'{path} has no column "{column}" for data.domain.{suggestion(column, table.names)} '
-                f"Its columns are {listed(table.names, 20)}."
-            )
+        position = ColumnIndex(table.names, path).require(column, "for data.domain")
         super().__init__(table, position, request.rules, spellings)
         self.request = dataclasses.replace(request, exclude=(*request.exclude, self.column))
 

@@ -9,6 +9,7 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
+from lightning_da.core.expectation import AnyPredictions
 from lightning_da.core.outcome import UNKNOWN_CLASS, OpenPredictions, Predictions
 from lightning_da.core.values import ValuePredictions, Values
 from lightning_da.data.answers import LeftOut
@@ -25,7 +26,6 @@ from lightning_da.witness.sample import Encoder, Sample
 from lightning_da.witness.source_score import source_signs
 from lightning_da.witness.values import ValueWitness, value_witness
 
-AnyPredictions = Predictions | OpenPredictions | ValuePredictions
 P = TypeVar("P", bound=AnyPredictions)
 
 

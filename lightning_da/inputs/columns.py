@@ -69,6 +69,15 @@ class ColumnIndex:
             )
         return found[0] if found else None
 
+    def require(self, name: str, purpose: str) -> int:
+        """The position of a column that the user named. ``purpose`` follows its name in the error."""
+        if (position := self.find(name)) is None:
+            raise InputError(
+                f'{self.place} has no column "{name}" {purpose}.{suggestion(name, self.names)} '
+                f"Its columns are {listed(self.names, 20)}."
+            )
+        return position
+
     def find_all(self, wanted: Sequence[str], owner: str, what: str = "columns") -> list[int]:
         """The position of each of ``owner``'s columns."""
         found = [self.find(name) for name in wanted]

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lightning_da.core.errors import InputError, NoRowsError, suggestion
+from lightning_da.core.errors import NoRowsError
 from lightning_da.core.outcome import Classes
 from lightning_da.core.values import Values
 from lightning_da.inputs.columns import ColumnIndex, listed
@@ -25,12 +25,7 @@ NO_ID = 0
 
 
 def column_of(table: Table, name: str, option: str) -> Table:
-    if (position := ColumnIndex(table.names, table.place).find(name)) is None:
-        raise InputError(
-            f'{table.place} has no column "{name}" for {option}.{suggestion(name, table.names)} '
-            f"Its columns are {listed(table.names, 20)}."
-        )
-    return table.pick([position])
+    return table.pick([ColumnIndex(table.names, table.place).require(name, f"for {option}")])
 
 
 def first_of(table: Table, names: list[str | None]) -> Table | None:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lightning_da.core.errors import InputError, suggestion
+from lightning_da.core.errors import InputError
 from lightning_da.inputs.columns import ColumnIndex, listed
 from lightning_da.inputs.contents import Layout, Request
 from lightning_da.inputs.encoding.guess import guess_reading, is_id_name
@@ -91,12 +91,7 @@ def first_log_layout(
 
 
 def _found(table: Table, name: str, option: str) -> str:
-    if (position := ColumnIndex(table.names, table.place).find(name)) is None:
-        raise InputError(
-            f'{table.place} has no column "{name}" for data.{option}.{suggestion(name, table.names)} '
-            f"Its columns are {listed(table.names, 20)}."
-        )
-    return table.names[position]
+    return table.names[ColumnIndex(table.names, table.place).require(name, f"for data.{option}")]
 
 
 def _whole_numbers(table: Table, position: int) -> np.ndarray | None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lightning_da.core.errors import InputError, suggestion
+from lightning_da.core.errors import InputError
 from lightning_da.data.answers import class_key, is_blank
 from lightning_da.data.domain import Domain
 from lightning_da.inputs.columns import ColumnIndex, listed, name_key
@@ -27,11 +27,7 @@ def columns_of(table: Table, names: Sequence[str]) -> Table:
     """Those that hold the predictions."""
     index = ColumnIndex(table.names, table.place)
     for name in names:
-        if index.find(name) is None:
-            raise InputError(
-                f'{table.place} has no column "{name}" with the model\'s predictions.{suggestion(name, table.names)} '
-                f"Its columns are {listed(table.names, 20)}."
-            )
+        index.require(name, "with the model's predictions")
     return table.pick(index.find_all(names, "the model"))
 
 
